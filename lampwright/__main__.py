@@ -1,0 +1,3 @@
+from lampwright.cli import main
+
+main()

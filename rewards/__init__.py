@@ -1,0 +1,1 @@
+"""Judging a candidate: verifier prompts, rules, checkers and the oracle."""

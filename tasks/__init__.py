@@ -1,0 +1,1 @@
+"""Problems: their types, the files they come in, and how answers to them are graded."""

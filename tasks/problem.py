@@ -1,0 +1,57 @@
+"""A problem, its answer key, and a verdict on a reply to it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from lampwright.tasks.errors import InputError
+
+MAX_QUESTION_CHARACTERS = 100_000
+
+
+class Task(StrEnum):
+    """The kind of answer a problem has, which decides how it is asked and graded."""
+
+    MATH = "math"
+    MULTIPLE_CHOICE = "multiple-choice"
+    GAME_OF_24 = "game-of-24"
+    EQUATION_BALANCER = "equation-balancer"
+    COUNTDOWN = "countdown"
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that solving and learning may see. The answer key is deliberately not here."""
+
+    id: str
+    question: str
+    task: Task
+
+    def __post_init__(self) -> None:
+        if not self.question.strip():
+            raise InputError("The problem is empty.")
+        if len(self.question) > MAX_QUESTION_CHARACTERS:
+            raise InputError(
+                f"The problem has {len(self.question):,} characters; "
+                f"the limit is {MAX_QUESTION_CHARACTERS:,}."
+            )
+
+
+@dataclass(frozen=True)
+class Item:
+    """A problem as it was read, with the answer key if its source has one."""
+
+    problem: Problem
+    target: str | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    answer: str | None
+    correct: bool | None
+    """None when there was nothing to judge by: unscored is not the same as wrong."""
+    reason: str
+
+
+Checker = Callable[[Problem, str], Verdict]
+"""Judges a whole reply exactly, without an answer key."""

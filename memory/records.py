@@ -1,0 +1,65 @@
+"""What the cheatsheet holds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+MAX_ENTRY_CHARACTERS = 20_000
+
+
+class Kind(StrEnum):
+    STRATEGY = "strategy"
+    PITFALL = "pitfall"
+    EXAMPLE = "example"
+    SKILL = "skill"
+    NOTE = "note"
+
+
+class Evidence(StrEnum):
+    """Why an entry or an answer is believed, weakest first."""
+
+    NONE = "none"
+    SELF = "self-reward"
+    AGREEMENT = "agreement"
+    CHECKER = "checker"
+    KEY = "answer-key"
+    USER = "user"
+
+    @property
+    def is_exact(self) -> bool:
+        return self in (Evidence.CHECKER, Evidence.KEY, Evidence.USER)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    """An entry before it is stored."""
+
+    kind: Kind
+    text: str
+    cue: str = ""
+    """What calls the entry up: an example's question, a skill's problem shape. If empty, its text does."""
+    evidence: Evidence = Evidence.NONE
+    data: Mapping[str, Any] = field(default_factory=dict)
+    """JSON that belongs to the kind, such as an example's reply or a skill's parameters."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry(Draft):
+    id: int
+    origin: str
+    helped: int = 0
+    harmed: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Episode:
+    """A problem that was attempted, and the reply that was given."""
+
+    question: str
+    task: str
+    reply: str
+    answer: str | None
+    evidence: Evidence = Evidence.NONE
+    id: int | None = None
+    """Set once it is stored."""

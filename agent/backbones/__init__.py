@@ -1,0 +1,1 @@
+"""The models that solvers run on: masked diffusion, local causal, and served."""

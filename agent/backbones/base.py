@@ -1,0 +1,130 @@
+"""What the graph asks of a model, and what it gets back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, Protocol
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+STEP_SEPARATOR = "\n\n"
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+Conversation = tuple[Message, ...]
+
+
+@dataclass(frozen=True)
+class Cost:
+    model_calls: int = 0
+    """Generations and verdicts."""
+    forward_passes: int = 0
+    """Passes of the network that a row took part in. A server counts one for each token it writes."""
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+    def __add__(self, other: Cost) -> Cost:
+        return Cost(
+            self.model_calls + other.model_calls,
+            self.forward_passes + other.forward_passes,
+            self.prompt_tokens + other.prompt_tokens,
+            self.completion_tokens + other.completion_tokens,
+        )
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: Conversation
+    max_tokens: int
+    """The cap on the whole reply, including what `after` or `clamps` give."""
+    temperature: float = 0.0
+    seed: int = 0
+    after: Generation | None = None
+    """An unfinished reply to continue. The result holds the whole reply, that part included."""
+    one_step: bool = False
+    """Pause after one reasoning step: at the next STEP_SEPARATOR, or one diffusion block."""
+    clamps: Mapping[int, int] = field(default_factory=dict)
+    """Reply position -> token, for backbones with latents. A causal model needs positions 0..n."""
+    latents: bool = False
+
+
+@dataclass(frozen=True)
+class Generation:
+    text: str
+    ending: Literal["end", "length", "step", "error"]
+    """The model ended its turn, hit the cap, paused as asked, or this one request failed."""
+    cost: Cost
+    error: str | None = None
+    tokens: tuple[int, ...] = ()
+    """Without the end token and any padding. Servers give none."""
+    latents: Tensor | None = None
+    """[tokens, width]: the state that decided each token. Zeros where the token was clamped."""
+
+    @classmethod
+    def failed(cls, error: str) -> Generation:
+        return cls("", "error", Cost(), error)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    gap: float | None
+    """log P(True) - log P(False). None if no verdict could be had, as when the text does not fit."""
+    cost: Cost
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Part of a reply in progress. Streamed text is one piece, a diffusion canvas one for each slot."""
+
+    text: str | None
+    """None for a slot that is still masked."""
+    confidence: float | None = None
+
+
+Watcher = Callable[[int, Sequence[Piece]], None]
+"""Shown a request's index and its whole reply so far. It may raise, to abandon the work."""
+
+
+class Backbone(Protocol):
+    @property
+    def context(self) -> int:
+        """The most tokens that a prompt and its reply can have together."""
+
+    def count_tokens(self, messages: Conversation) -> int:
+        """The length of a prompt, chat template included."""
+
+    def generate(self, requests: Sequence[Request], watch: Watcher | None = None) -> list[Generation]:
+        """One reply for each request, in order."""
+
+    def judge(self, texts: Sequence[str], question: str) -> list[Judgement]:
+        """Ask a True-or-False question about each text, in a user turn of text, blank line, question.
+
+        The same texts are asked several questions in a row, so work on them should be kept.
+        """
+
+    def forget(self) -> None:
+        """Drop kept work. Called between waves, so that a wave's result never depends on earlier ones."""
+
+
+class LatentBackbone(Backbone, Protocol):
+    """A model whose hidden states LAMP can edit."""
+
+    @property
+    def inpaints(self) -> bool:
+        """Whether clamps may leave gaps between them."""
+
+    @property
+    def control_tokens(self) -> Sequence[int]:
+        """Tokens that are not text, such as the mask and the end of a turn."""
+
+    def logits(self, latents: Tensor) -> Tensor:
+        """The output head: [..., width] -> [..., vocabulary], in float32 and differentiable."""
+
+    def spell(self, tokens: Sequence[int]) -> str: ...

@@ -1,0 +1,27 @@
+"""Finds the program in a model's reply."""
+
+import re
+import textwrap
+
+_PYTHON_LABELS = {"python", "python3", "py"}
+_FENCE = re.compile(r"[^`]*(?P<ticks>`{3,})[ \t]*(?P<label>[\w+-]*)")
+
+
+def find_program(reply: str) -> str | None:
+    """The reply's first closed block of Python.
+
+    The first, because a model that goes on writing invents the output and builds on it. An unlabelled
+    block is usually an equation or such an output, and an unclosed one was cut off: neither is run.
+    """
+    opening = None
+    lines: list[str] = []
+    for line in reply.split("\n"):
+        if opening is None:
+            opening, lines = _FENCE.fullmatch(line.rstrip()), []
+        elif not line.lstrip().startswith(opening["ticks"]):
+            lines.append(line.removesuffix("\r"))
+        elif opening["label"].lower() in _PYTHON_LABELS and "".join(lines).strip():
+            return textwrap.dedent("\n".join(lines)).strip("\n")
+        else:
+            opening = None
+    return None

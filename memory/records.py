@@ -3,9 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 MAX_ENTRY_CHARACTERS = 20_000
+MAX_CUE_CHARACTERS = 100_000
+MAX_DATA_CHARACTERS = 1_000_000
+
+CONFIRMED_ON = "confirmed_on"
+"""The key in a skill's data for the problems that confirmed it. It is no part of what the skill is."""
+
+Item_co = TypeVar("Item_co", covariant=True)
 
 
 class Kind(StrEnum):
@@ -14,6 +21,11 @@ class Kind(StrEnum):
     EXAMPLE = "example"
     SKILL = "skill"
     NOTE = "note"
+
+    @property
+    def is_lesson(self) -> bool:
+        """Lessons are prose, which can be reworded. In examples and skills every character counts."""
+        return self not in (Kind.EXAMPLE, Kind.SKILL)
 
 
 class Evidence(StrEnum):
@@ -29,6 +41,10 @@ class Evidence(StrEnum):
     @property
     def is_exact(self) -> bool:
         return self in (Evidence.CHECKER, Evidence.KEY, Evidence.USER)
+
+    @property
+    def strength(self) -> int:
+        return list(Evidence).index(self)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,3 +79,10 @@ class Episode:
     evidence: Evidence = Evidence.NONE
     id: int | None = None
     """Set once it is stored."""
+
+
+@dataclass(frozen=True)
+class Match(Generic[Item_co]):
+    item: Item_co
+    score: float
+    """Cosine similarity to the text that was searched for."""

@@ -1,0 +1,100 @@
+"""One undoable unit of writes."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+
+from sqlalchemy import bindparam, select
+
+from lampwright.memory.records import Draft, Entry, Episode
+from lampwright.memory.store.database import Database
+from lampwright.memory.store.duplicates import find_twins
+from lampwright.memory.store.journal import Journal
+from lampwright.memory.store.limits import check_draft, check_episode
+from lampwright.memory.store.rows import IS_ACTIVE_EPISODE, active_entry, entry_row
+from lampwright.memory.store.schema import episodes, key_of, well_formed
+from lampwright.memory.store.vectors import VectorStore
+from lampwright.tasks.errors import LampwrightError
+
+_EPISODES_BY_KEY = select(episodes.c.question, episodes.c.reply).where(
+    IS_ACTIVE_EPISODE, episodes.c.key.in_(bindparam("keys", expanding=True))
+)
+
+
+class Change:
+    """Made by `Memory.change`. An operation that raises has done nothing, and the change can go on."""
+
+    def __init__(self, db: Database, journal: Journal, vectors: VectorStore, *, embed: bool) -> None:
+        self.id = journal.change_id
+        self._db = db
+        self._journal = journal
+        self._vectors = vectors
+        self._ensure_vectors: Callable[[list[str]], None] = vectors.ensure if embed else lambda texts: None
+        self._is_open = True
+
+    def add(self, draft: Draft) -> Entry | None:
+        """None if the draft repeats an active entry, which then keeps the stronger evidence."""
+        check_draft(draft)
+        with self._operation():
+            [twin] = find_twins(self._db, [draft], self._vectors.embed)
+            if not isinstance(twin, Entry):
+                self._ensure_vectors([draft.cue or draft.text])
+                return self._journal.add([draft], [(0, 0)])[0]
+            if draft.evidence.strength > twin.evidence.strength:
+                self._journal.revise(twin, replace(twin, evidence=draft.evidence))
+            return None
+
+    def revise(self, entry_id: int, draft: Draft) -> Entry:
+        """Replaces the content. The id, origin and counts stay."""
+        check_draft(draft)
+        with self._operation():
+            entry = active_entry(self._db, entry_id)
+            self._ensure_vectors([draft.cue or draft.text])
+            return self._journal.revise(entry, draft)
+
+    def retire(self, entry_id: int) -> None:
+        with self._operation():
+            self._journal.retire(active_entry(self._db, entry_id))
+
+    def credit(self, entry_id: int, helped: bool) -> None:
+        """Does nothing if the entry has been retired since it was recalled."""
+        with self._operation():
+            if (row := entry_row(self._db, entry_id)) and row.active:
+                self._journal.credit(entry_id, helped=int(helped), harmed=int(not helped))
+
+    def add_episode(self, episode: Episode) -> Episode:
+        check_episode(episode)
+        with self._operation():
+            self._ensure_vectors([episode.question])
+            return self._journal.add_episodes([episode])[0]
+
+    def merge_entries(self, others: Sequence[Entry]) -> list[Entry]:
+        """Adds a batch from another memory, with its counts. Entries already here stay as they are."""
+        for entry in others:
+            check_draft(entry)
+        with self._operation():
+            twins = find_twins(self._db, others, self._vectors.embed)
+            new = [entry for entry, twin in zip(others, twins, strict=True) if twin is None]
+            self._ensure_vectors([entry.cue or entry.text for entry in new])
+            return self._journal.add(new, [(entry.helped, entry.harmed) for entry in new])
+
+    def merge_episodes(self, others: Sequence[Episode]) -> list[Episode]:
+        """Adds a batch from another memory, less those whose question and reply are here already."""
+        new: dict[tuple[str, str], Episode] = {}
+        for episode in others:
+            check_episode(episode)
+            new.setdefault((well_formed(episode.question), well_formed(episode.reply)), episode)
+        with self._operation():
+            keys = [key_of(question) for question, _ in new]
+            for question, reply in self._db.execute(_EPISODES_BY_KEY, {"keys": keys}):
+                new.pop((question, reply), None)
+            self._ensure_vectors([question for question, _ in new])
+            return self._journal.add_episodes(list(new.values()))
+
+    def close(self) -> None:
+        self._is_open = False
+
+    def _operation(self) -> AbstractContextManager[None]:
+        if not self._is_open:
+            raise LampwrightError(f"Change {self.id} has ended. Start another.")
+        return self._db.writing()

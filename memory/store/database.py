@@ -1,0 +1,241 @@
+"""One SQLite file: opening it without harm, and transactions on it."""
+
+import json
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import platformdirs
+from sqlalchemy import StaticPool, create_engine, event
+from sqlalchemy.engine import ExceptionContext
+
+from lampwright.memory.store import schema
+from lampwright.memory.store.errors import DamagedMemory, explain
+from lampwright.tasks.errors import InputError, LampwrightError
+
+LOCK_WAIT_SECONDS = 120
+
+
+def default_path() -> Path:
+    home = os.environ.get("LAMPWRIGHT_HOME") or platformdirs.user_data_dir("lampwright", appauthor=False)
+    return Path(home).expanduser() / "memory.db"
+
+
+class Database:
+    """A single connection. Transactions are begun and ended here, never by the driver."""
+
+    def __init__(self, path: Path, raw: sqlite3.Connection, *, read_only: bool) -> None:
+        self.path = path
+        self.read_only = read_only
+        self._raw = raw
+        self._writing = False
+        engine = create_engine(
+            "sqlite://", creator=lambda: raw, poolclass=StaticPool, json_deserializer=self._parse_json
+        )
+        event.listen(engine, "handle_error", self._translate)
+        self._connection = engine.connect()
+        self.execute = self._connection.execute
+        self.sql = self._connection.exec_driver_sql
+
+    @classmethod
+    def open(cls, path: Path, *, read_only: bool) -> Self:
+        try:
+            database = cls(path, _connect_to_memory(path, read_only), read_only=read_only)
+        except sqlite3.Error as error:
+            raise explain(error, path) from error
+        except OSError as error:
+            raise InputError(f"Cannot use {path} as a memory: {error.strerror}.") from error
+        try:
+            return database._prepared()
+        except BaseException:
+            database.close()
+            raise
+
+    def close(self) -> None:
+        self._connection.close()
+        self._raw.close()
+
+    @property
+    def can_write(self) -> bool:
+        return not self.read_only and (self._writing or not self._raw.in_transaction)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """All or nothing. Inside another such block it is a savepoint, so it can fail alone."""
+        if self.read_only:
+            raise LampwrightError(f"The memory {self.path} is open for reading only.")
+        if self._writing:
+            with self._savepoint():
+                yield
+            return
+        try:
+            self._writing = True
+            self._when_unlocked("BEGIN IMMEDIATE")
+            yield
+            self.sql("COMMIT")
+        finally:
+            self._writing = False
+            self._raw.rollback()  # does nothing after a commit
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Everything read inside is from one moment, whatever other processes commit."""
+        if self._raw.in_transaction:
+            yield
+            return
+        try:
+            self.sql("BEGIN")
+            yield
+        finally:
+            self._raw.rollback()
+
+    def copy_to(self, path: Path) -> None:
+        """Writes a consistent copy that is complete in one file."""
+        if self._writing:
+            raise LampwrightError("A snapshot cannot be taken inside a transaction.")
+        try:
+            with closing(_connect(path, "mode=rwc")) as copy:
+                copy.execute("PRAGMA journal_mode = OFF")
+                self._raw.backup(copy)
+                copy.execute("PRAGMA journal_mode = DELETE")
+        except sqlite3.Error as error:
+            raise explain(error, self.path) from error
+
+    @contextmanager
+    def _savepoint(self) -> Iterator[None]:
+        # A full disk makes SQLite abandon the whole transaction. What follows must not commit alone.
+        if not self._raw.in_transaction:
+            raise LampwrightError(f"An earlier failure ended this transaction on {self.path}.")
+        self.sql("SAVEPOINT part")
+        try:
+            yield
+        except BaseException:
+            if self._raw.in_transaction:
+                self.sql("ROLLBACK TO part")
+            raise
+        finally:
+            if self._raw.in_transaction:
+                self.sql("RELEASE part")
+
+    def _when_unlocked(self, statement: str) -> None:
+        """SQLite's own wait is deaf to Ctrl-C, and backs off so far that a busy writer starves the rest."""
+        deadline = time.monotonic() + LOCK_WAIT_SECONDS
+        self._raw.execute("PRAGMA busy_timeout = 0")
+        try:
+            while True:
+                try:
+                    self._raw.execute(statement)
+                    return
+                except sqlite3.Error as error:
+                    if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                        raise explain(error, self.path) from error
+                time.sleep(0.003)
+        finally:
+            self._raw.execute(f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000}")
+
+    def _prepared(self) -> Self:
+        self.sql("PRAGMA trusted_schema = OFF")
+        self.sql("PRAGMA synchronous = FULL")
+        if self._is_current():
+            database = self
+        elif self.read_only:
+            database = self._upgraded_copy()
+        else:
+            database = self._upgraded()
+        if self.read_only:
+            database.sql("PRAGMA query_only = ON")
+        else:
+            database._when_unlocked("PRAGMA journal_mode = WAL")
+        database.sql("PRAGMA foreign_keys = ON")
+        return database
+
+    def _is_current(self) -> bool:
+        objects = self.sql("SELECT name, type FROM sqlite_master").all()
+        if not objects:
+            return False
+        ours = {"alembic_version", *schema.metadata.tables}
+        if any(name.lower() in ours and kind != "table" for name, kind in objects):
+            raise DamagedMemory(self.path, "a table has been replaced")
+        version = self.sql("SELECT version_num FROM alembic_version").scalar()
+        if version == schema.VERSION:
+            return True
+        from lampwright.memory.store import migrations
+
+        if version not in migrations.known_versions():
+            raise InputError(
+                f"{self.path} was written by a newer Lampwright (schema {version}; this one reads up to "
+                f"{schema.VERSION}). Upgrade Lampwright to use it."
+            )
+        return False
+
+    def _upgraded(self) -> Self:
+        from lampwright.memory.store import migrations
+
+        with self.writing():
+            self.sql(f"PRAGMA application_id = {schema.APPLICATION_ID}")
+            migrations.upgrade(self._connection)
+        return self
+
+    def _upgraded_copy(self) -> Self:
+        """A file that may not be written is migrated in a temporary database."""
+        raw = _connect(None)
+        self._raw.backup(raw)
+        self.close()
+        copy = type(self)(self.path, raw, read_only=False)._upgraded()
+        copy.read_only = True
+        return copy
+
+    def _translate(self, context: ExceptionContext) -> None:
+        # SQLAlchemy would drop the connection on Ctrl-C. An in-process database needs only a rollback.
+        context.is_disconnect = False
+        if isinstance(context.original_exception, sqlite3.Error):
+            raise explain(context.original_exception, self.path)
+
+    def _parse_json(self, text: str) -> Any:
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise DamagedMemory(self.path, "a row is not JSON") from error
+
+
+def _connect_to_memory(path: Path, read_only: bool) -> sqlite3.Connection:
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a file, so it cannot be a memory.")
+    is_new = not path.exists() or path.stat().st_size == 0
+    if not is_new and _application_id(path) != schema.APPLICATION_ID:
+        raise InputError(f"{path} is not a Lampwright memory. It was left as it is.")
+    if not read_only:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return _connect(path, "mode=rwc")
+    if is_new:
+        return _connect(None)
+    if Path(f"{path.resolve()}-wal").exists():
+        return _connect(path, "mode=ro")
+    # SQLite's own read-only mode would create the two WAL side files and leave them behind.
+    is_writable = os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)
+    return _connect(path, "mode=rw" if is_writable else "immutable=1")
+
+
+def _application_id(path: Path) -> int | None:
+    """Reads the header through SQLite: closing a plain `open` would drop this process's locks on the file."""
+    try:
+        with closing(_connect(path, "immutable=1")) as probe:
+            # Without this, a file that is in the middle of a checkpoint would look cut short.
+            probe.execute("PRAGMA writable_schema = ON")
+            return int(probe.execute("PRAGMA application_id").fetchone()[0])
+    except sqlite3.Error as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
+            return None
+        raise
+
+
+def _connect(path: Path | None, options: str = "") -> sqlite3.Connection:
+    """No path gives a temporary database that is gone when it closes."""
+    uri = f"{path.absolute().as_uri()}?{options}" if path else ""
+    return sqlite3.connect(
+        uri, uri=True, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+    )

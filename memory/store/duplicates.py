@@ -1,0 +1,112 @@
+"""Finding the active entry that a draft repeats, at a cost that does not grow with the memory."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import combinations
+
+from sqlalchemy import bindparam, delete, select
+
+from lampwright.memory.records import CONFIRMED_ON, Draft, Entry, Evidence, Kind
+from lampwright.memory.store.database import Database
+from lampwright.memory.store.embedder import Vectors
+from lampwright.memory.store.rows import to_entry
+from lampwright.memory.store.schema import entries, key_of, signatures, well_formed
+from lampwright.memory.store.wording import MOST_EXTRA_WORDS, gist, is_decisive, only_adds_words
+
+NEAR_DUPLICATE_COSINE = 0.9
+
+_SIGNATURE_WORDS = 3
+_MOST_SHARING_A_SIGNATURE = 8
+
+_CANDIDATES = (
+    select(signatures.c.signature, entries)
+    .join_from(signatures, entries)
+    .where(signatures.c.signature.in_(bindparam("signatures", expanding=True)))
+    .order_by(entries.c.id)
+)
+_REMOVE = delete(signatures).where(
+    signatures.c.entry_id == bindparam("id"),
+    signatures.c.signature.in_(bindparam("signatures", expanding=True)),
+)
+_ADD_IF_ROOM = (
+    "INSERT OR IGNORE INTO signatures SELECT ?1, ?2 "
+    f"WHERE ?3 OR (SELECT count(*) FROM signatures WHERE signature = ?1) < {_MOST_SHARING_A_SIGNATURE}"
+)
+
+
+def identity(draft: Draft) -> str:
+    """Equal for drafts that are certainly duplicates. A lesson is the same under any kind or cue."""
+    if draft.kind.is_lesson:
+        return " ".join(gist(well_formed(draft.text)))
+    data = {
+        key: value for key, value in draft.data.items() if (draft.kind, key) != (Kind.SKILL, CONFIRMED_ON)
+    }
+    content = [draft.kind.value, draft.cue, draft.text, json.loads(json.dumps(data))]
+    return well_formed(json.dumps(content, sort_keys=True, ensure_ascii=False))
+
+
+def signatures_of(draft: Draft) -> tuple[int, ...]:
+    """The exact signature, then those that a lesson shares with its near duplicates."""
+    near = _near_signatures(well_formed(draft.text)) if draft.kind.is_lesson else ()
+    return (key_of(identity(draft)), *near)
+
+
+@lru_cache(maxsize=1024)
+def _near_signatures(text: str) -> tuple[int, ...]:
+    """Each triple of the five words that hash lowest. Two more words can push out only two of the five."""
+    tokens = gist(text)
+    decisive = " ".join(filter(is_decisive, tokens))
+    words = sorted({token for token in tokens if not is_decisive(token)}, key=key_of)
+    triples = combinations(words[: _SIGNATURE_WORDS + MOST_EXTRA_WORDS], _SIGNATURE_WORDS)
+    return tuple(key_of("\n".join((decisive, *triple))) for triple in triples)
+
+
+def register(db: Database, added: Sequence[Entry]) -> None:
+    """A crowded near signature takes no more entries, which bounds the work for each draft."""
+    rows = [
+        (signature, entry.id, place == 0)
+        for entry in added
+        for place, signature in enumerate(signatures_of(entry))
+    ]
+    db.sql(_ADD_IF_ROOM, rows)
+
+
+def unregister(db: Database, entry: Entry) -> None:
+    db.execute(_REMOVE, {"id": entry.id, "signatures": list(signatures_of(entry))})
+
+
+def find_twins(
+    db: Database, drafts: Sequence[Draft], embed: Callable[[Sequence[str]], Vectors]
+) -> list[Draft | None]:
+    """For each draft, the active entry or earlier draft that it repeats."""
+    signed = [signatures_of(draft) for draft in drafts]
+    holders: dict[int, list[Draft]] = defaultdict(list)
+    wanted = list({signature for own in signed for signature in own})
+    for row in db.execute(_CANDIDATES, {"signatures": wanted}).all():
+        holders[row.signature].append(to_entry(db, row))
+    twins: list[Draft | None] = []
+    for draft, own in zip(drafts, signed, strict=True):
+        candidates = (
+            holder for signature in own for holder in holders[signature][:_MOST_SHARING_A_SIGNATURE]
+        )
+        twins.append(next((other for other in candidates if _repeats(draft, other, embed)), None))
+        if twins[-1] is None:
+            for signature in own:
+                holders[signature].append(draft)
+    return twins
+
+
+def _repeats(draft: Draft, other: Draft, embed: Callable[[Sequence[str]], Vectors]) -> bool:
+    if draft.kind.is_lesson != other.kind.is_lesson:
+        return False
+    if identity(draft) == identity(other):
+        return True
+    # Words that the user took the trouble to add are kept.
+    if not draft.kind.is_lesson or draft.evidence is Evidence.USER:
+        return False
+    if not only_adds_words(gist(draft.text), gist(other.text)):
+        return False
+    one, another = embed([draft.text, other.text])
+    return float(one @ another) >= NEAR_DUPLICATE_COSINE

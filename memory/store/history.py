@@ -1,0 +1,79 @@
+"""Reading the record of changes."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import func, select
+
+from lampwright.memory.store.database import Database
+from lampwright.memory.store.rows import AnyRow, scan
+from lampwright.memory.store.schema import LARGEST_ID, Action, changes, revisions
+from lampwright.tasks.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChangeSummary:
+    id: int
+    at: datetime
+    origin: str
+    run: str | None
+    undone_by: int | None
+    actions: Mapping[Action, int]
+    """How many revisions of each sort it made."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Revision:
+    change_id: int
+    at: datetime
+    origin: str
+    action: Action
+    entry_id: int | None
+    episode_id: int | None
+    before: Mapping[str, Any] | None
+    after: Mapping[str, Any] | None
+    """The entry's content, or for a credit what it added to the counts."""
+
+
+def summaries(db: Database, run: str | None) -> Iterator[ChangeSummary]:
+    query = select(changes) if run is None else select(changes).where(changes.c.run == run)
+    for row in scan(db, query, changes.c.id, descending=True):
+        yield summarise(db, row)
+
+
+def change_row(db: Database, change_id: int) -> AnyRow:
+    query = select(changes).where(changes.c.id == change_id)
+    row = db.execute(query).first() if 0 < change_id <= LARGEST_ID else None
+    if row is None:
+        raise InputError(f"There is no change {change_id}.")
+    return row
+
+
+def summarise(db: Database, row: AnyRow) -> ChangeSummary:
+    counts = select(revisions.c.action, func.count()).where(revisions.c.change_id == row.id)
+    actions = {Action(action): count for action, count in db.execute(counts.group_by(revisions.c.action))}
+    at = datetime.fromisoformat(row.at)
+    return ChangeSummary(
+        id=row.id, at=at, origin=row.origin, run=row.run, undone_by=row.undone_by, actions=actions
+    )
+
+
+def revisions_of(db: Database, entry_id: int | None, change_id: int | None) -> Iterator[Revision]:
+    query = select(revisions, changes.c.at, changes.c.origin).join_from(revisions, changes)
+    if entry_id is not None:
+        query = query.where(revisions.c.entry_id == max(0, min(entry_id, LARGEST_ID)))
+    if change_id is not None:
+        query = query.where(revisions.c.change_id == change_row(db, change_id).id)
+    for row in scan(db, query, revisions.c.id):
+        yield Revision(
+            change_id=row.change_id,
+            at=datetime.fromisoformat(row.at),
+            origin=row.origin,
+            action=Action(row.action),
+            entry_id=row.entry_id,
+            episode_id=row.episode_id,
+            before=row.before,
+            after=row.after,
+        )

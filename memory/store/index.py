@@ -1,0 +1,175 @@
+"""Exact nearest-neighbour search, on a GPU, on FAISS's CPU code or on NumPy."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from typing import Any, Protocol, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lampwright.memory.store.embedder import Vectors
+
+_GPU_MOST_NEIGHBOURS = 2048
+_GPU_SCRATCH_BYTES = 64 << 20  # FAISS would reserve 1.5 GB, which the language model needs
+_MOST_REMOVED_ROWS = 256
+_FAISS_PACKAGES = ("faiss", "faiss-cpu", "faiss-gpu", "faiss-gpu-cu11", "faiss-gpu-cu12", "faiss-gpu-cuvs")
+
+Neighbours = tuple[Vectors, NDArray[np.int64]]
+
+
+class FlatIndex(Protocol):
+    """The part of FAISS's interface that GPU flat indexes have too. They cannot remove rows."""
+
+    def add(self, vectors: Vectors, /) -> None: ...
+    def search(self, queries: Vectors, k: int, /) -> Neighbours: ...
+    def reconstruct_n(self, start: int, count: int, /) -> Vectors: ...
+    def reset(self) -> None: ...
+
+
+class NumpyIndex:
+    """For macOS, where FAISS and torch each bring an OpenMP runtime and the two crash together."""
+
+    def __init__(self, width: int) -> None:
+        self._buffer = np.empty((0, width), np.float32)
+        self._count = 0
+
+    def add(self, vectors: Vectors) -> None:
+        end = self._count + len(vectors)
+        if end > len(self._buffer):
+            grown = np.empty((2 * end, self._buffer.shape[1]), np.float32)
+            grown[: self._count] = self._buffer[: self._count]
+            self._buffer = grown
+        self._buffer[self._count : end] = vectors
+        self._count = end
+
+    def search(self, queries: Vectors, k: int) -> Neighbours:
+        scores = queries @ self._buffer[: self._count].T
+        rows = np.argpartition(-scores, k - 1, axis=1)[:, :k]
+        return np.take_along_axis(scores, rows, axis=1), rows
+
+    def reconstruct_n(self, start: int, count: int) -> Vectors:
+        return self._buffer[start : start + count].copy()
+
+    def reset(self) -> None:
+        self._count = 0
+
+
+def best_flat_index(width: int) -> FlatIndex:
+    faiss = _faiss()
+    if faiss is None:
+        return NumpyIndex(width)
+    if _gpu_count():
+        try:
+            return cast(FlatIndex, faiss.GpuIndexFlatIP(_gpu_resources(), width))
+        except RuntimeError:
+            pass  # The GPU is full, or its driver does not suit this build. The CPU gives the same results.
+    return cast(FlatIndex, faiss.IndexFlatIP(width))
+
+
+class VectorIndex:
+    """Vectors by id. A removal only marks its row, and searches ask for enough to skip the marked ones."""
+
+    def __init__(self, width: int, backend: Callable[[int], FlatIndex] = best_flat_index) -> None:
+        self._flat = backend(width)
+        self._id_at: list[int | None] = []
+        self._row_of: dict[int, int] = {}
+
+    def __len__(self) -> int:
+        return len(self._row_of)
+
+    def add(self, ids: Sequence[int], vectors: Vectors) -> None:
+        """The ids must not be in the index already."""
+        self._flat.add(np.ascontiguousarray(vectors, np.float32))
+        self._row_of.update({id_: row for row, id_ in enumerate(ids, len(self._id_at))})
+        self._id_at.extend(ids)
+
+    def discard(self, id_: int) -> None:
+        if id_ in self._row_of:
+            self._id_at[self._row_of.pop(id_)] = None
+
+    def nearest(self, query: Vectors, limit: int) -> list[tuple[int, float]]:
+        """Ids and scores, best first. The query is one vector: [width]."""
+        if not self._row_of:
+            return []
+        if len(self._id_at) - len(self) > _MOST_REMOVED_ROWS:
+            self._compact()
+        k = min(limit, len(self)) + len(self._id_at) - len(self)
+        if k > _GPU_MOST_NEIGHBOURS:
+            pairs = list(enumerate((self._flat.reconstruct_n(0, len(self._id_at)) @ query).tolist()))
+        else:
+            scores, rows = self._flat.search(query[None], k)
+            pairs = list(zip(rows[0].tolist(), scores[0].tolist(), strict=True))
+        found = [(id_, score) for row, score in pairs if row >= 0 and (id_ := self._id_at[row]) is not None]
+        return best_first(found)[:limit]
+
+    def _compact(self) -> None:
+        ids = list(self._row_of)
+        vectors = self._flat.reconstruct_n(0, len(self._id_at))[list(self._row_of.values())]
+        self._flat.reset()
+        self._id_at, self._row_of = [], {}
+        self.add(ids, vectors)
+
+
+def best_first(found: list[tuple[int, float]]) -> list[tuple[int, float]]:
+    return sorted(found, key=lambda pair: (-pair[1], pair[0]))
+
+
+@dataclass(frozen=True)
+class FaissBuild:
+    packages: dict[str, str]
+    """The installed FAISS distributions and their versions."""
+    gpus: int
+    backend: str
+    """Where searches run: `faiss-gpu`, `faiss-cpu` or `numpy`."""
+
+    @property
+    def is_mixed(self) -> bool:
+        """The distributions share their file names, so each has overwritten part of the other."""
+        return len(self.packages) > 1
+
+    @property
+    def summary(self) -> str:
+        installed = " and ".join(f"{name} {version}" for name, version in self.packages.items())
+        if self.is_mixed:
+            return f"{installed} overwrite each other's files. Uninstall them all, then install one."
+        place = {"faiss-gpu": "on the GPU", "faiss-cpu": "on the CPU", "numpy": "with NumPy"}[self.backend]
+        return f"{installed or 'no FAISS package'}, searching {place}"
+
+
+def faiss_build() -> FaissBuild:
+    packages = {
+        name: found.version for name in _FAISS_PACKAGES for found in metadata.distributions(name=name)
+    }
+    if _faiss() is None:
+        return FaissBuild(packages, 0, "numpy")
+    gpus = _gpu_count()
+    return FaissBuild(packages, gpus, "faiss-gpu" if gpus else "faiss-cpu")
+
+
+def _faiss() -> Any:
+    """None on macOS, and where a mixed install has left FAISS unable to load."""
+    if sys.platform == "darwin":
+        return None
+    try:
+        import faiss
+    except (ImportError, AttributeError, OSError):
+        return None
+    return faiss if hasattr(faiss, "IndexFlatIP") else None
+
+
+def _gpu_count() -> int:
+    try:
+        return int(_faiss().get_num_gpus()) if hasattr(_faiss(), "StandardGpuResources") else 0
+    except RuntimeError:  # a GPU build without a working driver
+        return 0
+
+
+@cache
+def _gpu_resources() -> Any:
+    """Shared by every index, and kept for good, because it must outlive them."""
+    resources = _faiss().StandardGpuResources()
+    resources.setTempMemory(_GPU_SCRATCH_BYTES)
+    return resources

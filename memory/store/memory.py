@@ -1,0 +1,191 @@
+"""The store's front door."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Self
+
+from sqlalchemy import bindparam, func, select
+
+from lampwright.memory.records import Draft, Entry, Episode, Kind, Match
+from lampwright.memory.store import health, history, undo
+from lampwright.memory.store.change import Change
+from lampwright.memory.store.database import Database, default_path
+from lampwright.memory.store.duplicates import find_twins
+from lampwright.memory.store.embedder import Embedder, SentenceEmbedder
+from lampwright.memory.store.files import replacing
+from lampwright.memory.store.history import ChangeSummary, Revision
+from lampwright.memory.store.journal import Journal
+from lampwright.memory.store.rows import (
+    IS_ACTIVE_ENTRY,
+    IS_ACTIVE_EPISODE,
+    active_entry,
+    latest_revision,
+    scan,
+    to_entry,
+    to_episode,
+)
+from lampwright.memory.store.runs import RunLog
+from lampwright.memory.store.schema import entries, episodes, key_of
+from lampwright.memory.store.search import ENTRIES, EPISODES, Searcher
+from lampwright.memory.store.vectors import VectorStore
+
+_WITH_CUE = select(entries).where(
+    entries.c.key == bindparam("key"),
+    entries.c.cue == bindparam("cue"),
+    entries.c.kind == bindparam("kind"),
+    IS_ACTIVE_ENTRY,
+)
+_WITH_QUESTION = select(episodes.c.id).where(
+    episodes.c.key == bindparam("key"), episodes.c.question == bindparam("question"), IS_ACTIVE_EPISODE
+)
+
+
+class Memory(RunLog):
+    """A cheatsheet on disk. Processes can share the file; threads can share this object, one at a time."""
+
+    def __init__(self, db: Database, embedder: Embedder, notify: Callable[[str], None]) -> None:
+        self.path = db.path
+        self.read_only = db.read_only
+        self.embedder = embedder
+        self._db = db
+        self._vectors = VectorStore(db, embedder, notify)
+        self._entries = Searcher(db, self._vectors, ENTRIES)
+        self._episodes = Searcher(db, self._vectors, EPISODES)
+
+    @classmethod
+    def open(
+        cls,
+        path: Path | str | None = None,
+        *,
+        embedder: Embedder | None = None,
+        read_only: bool = False,
+        notify: Callable[[str], None] = lambda message: None,
+    ) -> Self:
+        """Creates the file if it is missing. With `read_only`, a missing file is an empty memory."""
+        file = default_path() if path is None else Path(path).expanduser()
+        return cls(Database.open(file, read_only=read_only), embedder or SentenceEmbedder(), notify)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    # Reading
+
+    def get(self, entry_id: int) -> Entry:
+        """Raises `NoSuchEntry` unless the entry is active."""
+        return active_entry(self._db, entry_id)
+
+    def entries(self, kinds: Iterable[Kind] | None = None) -> Iterator[Entry]:
+        """The active entries, oldest first."""
+        query = select(entries).where(IS_ACTIVE_ENTRY)
+        if kinds is not None:
+            query = query.where(entries.c.kind.in_(list(kinds)))
+        return (to_entry(self._db, row) for row in scan(self._db, query, entries.c.id))
+
+    def count(self) -> int:
+        return self._db.execute(select(func.count()).where(entries.c.active == 1)).scalar_one()
+
+    def with_cue(self, kind: Kind, cue: str) -> list[Entry]:
+        rows = self._db.execute(_WITH_CUE, {"key": key_of(cue), "cue": cue, "kind": kind}).all()
+        return [to_entry(self._db, row) for row in rows]
+
+    def duplicate_of(self, draft: Draft) -> Entry | None:
+        """The active entry for which `Change.add` would turn this draft away."""
+        [twin] = find_twins(self._db, [draft], self._vectors.embed)
+        return twin if isinstance(twin, Entry) else None
+
+    def search(self, text: str, limit: int, kinds: Iterable[Kind] | None = None) -> list[Match[Entry]]:
+        """The entries nearest in meaning, best first."""
+        found = self._entries.search(text, limit, None if kinds is None else set(kinds))
+        return [Match(to_entry(self._db, row), score) for row, score in found]
+
+    def search_episodes(self, text: str, limit: int) -> list[Match[Episode]]:
+        return [Match(to_episode(self._db, row), score) for row, score in self._episodes.search(text, limit)]
+
+    def episodes(self, *, newest_first: bool = False) -> Iterator[Episode]:
+        query = select(episodes).where(IS_ACTIVE_EPISODE)
+        rows = scan(self._db, query, episodes.c.id, descending=newest_first)
+        return (to_episode(self._db, row) for row in rows)
+
+    def recent_episodes(self) -> Iterator[Episode]:
+        return self.episodes(newest_first=True)
+
+    def has_met(self, question: str) -> bool:
+        """Is there an episode or an example with exactly this question?"""
+        episode = self._db.execute(_WITH_QUESTION, {"key": key_of(question), "question": question}).first()
+        return episode is not None or bool(self.with_cue(Kind.EXAMPLE, question))
+
+    def history(self, run: str | None = None) -> Iterator[ChangeSummary]:
+        """The changes, newest first."""
+        return history.summaries(self._db, run)
+
+    def revisions(self, *, entry_id: int | None = None, change_id: int | None = None) -> Iterator[Revision]:
+        """What happened to one entry, or in one change, oldest first."""
+        return history.revisions_of(self._db, entry_id, change_id)
+
+    def stats(self) -> health.Stats:
+        return health.stats(self._db)
+
+    def check(self) -> list[str]:
+        """A sentence for each problem found. A sound memory has none."""
+        return health.check(self._db)
+
+    def frozen_view(self) -> AbstractContextManager[None]:
+        """Everything read inside is from one moment, whatever other processes commit."""
+        return self._db.reading()
+
+    def snapshot(self, path: Path | str) -> None:
+        with replacing(Path(path), memory=self.path) as partial:
+            self._db.copy_to(partial)
+
+    # Writing
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Everything inside commits together or not at all. Transactions nest."""
+        start = None
+        try:
+            with self._db.writing():
+                start = latest_revision(self._db)
+                yield
+        except BaseException:
+            if start is not None:
+                self._entries.forget_after(start)
+                self._episodes.forget_after(start)
+            raise
+
+    @contextmanager
+    def change(self, origin: str, run: str | None = None, *, embed: bool = True) -> Iterator[Change]:
+        """One undoable unit. Without `embed`, vectors wait for `embed_missing` or the next search."""
+        with self.transaction():
+            journal = Journal(self._db, origin, run)
+            change = Change(self._db, journal, self._vectors, embed=embed)
+            try:
+                yield change
+            finally:
+                change.close()
+            journal.discard_if_empty()
+
+    def embed_missing(self) -> None:
+        """Commits as it goes, and holds no lock while the embedder works."""
+        self._entries.embed_missing()
+        self._episodes.embed_missing()
+
+    def undo(self, change_id: int) -> ChangeSummary:
+        """Returns the undo's own change. Raises `UndoConflict` rather than overwrite a later edit."""
+        with self.transaction():
+            return undo.undo_change(self._db, change_id)
+
+    def undo_run(self, run: str) -> ChangeSummary:
+        with self.transaction():
+            return undo.undo_run(self._db, run)
+
+    def undo_last(self) -> ChangeSummary:
+        with self.transaction():
+            return undo.undo_last(self._db)

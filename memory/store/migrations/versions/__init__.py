@@ -1,0 +1,1 @@
+"""One module for each released schema. A released module is never edited."""

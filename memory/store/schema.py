@@ -1,0 +1,152 @@
+"""The tables as they are today. A change here needs a migration, and a test holds the two together."""
+
+from enum import StrEnum
+from hashlib import blake2b
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Dialect,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+
+APPLICATION_ID = int.from_bytes(b"LAMP")
+VERSION = "0001"
+LARGEST_ID = 2**63 - 1
+
+
+class Action(StrEnum):
+    """What one revision did."""
+
+    ADD = "add"
+    REVISE = "revise"
+    RETIRE = "retire"
+    RESTORE = "restore"
+    CREDIT = "credit"
+    ADD_EPISODE = "add-episode"
+    DROP_EPISODE = "drop-episode"
+
+
+class AnyText(TypeDecorator[str]):
+    """Text from a model or a command line can hold half a surrogate pair, which SQLite refuses."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and well_formed(value)
+
+
+def well_formed(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+def key_of(text: str) -> int:
+    """A 64-bit hash, by which long texts are indexed."""
+    return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=8).digest(), signed=True)
+
+
+metadata = MetaData()
+
+# Entries and episodes are never deleted, only made inactive, so an id always means the same thing.
+entries = Table(
+    "entries",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("active", Boolean, nullable=False),
+    Column("key", Integer, nullable=False, index=True),  # of the cue, or of the text if there is none
+    Column("kind", Text, nullable=False),
+    Column("evidence", Text, nullable=False),
+    Column("helped", Integer, nullable=False),
+    Column("harmed", Integer, nullable=False),
+    Column("origin", AnyText, nullable=False),
+    Column("text", AnyText, nullable=False),
+    Column("cue", AnyText, nullable=False),
+    Column("data", JSON, nullable=False),
+    Index("ix_entries_active_kind", "active", "kind"),
+)
+
+episodes = Table(
+    "episodes",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("active", Boolean, nullable=False),
+    Column("key", Integer, nullable=False, index=True),  # of the question
+    Column("task", AnyText, nullable=False),
+    Column("evidence", Text, nullable=False),
+    Column("question", AnyText, nullable=False),
+    Column("reply", AnyText, nullable=False),
+    Column("answer", AnyText),
+)
+
+# Keyed by text, so an example and its episode share a vector, and an undo embeds nothing.
+vectors = Table(
+    "vectors",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("key", Integer, nullable=False),
+    Column("embedder", Text, nullable=False),
+    Column("vector", LargeBinary, nullable=False),  # little-endian float32
+    UniqueConstraint("embedder", "key", name="uq_vectors_embedder_key"),
+)
+
+# Active entries that might be duplicates share a signature.
+signatures = Table(
+    "signatures",
+    metadata,
+    Column("signature", Integer, primary_key=True),
+    Column("entry_id", ForeignKey("entries.id"), primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+changes = Table(
+    "changes",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("at", Text, nullable=False),
+    Column("origin", AnyText, nullable=False),
+    Column("run", AnyText, index=True),
+    Column("is_undo", Boolean, nullable=False),
+    Column("undone_by", Integer),
+    sqlite_autoincrement=True,
+)
+
+revisions = Table(
+    "revisions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("change_id", ForeignKey("changes.id"), nullable=False, index=True),
+    Column("action", Text, nullable=False),
+    Column("entry_id", ForeignKey("entries.id"), index=True),
+    Column("episode_id", ForeignKey("episodes.id")),
+    Column("before", JSON(none_as_null=True)),
+    Column("after", JSON(none_as_null=True)),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", AnyText, nullable=False),
+    Column("at", Text, nullable=False),
+    Column("output", AnyText, nullable=False, index=True),
+    Column("settings", JSON, nullable=False),
+    UniqueConstraint("name", name="uq_runs_name"),
+)
+
+results = Table(
+    "results",
+    metadata,
+    Column("run", ForeignKey("runs.name"), primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("record", JSON, nullable=False),
+)

@@ -1,0 +1,150 @@
+"""Search by meaning. The indexes live in this process and follow the log of revisions."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Column, ColumnElement, Table, bindparam, func, literal, select
+
+from lampwright.memory.store.database import Database
+from lampwright.memory.store.index import VectorIndex, best_first
+from lampwright.memory.store.rows import (
+    IS_ACTIVE_ENTRY,
+    IS_ACTIVE_EPISODE,
+    AnyRow,
+    batched,
+    latest_revision,
+    pages,
+)
+from lampwright.memory.store.schema import Action, entries, episodes, revisions, vectors
+from lampwright.memory.store.vectors import STORED_TYPE, VectorStore
+
+_PAGE = 2048
+
+
+@dataclass(frozen=True)
+class Searchable:
+    """A table whose rows can be searched."""
+
+    table: Table
+    is_active: ColumnElement[bool]
+    text: ColumnElement[Any]
+    group: ColumnElement[Any]
+    """Each group has its own index, so a search of some groups is exact and skips the others."""
+    revised: Column[int]
+
+
+ENTRIES = Searchable(
+    entries,
+    IS_ACTIVE_ENTRY,
+    text=func.coalesce(func.nullif(entries.c.cue, ""), entries.c.text),
+    group=entries.c.kind,
+    revised=revisions.c.entry_id,
+)
+EPISODES = Searchable(
+    episodes, IS_ACTIVE_EPISODE, text=episodes.c.question, group=literal(""), revised=revisions.c.episode_id
+)
+
+
+@dataclass
+class _Cache:
+    revision: int
+    width: int
+    indexes: dict[str, VectorIndex] = field(default_factory=dict)
+
+
+class Searcher:
+    def __init__(self, db: Database, store: VectorStore, source: Searchable) -> None:
+        self._db = db
+        self._store = store
+        self._source = source
+        self._cache: _Cache | None = None
+        table = source.table
+        self._is_wanted = table.c.id.in_(bindparam("ids", expanding=True))
+        self._rows = select(table).where(source.is_active, self._is_wanted)
+        self._any = select(table.c.id).where(table.c.active == 1).limit(1)
+        self._any_in_groups = self._any.where(source.group.in_(bindparam("groups", expanding=True)))
+        its_vector = (vectors.c.key == table.c.key) & (vectors.c.embedder == store.embedder.name)
+        self._vectors = (
+            select(table.c.id, source.group, vectors.c.vector)
+            .outerjoin_from(table, vectors, its_vector)
+            .where(source.is_active)
+        )
+        self._revised = select(source.revised).where(
+            revisions.c.id > bindparam("since"), revisions.c.action != Action.CREDIT.value
+        )
+
+    def search(
+        self, text: str, limit: int, groups: Collection[str] | None = None
+    ) -> list[tuple[AnyRow, float]]:
+        if limit <= 0 or self._is_empty(groups):
+            return []
+        query = self._store.embed([text])[0]
+        # Put back only once it is whole, so an interrupted update is followed by a rebuild.
+        cache, self._cache = self._cache, None
+        cache = self._brought_up_to_date(cache, width=len(query))
+        indexes = [index for group, index in cache.indexes.items() if groups is None or group in groups]
+        found = best_first([pair for index in indexes for pair in index.nearest(query, limit)])[:limit]
+        self._cache = cache
+        rows = {
+            row.id: row
+            for batch in batched(found, _PAGE)
+            for row in self._db.execute(self._rows, {"ids": [id_ for id_, _ in batch]}).all()
+        }
+        return [(rows[id_], score) for id_, score in found if id_ in rows]
+
+    def forget_after(self, revision: int) -> None:
+        """Later revisions have been rolled back."""
+        if self._cache and self._cache.revision > revision:
+            self._cache = None
+
+    def embed_missing(self) -> None:
+        table = self._source.table
+        missing = self._vectors.with_only_columns(table.c.id, table.c.key, self._source.text)
+        for page in pages(self._db, missing.where(vectors.c.id.is_(None)), table.c.id, size=256):
+            self._store.make({key: text for _, key, text in page})
+
+    def _is_empty(self, groups: Collection[str] | None) -> bool:
+        if groups is None:
+            return self._db.execute(self._any).first() is None
+        return self._db.execute(self._any_in_groups, {"groups": list(groups)}).first() is None
+
+    def _brought_up_to_date(self, cache: _Cache | None, width: int) -> _Cache:
+        # Rows are read after this, so they may be newer. Applying a revision twice does no harm.
+        revision = latest_revision(self._db)
+        if cache is None:
+            cache = _Cache(revision, width)
+            for page in pages(self._db, self._vectors, self._source.table.c.id, size=_PAGE):
+                self._index(cache, page)
+        elif cache.revision != revision:
+            revised = set(self._db.execute(self._revised, {"since": cache.revision}).scalars())
+            for ids in batched(revised - {None}, _PAGE):
+                for index in cache.indexes.values():
+                    for id_ in ids:
+                        index.discard(id_)
+                self._index(cache, self._db.execute(self._vectors.where(self._is_wanted), {"ids": ids}).all())
+            cache.revision = revision
+        return cache
+
+    def _index(self, cache: _Cache, page: Sequence[AnyRow]) -> None:
+        size = cache.width * STORED_TYPE.itemsize
+        remade = self._remake([id_ for id_, _, vector in page if vector is None or len(vector) != size])
+        groups: dict[str, dict[int, bytes]] = defaultdict(dict)
+        for id_, group, vector in page:
+            groups[group][id_] = remade.get(id_, vector)
+        for group, by_id in groups.items():
+            if group not in cache.indexes:
+                cache.indexes[group] = VectorIndex(cache.width)
+            matrix = np.frombuffer(b"".join(by_id.values()), STORED_TYPE).reshape(-1, cache.width)
+            cache.indexes[group].add(list(by_id), matrix)
+
+    def _remake(self, ids: list[int]) -> dict[int, bytes]:
+        if not ids:
+            return {}
+        table = self._source.table
+        query = select(table.c.id, table.c.key, self._source.text).where(self._is_wanted)
+        rows = self._db.execute(query, {"ids": ids}).all()
+        made = self._store.make({key: text for _, key, text in rows})
+        return {id_: made[key] for id_, key, _ in rows}

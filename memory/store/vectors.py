@@ -1,0 +1,58 @@
+"""The stored vectors of one embedder. Any that is missing is made again from its text."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+import numpy as np
+from sqlalchemy import bindparam, exists, insert, select
+
+from lampwright.memory.store.database import Database
+from lampwright.memory.store.embedder import Embedder, Vectors
+from lampwright.memory.store.rows import batched
+from lampwright.memory.store.schema import key_of, vectors
+
+STORED_TYPE = np.dtype("<f4")
+
+_BATCH = 256
+_SAVE = insert(vectors).prefix_with("OR REPLACE")
+_KNOWN = select(vectors.c.key).where(
+    vectors.c.embedder == bindparam("name"), vectors.c.key.in_(bindparam("keys", expanding=True))
+)
+
+
+class VectorStore:
+    def __init__(self, db: Database, embedder: Embedder, notify: Callable[[str], None]) -> None:
+        self.embedder = embedder
+        self._db = db
+        self._notify = notify
+        self._has_notified = False
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        return np.asarray(self.embedder.embed(texts), np.float32)
+
+    def ensure(self, texts: Collection[str]) -> None:
+        by_key = {key_of(text): text for text in texts}
+        known = set(self._db.execute(_KNOWN, {"name": self.embedder.name, "keys": list(by_key)}).scalars())
+        self.make({key: text for key, text in by_key.items() if key not in known})
+
+    def make(self, texts: Mapping[int, str]) -> dict[int, bytes]:
+        """Embeds texts by key, and keeps the vectors if the memory can be written."""
+        made: dict[int, bytes] = {}
+        for keys in batched(texts, _BATCH):
+            self._mention_another_embedder()
+            embedded = self.embed([texts[key] for key in keys]).astype(STORED_TYPE)
+            made.update({key: vector.tobytes() for key, vector in zip(keys, embedded, strict=True)})
+            if self._db.can_write:
+                rows = [{"key": key, "embedder": self.embedder.name, "vector": made[key]} for key in keys]
+                with self._db.writing():
+                    self._db.execute(_SAVE, rows)
+        return made
+
+    def _mention_another_embedder(self) -> None:
+        if self._has_notified:
+            return
+        self._has_notified = True
+        name = self.embedder.name
+        if self._db.execute(select(exists().where(vectors.c.embedder == name))).scalar():
+            return
+        if other := self._db.execute(select(vectors.c.embedder).limit(1)).scalar():
+            self._notify(f"This memory was embedded with {other}. Re-embedding it with {name}.")

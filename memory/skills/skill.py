@@ -1,0 +1,112 @@
+"""Learning a skill from a program that worked, and applying it to a new problem."""
+
+import textwrap
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from decimal import Decimal
+from typing import Annotated
+
+from pydantic import BaseModel, Field, StrictInt, ValidationError
+
+from lampwright.memory.records import MAX_ENTRY_CHARACTERS, Draft, Kind
+from lampwright.memory.skills.lifting import Lifted, lift
+from lampwright.memory.skills.values import literal, mentions, rewrite, shape, values_in
+
+MAX_VALUES = 200
+"""Learning runs the program about once for each value, so a question with more teaches no skill."""
+
+Run = Callable[[str], str | None]
+"""Runs code in the sandbox, and gives its output, or None if it failed."""
+Passes = Callable[[str], bool]
+"""Whether an output answers the source problem."""
+
+
+class _Signature(BaseModel):
+    """A skill's data. It may come from an imported file, so nothing in it is trusted."""
+
+    parameters: dict[Annotated[str, Field(pattern=r"^[a-z_][a-z0-9_]*$")], StrictInt]
+    values: list[Decimal]
+    """The source problem's values. One that is not a parameter is built in, so it must not change."""
+
+
+def learn_skill(question: str, program: str, run: Run, passes: Passes) -> Draft | None:
+    """Generalises a program that solved the question, or gives None if that cannot be done."""
+    given = mentions(question)
+    if not 0 < len(given) <= MAX_VALUES or len(program) > MAX_ENTRY_CHARACTERS:
+        return None
+    values = [mention.value for mention in given]
+    fixed: set[int] = set()
+    while True:
+        try:
+            lifted = lift(program, given, fixed)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):  # The parser's ways to refuse.
+            return None
+        output = run(_bound(lifted.code, lifted.parameters, values)) if lifted.parameters else None
+        if output is None or not passes(output):
+            return None
+        if fixed or not (fixed := _idle_positions(lifted, values, output, run, passes)):
+            return _draft(question, lifted, values)
+
+
+def bind_skill(entry: Draft, question: str) -> str | None:
+    """The skill's program for this question, to be run in the sandbox. None if the skill does not apply."""
+    if entry.kind != Kind.SKILL or entry.cue != shape(question):
+        return None
+    try:
+        signature = _Signature.model_validate(entry.data)
+    except ValidationError:
+        return None
+    values = values_in(question)
+    free = set(signature.parameters.values())
+    if len(signature.values) != len(values) or not free or not free <= set(range(len(values))):
+        return None
+    if any(value != signature.values[at] for at, value in enumerate(values) if at not in free):
+        return None
+    return _bound(entry.text, signature.parameters, values)
+
+
+def _bound(code: str, parameters: Mapping[str, int], values: Sequence[Decimal]) -> str:
+    return "".join(f"{name} = {literal(values[position])}\n" for name, position in parameters.items()) + code
+
+
+def _idle_positions(lifted: Lifted, values: list[Decimal], output: str, run: Run, passes: Passes) -> set[int]:
+    """The values that the answer does not depend on: the program ignores them, or only prints them back."""
+
+    def changes_answer(varied: list[Decimal]) -> bool:
+        other = run(_bound(lifted.code, lifted.parameters, varied))
+        if other is None:
+            return True
+        return not _echoes(output, other, set(zip(values, varied, strict=True))) and not passes(other)
+
+    active = [each for each in lifted.inputs if any(map(changes_answer, _variations(values, each)))]
+    return set(lifted.parameters.values()).difference(*active)
+
+
+def _variations(values: list[Decimal], positions: set[int]) -> Iterator[list[Decimal]]:
+    """A nudge, then moves past every other value in reversed order, which even a maximum must notice."""
+    top, bottom = max(values), min(values)
+    moves: list[Callable[[Decimal], Decimal]] = [
+        lambda value: value + 1,
+        lambda value: top + (top - value) + abs(value) + 7,
+        lambda value: bottom - (value - bottom) - 1,
+    ]
+    for move in moves:
+        yield [move(value) if position in positions else value for position, value in enumerate(values)]
+
+
+def _echoes(output: str, other: str, changes: set[tuple[Decimal, Decimal]]) -> bool:
+    """Whether the other output is the same but for new values printed in place of the old ones."""
+    if shape(output).replace("-", "") != shape(other).replace("-", ""):
+        return False
+    sizes = {(abs(old), abs(new)) for old, new in changes}
+    pairs = zip(values_in(output), values_in(other), strict=False)
+    return all(old == new or (abs(old), abs(new)) in sizes for old, new in pairs)
+
+
+def _draft(question: str, lifted: Lifted, values: list[Decimal]) -> Draft | None:
+    names = {position: f"{{{name}}}" for name, position in lifted.parameters.items()}
+    purpose = textwrap.wrap(f"Solves: {rewrite(question, names.get)}", 100, max_lines=8, placeholder=" ...")
+    text = "".join(f"# {line}\n" for line in purpose).replace("\0", "") + lifted.code
+    if len(text) > MAX_ENTRY_CHARACTERS:
+        return None
+    data = _Signature(parameters=lifted.parameters, values=values).model_dump(mode="json")
+    return Draft(kind=Kind.SKILL, text=text, cue=shape(question), data=data)

@@ -1,0 +1,110 @@
+"""The final answer of a reply, for each kind of problem. The answer key plays no part in finding it."""
+
+import re
+
+from lampwright.tasks.answers.choices import Options, chosen_letter, options_in
+from lampwright.tasks.answers.compare import MAX_ANSWER_CHARACTERS
+from lampwright.tasks.answers.marked import marked_answer, without_thinking
+from lampwright.tasks.answers.notation import plain, undressed
+from lampwright.tasks.answers.prose import closing_sentences, is_formula, value_in
+from lampwright.tasks.answers.quantities import read_quantity
+from lampwright.tasks.arithmetic import TooLargeError
+from lampwright.tasks.problem import Problem, Task
+
+_BARE_ARITHMETIC = re.compile(r"[\d\s+\-*/()\[\]=;,.^]+")
+_ARITHMETIC = re.compile(r"[-(\[]*\d[\d +\-*/()\[\]=;,.^]*")
+_HAS_OPERATOR = re.compile(r"[\d)\]] ?[-+*/] ?[-\d(\[]")
+_LETTER_X = re.compile(r"(?<=[\d)]) ?[xX] ?(?=[\d(])")
+
+
+def extract_answer(problem: Problem, reply: str, *, finished: bool = True) -> str | None:
+    """The reply's final answer. If the reply was not `finished`, only one that it marks as such counts."""
+    reply = without_thinking(reply)
+    match problem.task:
+        case Task.MATH:
+            return _value(problem.question, reply, finished)
+        case Task.MULTIPLE_CHOICE:
+            return _choice(problem.question, reply, finished)
+        case _:
+            return _arithmetic(reply, finished)
+
+
+def options_of(question: str) -> Options:
+    return options_in(question, lower_case=True)
+
+
+def _value(question: str, reply: str, finished: bool) -> str | None:
+    if marked := marked_answer(reply, finished=finished):
+        if not marked.in_prose or len(marked.text) > MAX_ANSWER_CHARACTERS or _is_quantity(marked.text):
+            return marked.text
+        leading = not re.match(r"\W*[A-Za-z]+ [A-Za-z]+", marked.text)
+        return value_in(marked.text, question, leading=leading) or marked.text
+    sentences = closing_sentences(reply) if finished else []
+    for sentence in sentences:
+        if _is_quantity(sentence):
+            return undressed(sentence)
+        if value := value_in(sentence, question):
+            return value
+        if re.search(r"\d|\b(?:not|no|cannot|wrong|incorrect)\b|n't", sentence, re.IGNORECASE):
+            break
+    # A reply of a word or two is itself the answer.
+    return undressed(reply) if sentences and len(reply.split()) <= 3 else None
+
+
+def _is_quantity(text: str) -> bool:
+    try:
+        return read_quantity(plain(text)) is not None
+    except TooLargeError:
+        return True
+
+
+def _choice(question: str, reply: str, finished: bool) -> str | None:
+    options = options_of(question)
+    marked = marked_answer(reply, finished=finished)
+    sentences = closing_sentences(reply) if finished else []
+    for text in [marked.text] if marked else sentences:
+        if letter := chosen_letter(text, options):
+            return f"({letter})"
+    if not marked and finished and (first := re.match(r"\s*(\([A-Z]\)|[A-Z][.)])[^\n]*\s*\Z", reply)):
+        return f"({letter})" if (letter := chosen_letter(first[0], options)) else None
+    value = _value(question, reply, finished)
+    if (
+        value
+        and (marked is None or not is_formula(marked.text))
+        and (letter := chosen_letter(value, options))
+    ):
+        return f"({letter})"
+    return value
+
+
+def _arithmetic(reply: str, finished: bool) -> str | None:
+    """An expression, an equation, or several of them on lines or between semicolons."""
+    marked = marked_answer(reply, finished=finished)
+    if marked and (found := _arithmetic_in(marked.text)):
+        return found
+    if marked:
+        # In `(10 - 4) * 4 = \boxed{24}`, the box holds only the value, and the solution leads up to it.
+        lines = (
+            reply[: marked.end].strip().splitlines()[:-4:-1]
+            if plain(marked.text).lstrip("-").isdigit()
+            else []
+        )
+        return next(filter(None, map(_arithmetic_in, lines)), marked.text)
+    if not finished:
+        return None
+    if len(reply) <= MAX_ANSWER_CHARACTERS and _BARE_ARITHMETIC.fullmatch(bare := _typed(reply)):
+        return bare
+    return next(filter(None, map(_arithmetic_in, closing_sentences(reply))), None)
+
+
+def _arithmetic_in(text: str) -> str | None:
+    if len(text) > MAX_ANSWER_CHARACTERS:
+        return None
+    text = _typed(text)
+    runs = [text] if _BARE_ARITHMETIC.fullmatch(text) else _ARITHMETIC.findall(text)
+    solutions = [run.rstrip(" ,.;([") for run in runs if _HAS_OPERATOR.search(run)]
+    return solutions[-1] if solutions else None
+
+
+def _typed(text: str) -> str:
+    return _LETTER_X.sub(" * ", plain(text).replace("\\\\", ";").replace("&", ""))

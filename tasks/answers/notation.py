@@ -1,0 +1,96 @@
+"""The many ways to typeset one answer, reduced to plain text or to LaTeX."""
+
+import re
+from collections.abc import Callable
+
+_Rewrite = tuple[str, str | Callable[[re.Match[str]], str]]
+_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
+_SYMBOLS = str.maketrans(
+    {"−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*", "∗": "*", "÷": "/", "⁄": "/", "º": "°", "µ": "μ"}
+    | {"½": " 1/2", "⅓": " 1/3", "⅔": " 2/3", "¼": " 1/4", "¾": " 3/4"}
+)
+_GROUP = r"\{((?:[^{}]|\{[^{}]*\})*)\}"
+_STYLE = r"\\(?:text(?:bf|it|rm|normal|tt)?|math(?:rm|bf|it|sf)|mbox|operatorname|boxed|fbox)\s*"
+
+
+def _rewriter(*rewrites: _Rewrite) -> Callable[[str], str]:
+    compiled = [(re.compile(pattern), replacement) for pattern, replacement in rewrites]
+
+    def rewrite(text: str) -> str:
+        for pattern, replacement in compiled:
+            text = pattern.sub(replacement, text)
+        return text.strip()
+
+    return rewrite
+
+
+_undress = _rewriter(
+    (r"```\w*|`", ""),
+    (r"(?<![\w)}])\*\*(?=\S)|(?<=\S)\*\*(?![\w({-])", ""),  # Markdown's bold, but not Python's power
+    (r"(?<!\\)\\[()\[\]]|\\displaystyle|\\(?:left|right)(?![a-z])\.?|\\[bB]igg?[lr]?(?![a-z])", ""),
+    (r"(?<!\\)\$\$?([^$]*[^$\\])\$\$?(?!\d)", r"\1"),  # maths delimiters, but not two prices
+    (r",\\!\s*|\{,\}", ","),
+    (r"\\!", ""),
+    (r"(?<!\\)\\[,;: ]|\\q?quad|~|[^\S\n]", " "),
+    (r" +", " "),
+    (r"\\[dtc]frac", r"\\frac"),
+    (r"[⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺]+", lambda match: f"^{{{match[0].translate(_SUPERSCRIPTS)}}}"),
+    (r"(?<![.\s])\s*\.\s*\Z", ""),
+)
+_to_plain = _rewriter(
+    (_STYLE + _GROUP, r" \1 "),
+    (_STYLE + _GROUP, r" \1 "),
+    (r"\^\s*\{?\s*\\circ\s*\}?|\\degree", "°"),
+    (r"\\(?:times|cdot|ast)(?![a-z])", "*"),
+    (r"\\div(?![a-z])", "/"),
+    (r"\\([%$])", r"\1"),
+    (r"\\pi(?![a-z])", "π"),
+    (r"\\mu(?![a-z])\s*", "μ"),
+    (r"\\Omega", "Ω"),
+    (
+        r"\\frac\s*(\d|\{[^{}]*\})\s*(\d|\{[^{}]*\})",
+        lambda m: rf"\frac{{{m[1].strip('{}')}}}{{{m[2].strip('{}')}}}",
+    ),
+    (r"\^\s*\{\s*(-?\d+)\s*\}", r"^\1"),
+    (r"\^\s*" + _GROUP, r"^(\1)"),
+    (r"\^\s*" + _GROUP, r"^(\1)"),
+    (r"\^\s*" + _GROUP, r"^(\1)"),
+    (r"\\frac\s*" + _GROUP + r"\s*" + _GROUP, lambda match: _quotient(match)),
+    (r"\\frac\s*" + _GROUP + r"\s*" + _GROUP, lambda match: _quotient(match)),
+    (r" +", " "),
+)
+_to_latex = _rewriter(
+    (r"\*\*", "^"),
+    (r"(?:(?<![\\a-z])sqrt|√)\s*(?:\(([^()]*)\)|(\d+|[a-z]))", r"\\sqrt{\1\2}"),
+    (r"(?<![\\a-z])pi(?![a-z])|π", r"\\pi "),
+    (r"(?<![\\a-z])inf(?:inity)?(?![a-z])|∞", r"\\infty "),
+    (r"(?<![\\a-z])(sin|cos|tan|log|ln|exp)(?=[ (])", r"\\\1"),
+    (r"\^\(([^()]*)\)", r"^{\1}"),
+    (r"\^(-?\d\d+|-\d)", r"^{\1}"),
+    ("∪", r"\\cup "),
+    ("≤|<=", r"\\le "),
+    ("≥|>=", r"\\ge "),
+    ("±", r"\\pm "),
+    ("°", r"^\\circ"),
+    (r"\s+", " "),
+)
+
+
+def undressed(text: str) -> str:
+    """The text without Markdown, maths delimiters, spacing commands and a closing full stop."""
+    return _undress(text.translate(_SYMBOLS))
+
+
+def plain(text: str) -> str:
+    r"""As one would type it: `\frac{3}{4} \text{ cm}` becomes `(3/4) cm`."""
+    return _to_plain(undressed(text)).removesuffix(".").strip()
+
+
+def latex(text: str) -> str:
+    r"""As LaTeX, whether it was that or typed: `sqrt(2)` becomes `\sqrt{2}`."""
+    return _to_latex(undressed(text))
+
+
+def _quotient(match: re.Match[str]) -> str:
+    top, bottom = (part.strip() if part.strip().isdigit() else f"({part})" for part in match.groups())
+    return f"({top}/{bottom})"

@@ -1,0 +1,72 @@
+"""Numbers with units, read and compared exactly. Most answers end here, without computer algebra."""
+
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+
+from lampwright.tasks.answers.units import Unit, conflict, read_unit
+from lampwright.tasks.arithmetic import TooLargeError, evaluate
+
+ROUNDED_DIGITS = 6
+"""A decimal with this many significant digits stands for the recurring one that rounds to it."""
+
+_WORDS = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
+    "sixteen seventeen eighteen nineteen twenty"
+)
+NUMBER_WORDS = {word: str(value) for value, word in enumerate(_WORDS.split())}
+_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+
+_CURRENCY = re.compile(r"(-?) ?([$€£]) ?(.*)")
+_GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:(?:,\d{3})+|(?: \d{3})+)(?![\d/]|,\d)")
+_MIXED = re.compile(r"^(-?) ?(\d+)(?: (\d+/\d+)| ?\((\d+/\d+)\))")
+_EXPONENT = re.compile(r"(?<=\d)[eE]([+-]?\d+)")
+_TIMES_TEN = re.compile(r"(?<=\d) ?[xX] ?(?=10\^)")
+_AMOUNT = re.compile(rf"([\d.+\-*/^() ]*[\d)])(?: ({'|'.join(_SCALES)})\b)?(.*)")
+
+
+@dataclass(frozen=True)
+class Quantity:
+    value: Fraction
+    unit: Unit
+    places: int | None
+    """Decimal places, where it was written as a decimal long enough to be a rounding."""
+
+    def matches(self, other: "Quantity") -> bool:
+        if conflict(self.unit, other.unit):
+            return False
+        return self._stands_for(other) or other._stands_for(self)
+
+    def _stands_for(self, other: "Quantity") -> bool:
+        if self.value == other.value:
+            return True
+        if "%" in self.unit and not other.unit:
+            return self.value / 100 == other.value
+        recurring = 10 ** other.value.denominator.bit_length() % other.value.denominator != 0
+        return recurring and self.places is not None and round(other.value, self.places) == self.value
+
+
+def read_quantity(text: str) -> Quantity | None:
+    """Reads plain text such as `$1,250.50`, `3 1/2 cups` or `2.7 x 10^6 m/s`.
+
+    Raises TooLargeError for arithmetic that is too large to compute.
+    """
+    first, space, rest = text.partition(" ")
+    text = NUMBER_WORDS.get(first.lower(), first) + space + rest
+    if price := _CURRENCY.fullmatch(text):
+        text = f"{price[1]}{price[3]} {price[2]}"
+    text = _GROUPED.sub(lambda match: re.sub("[, ]", "", match[0]), text)
+    text = _MIXED.sub(r"\1(\2+\3\4)", _TIMES_TEN.sub("*", _EXPONENT.sub(r"*10^(\1)", text)))
+    match = _AMOUNT.fullmatch(text)
+    if match is None or (unit := read_unit(match[3])) is None:
+        return None
+    try:
+        value = evaluate(match[1]) * _SCALES.get(match[2], 1)
+    except TooLargeError:
+        raise
+    except ValueError:
+        return None
+    decimal = re.fullmatch(r"-?(\d*)\.(\d+)", match[1])
+    if decimal and len((decimal[1] + decimal[2]).lstrip("0")) >= ROUNDED_DIGITS:
+        return Quantity(value, unit, len(decimal[2]))
+    return Quantity(value, unit, None)

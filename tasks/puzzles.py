@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from lampwright.tasks.arithmetic import evaluate
 from lampwright.tasks.countdown import Puzzle
 
-GENERATED = 250
+PUZZLES_PER_SEED = 250
 
 _FOUR_NUMBERS = r"(?<![\d.])\d{1,4}(?:(?:,? and |, ?| +)\d{1,4}){3}(?!\d|[.,]\d|,? (?:and )?\d)"
 _ONLY_FOUR_NUMBERS = re.compile(rf"\s*[\[(]?({_FOUR_NUMBERS})[\])]?\.?\s*")
@@ -55,7 +55,7 @@ def games_of_24(seed: int) -> Iterator[str]:
     rng = random.Random(seed)
     shapes = ("(({} {} {}) {} {}) {} {}", "({} {} {}) {} ({} {} {})", "{} {} ({} {} ({} {} {}))")
     seen: set[tuple[int, ...]] = set()
-    while len(seen) < GENERATED:
+    while len(seen) < PUZZLES_PER_SEED:
         numbers = [rng.randint(1, 13) for _ in range(4)]
         hand = tuple(sorted(numbers))
         try:
@@ -71,7 +71,7 @@ def equations(seed: int) -> Iterator[tuple[str, str]]:
     """Distinct questions of three to five numbers up to 30, each with the equation it was made from."""
     rng = random.Random(seed)
     seen: set[Blanks] = set()
-    while len(seen) < GENERATED:
+    while len(seen) < PUZZLES_PER_SEED:
         numbers = [rng.randint(1, 30) for _ in range(rng.randint(3, 5))]
         expression = " ".join(_with_operators(numbers, rng))
         value = evaluate(expression)

@@ -1,0 +1,57 @@
+"""`lampwright tasks`: the built-in tasks, and any source's problems exactly as they are read."""
+
+import typer
+from rich.table import Table
+
+from lampwright.cli import source_options as source
+from lampwright.cli.options import Json
+from lampwright.tasks.published import Published
+from lampwright.tasks.sources import BUILT_IN, SourceOptions
+from lampwright.terminal import out, plain, print_json
+
+app = typer.Typer(help="List the built-in tasks, or show problems as they are read.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_tasks(as_json: Json = False) -> None:
+    """List the built-in tasks."""
+    table = Table("Name", "Kind", "From", "About", box=None, pad_edge=False)
+    table.columns[0].no_wrap = table.columns[1].no_wrap = True
+    table.columns[2].overflow = "fold"
+    for name, built_in in BUILT_IN.items():
+        origin = built_in.repository if isinstance(built_in, Published) else "built in"
+        record = {"name": name, "task": built_in.task, "origin": origin, "description": built_in.description}
+        if as_json:
+            print_json(record)
+        table.add_row(*record.values())
+    if not as_json:
+        out.print(table)
+
+
+@app.command()
+def show(
+    name: source.SourceName,
+    task: source.TaskKind = None,
+    limit: source.Limit = None,
+    seed: source.Seed = 0,
+    question_column: source.QuestionColumn = None,
+    answer_column: source.AnswerColumn = None,
+    sheet: source.Sheet = None,
+    decimal: source.Decimal = None,
+    answer_is: source.AnswerMeaning = None,
+    as_json: Json = False,
+) -> None:
+    """Show a source's problems exactly as they are read."""
+    options = SourceOptions(task, limit, seed, question_column, answer_column, sheet, decimal, answer_is)
+    for item in source.open_with_notices(name, options):
+        problem = item.problem
+        if as_json:
+            print_json(
+                {"id": problem.id, "question": problem.question, "target": item.target, "task": problem.task}
+            )
+            continue
+        out.print(plain(problem.id, "bold"), plain(problem.task, "dim"), soft_wrap=True)
+        out.print(plain(problem.question), soft_wrap=True)
+        if item.target is not None:
+            out.print(plain(f"Target: {item.target}", "green"), soft_wrap=True)
+        out.print()

@@ -1,0 +1,43 @@
+"""Built-in problems that need no download."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from lampwright.tasks import countdown, puzzles
+from lampwright.tasks.problem import Task
+
+# Two families in turn, so that what is learned from one problem can help a later one.
+_SAMPLES = (
+    ("A pen costs $3. Maya buys 4 pens and pays with $20. How many dollars does she get back?", "8"),
+    ("A train travels at 60 km per hour for 3 hours. How many kilometers does it travel?", "180"),
+    ("A ticket costs $7. Omar buys 5 tickets and pays with $50. How many dollars does he get back?", "15"),
+    ("A cyclist travels at 14 km per hour for 4 hours. How many kilometers does she travel?", "56"),
+    ("A melon costs $4. Ines buys 3 melons and pays with $30. How many dollars does she get back?", "18"),
+    ("A ferry travels at 25 km per hour for 5 hours. How many kilometers does it travel?", "125"),
+)
+
+
+@dataclass(frozen=True)
+class Generated:
+    description: str
+    task: Task
+    draw: Callable[[int], Iterable[tuple[str, str | None]]]
+    """The questions for a seed, each with its target if it has one."""
+
+
+GENERATED = {
+    "samples": Generated("Six easy word problems, to try things out", Task.MATH, lambda _: _SAMPLES),
+    "game-of-24": Generated(
+        "Make 24 from four numbers",
+        Task.GAME_OF_24,
+        lambda seed: ((hand, None) for hand in puzzles.games_of_24(seed)),
+    ),
+    "equation-balancer": Generated(
+        "Fill in an equation's operators", Task.EQUATION_BALANCER, puzzles.equations
+    ),
+    "countdown": Generated(
+        "Make a target from three numbers; held out from countdown-tiny",
+        Task.COUNTDOWN,
+        lambda seed: ((puzzle.question, None) for puzzle in countdown.draw("test", seed)),
+    ),
+}

@@ -1,0 +1,39 @@
+"""How a source of problems is to be read."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from lampwright.tasks.errors import InputError
+from lampwright.tasks.problem import Task
+
+
+class DecimalMark(StrEnum):
+    POINT = "point"
+    COMMA = "comma"
+
+
+class AnswerIs(StrEnum):
+    """What a whole number means as the answer to a question with options."""
+
+    TEXT = "text"
+    INDEX_FROM_0 = "index0"
+    INDEX_FROM_1 = "index1"
+
+
+@dataclass(frozen=True)
+class SourceOptions:
+    """Whatever is left as None is worked out from the source."""
+
+    task: Task | None = None
+    limit: int | None = None
+    seed: int = 0
+    """Decides the generated puzzles. Files and published sets keep their own order."""
+    question_column: str | None = None
+    answer_column: str | None = None
+    sheet: str | None = None
+    decimal: DecimalMark | None = None
+    answer_is: AnswerIs | None = None
+
+    def __post_init__(self) -> None:
+        if self.limit is not None and self.limit < 1:
+            raise InputError(f"The limit must be at least 1, not {self.limit}.")

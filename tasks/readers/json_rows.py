@@ -1,0 +1,169 @@
+"""JSON Lines and JSON documents, a record at a time, so that neither has to fit in memory."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from lampwright.tasks.errors import InputError
+from lampwright.tasks.readers.rows import MAX_ROW_BYTES, TOO_LARGE, Reading, Row, bad_row, too_large
+
+# Numbers keep their spelling: 1.10 is not 1.1, and a long integer is not refused.
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None)
+_SPACE = re.compile(r"\s*")
+_LIST_OF_RECORDS = re.compile(r'(?<!\\)"\s*:\s*(?=\[\s*\{)')
+
+
+class _OversizeError(InputError):
+    pass
+
+
+class _Cursor:
+    """A position in streamed text. It holds little more than the value it is reading."""
+
+    def __init__(self, pieces: Iterator[str], name: str, live: bool) -> None:
+        self._pieces, self._name, self._live = pieces, name, live
+        self._text, self._at, self._line = "", 0, 1
+
+    @property
+    def where(self) -> str:
+        return f"{self._name}, line {self._line}"
+
+    def peek(self) -> str:
+        """The next character that is not white space, or nothing at the end."""
+        while True:
+            self.skip(_SPACE)
+            if self._at < len(self._text) or not self._read_more():
+                return self._text[self._at : self._at + 1]
+
+    def take(self, character: str) -> bool:
+        if found := self.peek() == character:
+            self._at += 1
+        return found
+
+    def skip(self, pattern: re.Pattern[str]) -> bool:
+        if match := pattern.search(self._text, self._at):
+            self._advance(match.end())
+        return match is not None
+
+    def value(self) -> object:
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._text, self._at)
+            except RecursionError:
+                raise bad_row(self.where, "The JSON is nested too deeply.") from None
+            except json.JSONDecodeError as error:
+                # Within a few characters of the end, a literal such as `false` may be cut in two.
+                unfinished = error.msg.startswith("Unterminated") or len(self._text) - error.pos < 10
+                if unfinished and len(self._text) - self._at > MAX_ROW_BYTES:
+                    raise _OversizeError(f"{self.where}: {TOO_LARGE}") from None
+                if not (unfinished and self._read_more()):
+                    line = self._line + self._text.count("\n", self._at, error.pos)
+                    cause = f"{error.msg.removesuffix(' at')} at line {line}"
+                    raise bad_row(self.where, f"The record is not valid JSON ({cause}).") from None
+            else:
+                if end - self._at > MAX_ROW_BYTES // 4 and too_large(self._text[self._at : end]):
+                    raise _OversizeError(f"{self.where}: {TOO_LARGE}")
+                self._advance(end)
+                return value
+
+    def _advance(self, position: int) -> None:
+        self._line += self._text.count("\n", self._at, position)
+        self._at = position
+
+    def _read_more(self) -> bool:
+        """Doubles what is held, so that a long record is parsed few times. A live stream gives one line."""
+        held = self._text[self._at :]
+        more, size = [], 0
+        for piece in self._pieces:
+            more.append(piece)
+            size += len(piece)
+            if self._live or size > len(held):
+                break
+        self._text, self._at = held + "".join(more), 0
+        return bool(more)
+
+
+def json_rows(pieces: Iterator[str], name: str, reading: Reading, *, live: bool) -> Iterator[Row]:
+    cursor = _Cursor(pieces, name, live)
+    first = True
+    while start := cursor.peek():
+        where = cursor.where
+        if start == "[":
+            yield from _array(cursor)
+        else:
+            try:
+                value = cursor.value()
+            except _OversizeError:
+                if not (first and cursor.skip(_LIST_OF_RECORDS)):
+                    raise
+                yield from _wrapped_array(cursor)
+                return
+            yield from _unwrapped(value, where, reading) if first else [_row(value, where)]
+        if not live:  # looking for a stray comma would wait for the next line
+            cursor.take(",")
+        first = False
+
+
+def _array(cursor: _Cursor) -> Iterator[Row]:
+    cursor.take("[")
+    number = 0
+    while not cursor.take("]"):
+        number += 1
+        where = f"{cursor.where}, record {number}"
+        yield _row(cursor.value(), where)
+        if not cursor.take(",") and cursor.peek() != "]":
+            raise bad_row(where, "The list is not valid JSON: a comma or ] must follow this record.")
+
+
+def _wrapped_array(cursor: _Cursor) -> Iterator[Row]:
+    """The one list of records in an object that is too large to load."""
+    yield from _array(cursor)
+    while cursor.take(",") and cursor.peek() == '"' and cursor.value() is not None and cursor.take(":"):
+        if cursor.peek() and _is_records(cursor.value()):
+            raise bad_row(cursor.where, "The file has several lists of records. Save one of them alone.")
+    if not cursor.take("}") or cursor.peek():
+        raise bad_row(cursor.where, "The JSON should end after its list of records.")
+
+
+def _unwrapped(document: object, where: str, reading: Reading) -> Iterator[Row]:
+    """One record, or the records in `{"data": [...]}`, `{"id": {...}}` or a data frame's columns."""
+    if not isinstance(document, dict):
+        yield _row(document, where)
+        return
+    key = next((value for name, value in document.items() if reading.is_key(name)), "")
+    lists = {name: value for name, value in document.items() if _is_records(value)}
+    if isinstance(key, list) and key and all(isinstance(cell, str) for cell in key):
+        document = {
+            name: dict(enumerate(cells)) for name, cells in document.items() if isinstance(cells, list)
+        }
+        key = dict(enumerate(key))
+    if isinstance(key, dict) and all(str(index).isdigit() for index in key):
+        columns = {name: cells for name, cells in document.items() if isinstance(cells, dict)}
+        if len(set(map(len, columns.values()))) > 1:
+            raise bad_row(where, "The columns have different lengths.")
+        records = [{name: cells.get(index) for name, cells in columns.items()} for index in key]
+    elif key != "" and not _is_records(key):
+        yield Row(where, document)
+        return
+    elif len(lists) > 1:
+        raise bad_row(where, f"The file has several lists of records: {', '.join(lists)}. Save one alone.")
+    elif lists:
+        [records] = lists.values()
+    elif document and all(isinstance(value, dict) for value in document.values()):
+        records = [{"id": name} | value for name, value in document.items()]
+    else:
+        records = [document]
+    for number, record in enumerate(records, 1):
+        yield _row(record, f"{where}, record {number}")
+
+
+def _is_records(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def _row(value: object, where: str) -> Row:
+    if isinstance(value, dict):
+        return Row(where, value)
+    if isinstance(value, str) and not re.fullmatch(r"[-\d.eE]+", value):
+        return Row(where, {"question": value})
+    raise bad_row(where, 'A record must be a JSON object, such as {"question": "..."}.')

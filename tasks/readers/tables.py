@@ -1,0 +1,112 @@
+"""Tables: finding the header among the first rows, and reading CSV with any separator."""
+
+import csv
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from lampwright.tasks.readers.rows import MAX_ROW_BYTES, TOO_LARGE, Reading, Row, bad_row
+
+HEADER_SEARCH_ROWS = 50
+SEPARATORS = ",;\t|"
+ONE_COLUMN = "\x1f"
+"""The separator of a table that has none, so that its commas stay in the question."""
+
+Cells = tuple[str, Sequence[object]]
+"""Where a row is, and what is in it."""
+
+_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
+
+
+def header_index(rows: Sequence[Sequence[object]], reading: Reading) -> int | None:
+    """The first row that names a key column. A title such as "Questions" yields to a wider row."""
+    named = [index for index, cells in enumerate(rows) if any(map(reading.is_key, cells))]
+    return next((index for index in named if _width(rows[index]) > 1), named[0] if named else None)
+
+
+def table_rows(table: Iterator[Cells], reading: Reading, separator: str | None = None) -> Iterator[Row]:
+    filled = (row for row in table if _width(row[1]))
+    head: list[Cells] = []
+    for row in itertools.islice(filled, HEADER_SEARCH_ROWS):
+        head.append(row)
+        if any(map(reading.is_key, row[1])) and (_width(row[1]) > 1 or separator == ONE_COLUMN):
+            break  # read no further than needed: the stream may be live
+    if not head:
+        return
+    index = header_index([cells for _, cells in head], reading)
+    if index is None:
+        yield from _numbered(head[0], itertools.chain(head, filled), reading, separator)
+        return
+    where, header = head[index]
+    if index:
+        reading.note(f"{where} is the header; the {index} row(s) above it were skipped.")
+    names = _names(header)
+    for where, cells in itertools.chain(head[index + 1 :], filled):
+        if cells == header:
+            reading.note("A row that repeats the header was skipped.")
+        elif _width(cells[len(names) :]) and separator:
+            cause = f"The row has {len(cells)} cells and the header {len(names)}."
+            raise bad_row(where, f"{cause} Put a cell that contains {separator!r} in double quotes.")
+        else:
+            yield Row(where, dict(itertools.zip_longest(names, cells[: len(names)])), separator)
+
+
+def find_separator(head: Sequence[str], reading: Reading) -> str | None:
+    """The separator that a spreadsheet's hint names, or the one that makes a header of some line."""
+    if head and (hint := _HINT.fullmatch(head[0])):
+        return hint[1]
+    for line in head:
+        if len(line) > csv.field_size_limit():
+            continue
+        splits = {
+            mark: next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for mark in SEPARATORS
+        }
+        headers = [mark for mark, cells in splits.items() if len(cells) > 1 and _is_header(cells, reading)]
+        if headers:
+            return max(headers, key=lambda mark: len(splits[mark]))
+    return None
+
+
+def delimited_rows(lines: Iterable[str], name: str, separator: str, reading: Reading) -> Iterator[Row]:
+    return table_rows(_cells(lines, name, separator), reading, separator)
+
+
+def _is_header(cells: Sequence[str], reading: Reading) -> bool:
+    # "Question, if you will: what is 2 + 2?" is a sentence.
+    return any(map(reading.is_key, cells)) and not any(re.search(r" .* .*[.?]\s*$", c[:200]) for c in cells)
+
+
+def _cells(lines: Iterable[str], name: str, separator: str) -> Iterator[Cells]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
+    unhinted = ("\n" if not n and _HINT.fullmatch(line) else line for n, line in enumerate(lines))
+    reader = csv.reader(unhinted, delimiter=separator, skipinitialspace=True, strict=True)
+    start = 1
+    try:
+        for cells in reader:
+            yield f"{name}, line {start}", cells
+            start = reader.line_num + 1
+    except csv.Error as error:
+        quotes = 'A quote is not closed where its cell ends. Inside a quoted cell, write " as "".'
+        raise bad_row(f"{name}, line {start}", TOO_LARGE if "limit" in str(error) else quotes) from None
+
+
+def _numbered(first: Cells, rows: Iterable[Cells], reading: Reading, separator: str | None) -> Iterator[Row]:
+    """A table without a header, whose columns the user has named by number."""
+    if not reading.by_number:
+        raise reading.no_key_column(*first)
+    for where, cells in rows:
+        yield Row(where, {str(number): cell for number, cell in enumerate(cells, 1)}, separator)
+
+
+def _names(header: Sequence[object]) -> list[str]:
+    names: dict[str, None] = {}
+    for cell in header:
+        name = "" if cell is None else str(cell).strip()
+        while name in names:  # keep both of two like-named columns, so that a clash can be reported
+            name += " "
+        names[name] = None
+    return list(names)
+
+
+def _width(cells: Sequence[object]) -> int:
+    return sum(cell is not None and (not isinstance(cell, str) or bool(cell.strip())) for cell in cells)

@@ -12,8 +12,8 @@ from difflib import SequenceMatcher
 from lampwright.memory.skills.sites import Role, Site
 from lampwright.memory.skills.values import Mention
 
-# Numbers that programs bring along themselves: halves, doubles, days, hours, percentages, degrees.
-_EVERYDAY = {-1, 0, 0.5, 1, 2, 3, 4, 7, 10, 12, 24, 60, 100, 180, 360, 1000}
+# Numbers that programs bring along themselves: small counts, halves, hours, percentages, degrees.
+_EVERYDAY = {*range(-1, 13), 0.5, 24, 60, 100, 180, 360, 1000}
 
 Matches = dict[Site, int]
 """For each site, the position in the question of the value that it stands for."""

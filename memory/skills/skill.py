@@ -82,15 +82,12 @@ def _idle_positions(lifted: Lifted, values: list[Decimal], output: str, run: Run
 
 
 def _variations(values: list[Decimal], positions: set[int]) -> Iterator[list[Decimal]]:
-    """A nudge, then moves past every other value in reversed order, which even a maximum must notice."""
-    top, bottom = max(values), min(values)
-    moves: list[Callable[[Decimal], Decimal]] = [
-        lambda value: value + 1,
-        lambda value: top + (top - value) + abs(value) + 7,
-        lambda value: bottom - (value - bottom) - 1,
-    ]
-    for move in moves:
-        yield [move(value) if position in positions else value for position, value in enumerate(values)]
+    """A nudge, then moves past all other values. A list is also rotated, so a median or maximum notices."""
+    order = sorted(positions)
+    rotated = dict(zip(order, order[1:] + order[:1], strict=True))
+    leap = max(values) - min(values) + max(map(abs, values)) + 7
+    for step in (Decimal(1), leap, -leap):
+        yield [values[rotated[at]] + step if at in rotated else value for at, value in enumerate(values)]
 
 
 def _echoes(output: str, other: str, changes: set[tuple[Decimal, Decimal]]) -> bool:

@@ -4,7 +4,7 @@ import re
 import textwrap
 
 _PYTHON_LABELS = {"python", "python3", "py"}
-_FENCE = re.compile(r"[^`]*(?P<ticks>`{3,})[ \t]*(?P<label>[\w+-]*)")
+_FENCE = re.compile(r"(?:(?!```).)*(?P<ticks>`{3,})[ \t]*(?P<label>[\w+-]*)")
 
 
 def find_program(reply: str) -> str | None:

@@ -127,7 +127,7 @@ def test_a_confinement_that_confines_nothing_is_not_believed():
     ("reply", "program"),
     [
         ("Try:\n```python\nprint(1)\n```\nDone", "print(1)"),
-        ("Try: ```py\r\nx = 1\r\nx\r\n```", "x = 1\nx"),
+        ("Try `x`: ```py\r\nx = 1\r\nx\r\n```", "x = 1\nx"),
         ("1. Run\n   ```Python\n   if x:\n       y\n   ```", "if x:\n    y"),
         ("```\n1 ? 2 = 3\n```\n```python\na\n```\n```python\nb\n```", "a"),
         ("````python\ns = '''\n```\n'''\n````", "s = '''\n```\n'''"),

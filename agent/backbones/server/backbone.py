@@ -1,0 +1,141 @@
+"""The `Backbone` protocol on top of a served model."""
+
+import re
+import weakref
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from lampwright.agent.backbones.base import (
+    STEP_SEPARATOR,
+    Conversation,
+    Cost,
+    Generation,
+    Judgement,
+    Message,
+    Piece,
+    Request,
+    Watcher,
+)
+from lampwright.agent.backbones.server import tokens, verdicts
+from lampwright.agent.backbones.server.background import Background, all_or_none, tell_caller
+from lampwright.agent.backbones.server.chat import Chat
+from lampwright.agent.backbones.server.completion import Completion
+from lampwright.agent.backbones.server.connection import RETRY_WAITS, Connection
+from lampwright.agent.backbones.server.faults import RefusedError
+from lampwright.tasks.errors import InputError
+
+_VERDICT_TOKENS = 8
+_REASONED_VERDICT_TOKENS = 2048
+_SEEDS = 2**31  # The range that every server takes. To llama.cpp, -1 means a random seed.
+_STEP = re.compile(rf"\s*\S.*?{re.escape(STEP_SEPARATOR)}", re.DOTALL)
+
+
+class ServerBackbone:
+    """Any number of threads may share one. Callbacks are made on the thread whose call caused them."""
+
+    def __init__(
+        self,
+        model: str,
+        base_url: str,
+        *,
+        concurrency: int = 4,
+        context: int | None = None,
+        notify: Callable[[str], None],
+        retry_waits: Sequence[float] = RETRY_WAITS,
+    ) -> None:
+        if concurrency < 1 or (context is not None and context < 1):
+            raise InputError("A server's concurrency and context must be at least 1.")
+
+        def relay(notice: str) -> None:
+            tell_caller(partial(notify, notice))
+
+        connection = Connection(base_url, concurrency, retry_waits, relay)
+        self._chat = Chat(connection, model, relay)
+        self._verdict_tokens = _VERDICT_TOKENS
+        self._background = Background()
+        self._stop = weakref.finalize(self, self._background.stop, connection.close)
+        self._stop.atexit = False
+        self._background.run(self._chat.open(context))
+
+    @property
+    def context(self) -> int:
+        """It shrinks if the server turns out to cut prompts short."""
+        return self._chat.context
+
+    def count_tokens(self, messages: Conversation) -> int:
+        try:
+            return self._background.run(self._chat.count(messages))
+        except RefusedError:  # Generating from it will fail too, for that problem alone.
+            return tokens.estimate_prompt(messages)
+
+    def generate(self, requests: Sequence[Request], watch: Watcher | None = None) -> list[Generation]:
+        if any(request.clamps or request.latents for request in requests):
+            raise InputError("A server does not expose latents.")
+        jobs = (self._generate(request, index, watch) for index, request in enumerate(requests))
+        return self._background.run(all_or_none(jobs))
+
+    def judge(self, texts: Sequence[str], question: str) -> list[Judgement]:
+        return self._background.run(all_or_none(self._judge(f"{text}\n\n{question}") for text in texts))
+
+    def forget(self) -> None:
+        """Nothing is kept here. Reusing a prompt's prefix is the server's own business."""
+
+    def close(self) -> None:
+        """Abandons every request in progress, on any thread. Also done when the backbone is collected."""
+        self._stop()
+
+    async def _generate(self, request: Request, index: int, watch: Watcher | None) -> Generation:
+        begun = request.after.text if request.after else ""
+
+        def read(completion: Completion) -> tuple[str, bool]:
+            """The whole reply so far, and whether it has completed the step that was asked for."""
+            new = completion.text.removeprefix(begun)  # Some servers repeat the part that they were given.
+            may_pause = request.one_step and not begun.startswith(completion.text)
+            # Not the server's `stop`, whose finish reason cannot be told from the end of the reply.
+            step = _STEP.match(new) if may_pause else None
+            return begun + (step[0] if step else new), step is not None
+
+        def listen(completion: Completion) -> bool:
+            text, paused = read(completion)
+            if watch and completion.text:
+                tell_caller(partial(watch, index, [Piece(text)]))
+            return paused
+
+        sampling = {"temperature": request.temperature, "seed": request.seed % _SEEDS}
+        try:
+            completion, cost = await self._chat.reply(
+                request.messages, request.max_tokens, listen, begun, **sampling
+            )
+        except RefusedError as refusal:
+            return Generation.failed(str(refusal))
+        text, paused = read(completion)
+        if completion.finish_reason in ("content_filter", "error", "abort"):
+            return Generation(
+                "", "error", cost, f"The server ended the reply with {completion.finish_reason}."
+            )
+        if not text.strip() and completion.reasoning:
+            return Generation("", "error", cost, "The model wrote only reasoning. It may need more tokens.")
+        return Generation(
+            text, "step" if paused else "length" if completion.finish_reason == "length" else "end", cost
+        )
+
+    async def _judge(self, prompt: str) -> Judgement:
+        cost = Cost()
+        for cap in dict.fromkeys((self._verdict_tokens, _REASONED_VERDICT_TOKENS)):
+            try:
+                completion, spent = await self._chat.reply(
+                    (Message("user", prompt),),
+                    cap,
+                    lambda _: False,
+                    temperature=0,
+                    logprobs=True,
+                    top_logprobs=20,
+                )
+            except RefusedError:
+                return Judgement(None, cost)
+            cost += spent
+            gap = verdicts.gap_in(completion)
+            if gap is not None or not verdicts.is_reasoning(completion):
+                break
+            self._verdict_tokens = _REASONED_VERDICT_TOKENS
+        return Judgement(gap, cost)

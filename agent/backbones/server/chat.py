@@ -1,0 +1,101 @@
+"""One reply from the served model, kept within its context."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+from lampwright.agent.backbones.base import Conversation, Cost, Message
+from lampwright.agent.backbones.server import tokens
+from lampwright.agent.backbones.server.catalogue import look_up
+from lampwright.agent.backbones.server.completion import Completion
+from lampwright.agent.backbones.server.connection import Connection, Listener
+from lampwright.agent.backbones.server.faults import DeniedError, NotFoundError, RefusedError, TooLongError
+from lampwright.tasks.errors import InputError
+
+ASSUMED_CONTEXT = 8192
+
+_SMALLEST_CONTEXT = 256
+"""A count of prompt tokens below this is a server's bad bookkeeping, not the size of its context."""
+
+
+class Chat:
+    def __init__(self, connection: Connection, model: str, notify: Callable[[str], None]) -> None:
+        self.context = ASSUMED_CONTEXT
+        self._connection = connection
+        self._model = model
+        self._notify = notify
+        self._tokenizer: tokens.Tokenizer | None = None
+        self._doubts_counts = False
+
+    async def open(self, context: int | None) -> None:
+        served = await look_up(self._connection, self._model)
+        self.context = min(filter(None, (context, served.context)), default=ASSUMED_CONTEXT)
+        self._tokenizer = tokens.tokenizer_for(served.owner, self._connection, self._model)
+        try:
+            await self.count((Message("user", "Hello"),))
+        except (DeniedError, NotFoundError, RefusedError):  # A proxy may pass on /v1 alone.
+            self._tokenizer = None
+
+    async def count(self, messages: Conversation) -> int:
+        if self._tokenizer is None:
+            return tokens.estimate_prompt(messages)
+        return len(await self._tokenizer.prompt(messages))
+
+    async def reply(
+        self, messages: Conversation, max_tokens: int, listener: Listener, begun: str = "", **sampling: object
+    ) -> tuple[Completion, Cost]:
+        """What the model writes after `begun`. Raises RefusedError if this one request cannot be served."""
+        sent = (*messages, Message("assistant", begun)) if begun else messages
+        path, body = "/chat/completions", dict[str, Any](messages=list(map(asdict, sent)))
+        if self._tokenizer is None:
+            spent, fewest, likely = (
+                tokens.estimate(begun),
+                tokens.at_least(sent),
+                tokens.estimate_prompt(sent),
+            )
+        else:
+            written = await self._tokenizer.text(begun) if begun else []
+            prompt = await self._tokenizer.prompt(messages) + written
+            spent, fewest, likely = len(written), len(prompt), len(prompt)
+            if begun:  # Chat endpoints differ on a trailing assistant message; raw completion does not.
+                path, body = "/completions", {"prompt": prompt}
+        if fewest >= self.context and not begun:
+            raise TooLongError(
+                f"The prompt has {fewest:,} tokens or more; the context holds {self.context:,}."
+            )
+        room = min(max_tokens - spent, self.context - fewest)
+        if room <= 0:
+            return Completion(finish_reason="length"), Cost()
+        body |= {"model": self._model, "max_tokens": room, **sampling}
+        try:
+            completion = await self._connection.complete(path, body, listener)
+        except RefusedError as refusal:
+            if begun and not isinstance(refusal, TooLongError):
+                raise InputError(
+                    "This server cannot continue an unfinished reply. Use a solver that writes whole replies, "
+                    f"such as best-of-n, or serve the model with vLLM or llama.cpp. {refusal}"
+                ) from None
+            raise
+        self._check_all_was_read(completion.prompt_tokens, tokens.at_least(sent))
+        length = completion.completion_tokens or min(
+            room, tokens.estimate(completion.reasoning + completion.text)
+        )
+        return completion, Cost(1, length, completion.prompt_tokens or likely, length)
+
+    def _check_all_was_read(self, reported: int | None, fewest: int) -> None:
+        """Ollama drops what does not fit, and only its count of prompt tokens shows it."""
+        if not reported or reported >= fewest:
+            return
+        shortfall = f"The server read {reported:,} tokens of a prompt of {fewest:,} or more"
+        if reported < _SMALLEST_CONTEXT:
+            if not self._doubts_counts:
+                self._notify(f"{shortfall}. It either miscounts or has a tiny context.")
+            self._doubts_counts = True
+            return
+        if reported < self.context:
+            self.context = reported
+            self._notify(
+                f"{shortfall}, so prompts are now kept within that. "
+                "Raise the server's context (OLLAMA_CONTEXT_LENGTH for Ollama) to use the whole cheatsheet."
+            )
+        raise TooLongError(f"{shortfall}.")

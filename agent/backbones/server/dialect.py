@@ -1,0 +1,42 @@
+"""Which parameters this server takes, learned from its refusals."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+# Parameters that a request can do without, and what the user should know when it must.
+_OPTIONAL = {
+    "stream_options": None,
+    "stream": None,
+    "logprobs": "The server gives no log-probabilities, so verdicts are read from their text.",
+    "seed": "The server takes no seed, so samples will differ from run to run.",
+    "temperature": "The server takes no temperature, so it samples at its own.",
+}
+_GOES_WITH = {"top_logprobs": "logprobs", "stream_options": "stream"}
+
+
+class Dialect:
+    def __init__(self, notify: Callable[[str], None]) -> None:
+        self._notify = notify
+        self._cap = "max_tokens"
+        self._dropped: set[str] = set()
+
+    def translate(self, body: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            self._cap if name == "max_tokens" else name: value
+            for name, value in body.items()
+            if not self._dropped & {name, _GOES_WITH.get(name)}
+        }
+
+    def adapt(self, sent: Mapping[str, Any], refusal: str) -> bool:
+        """Learns from a refusal. True if the request will now be put differently."""
+        if "max_tokens" in sent and "max_completion_tokens" in refusal:
+            self._cap = "max_completion_tokens"
+            return True
+        for name, notice in _OPTIONAL.items():
+            if name in sent and re.search(rf"\b(?:top_)?{name}\b", refusal, re.IGNORECASE):
+                if notice and name not in self._dropped:
+                    self._notify(notice)
+                self._dropped.add(name)
+                return True
+        return False

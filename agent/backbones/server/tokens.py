@@ -1,0 +1,79 @@
+"""Token counts: the server's own where it offers them, and estimates elsewhere."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any, Protocol
+
+from lampwright.agent.backbones.base import Conversation
+from lampwright.agent.backbones.server.connection import Connection
+from lampwright.agent.backbones.server.faults import RefusedError
+
+_TEMPLATE_TOKENS = 32
+_TOKENS_PER_MESSAGE = 6
+
+# Pieces so small that a tokenizer seldom splits one, and so large that it seldom joins two.
+_SMALL_PIECE = re.compile(r"[A-Za-z]{1,5}|\S|\n| {2,4}| (?=\d)")
+_LARGE_PIECE = re.compile(r"[^\w\s]?[^\W\d]+|\d{1,3}|[^\w\s]+")
+
+
+def estimate(text: str) -> int:
+    """Errs on the high side, so that what is thought to fit does."""
+    return len(_SMALL_PIECE.findall(text)) + (len(text.encode(errors="replace")) - len(text)) // 2
+
+
+def estimate_prompt(messages: Conversation) -> int:
+    return _TEMPLATE_TOKENS + sum(_TOKENS_PER_MESSAGE + estimate(message.content) for message in messages)
+
+
+def at_least(messages: Conversation) -> int:
+    """Errs on the low side: a server that reports fewer tokens has not read the whole prompt."""
+    return sum(len(_LARGE_PIECE.findall(message.content)) for message in messages) * 9 // 10
+
+
+class Tokenizer(Protocol):
+    async def prompt(self, messages: Conversation) -> list[int]:
+        """The chat template's tokens, up to where the reply begins."""
+
+    async def text(self, text: str) -> list[int]: ...
+
+
+class _Endpoints:
+    """Both servers keep their tokenizer beside /v1, not under it."""
+
+    def __init__(self, connection: Connection, model: str) -> None:
+        self._connection = connection
+        self._model = model
+
+    async def _ask(self, path: str, body: Mapping[str, Any], field: str) -> Any:
+        url = self._connection.base_url.removesuffix("/v1") + path
+        reply = await self._connection.post(url, {"model": self._model, **body})
+        if not isinstance(reply, dict) or field not in reply:
+            raise RefusedError(f"The server's {path} gave no {field}.")
+        return reply[field]
+
+    async def _tokenize(self, **body: object) -> list[int]:
+        return list(await self._ask("/tokenize", body, "tokens"))
+
+
+class _LlamaCpp(_Endpoints):
+    async def prompt(self, messages: Conversation) -> list[int]:
+        prompt = await self._ask("/apply-template", {"messages": list(map(asdict, messages))}, "prompt")
+        return await self._tokenize(content=prompt, add_special=True)
+
+    async def text(self, text: str) -> list[int]:
+        return await self._tokenize(content=text, parse_special=False)
+
+
+class _Vllm(_Endpoints):
+    async def prompt(self, messages: Conversation) -> list[int]:
+        return await self._tokenize(messages=list(map(asdict, messages)))
+
+    async def text(self, text: str) -> list[int]:
+        return await self._tokenize(prompt=text, add_special_tokens=False)
+
+
+def tokenizer_for(owner: str | None, connection: Connection, model: str) -> Tokenizer | None:
+    if owner == "llamacpp":
+        return _LlamaCpp(connection, model)
+    return _Vllm(connection, model) if owner == "vllm" else None

@@ -19,6 +19,7 @@ NO_ANSWER = Verdict(None, False, "The reply gives no final answer.")
 
 _Parsed = TypeVar("_Parsed")
 _SEPARATOR = re.compile(r"[;,\n]")
+_FRACTION = re.compile(r"(?<![\d./])\d+/\d+(?![\d.])")
 _OPERAND = re.compile(r"(?:(?<![\d)\]])-)?[\d.]+")
 
 
@@ -52,8 +53,9 @@ def load_checker(spec: str) -> Checker:
     function = _load_function(spec)
 
     def check(problem: Problem, reply: str) -> Verdict:
-        answer = extract_answer(problem, reply)
-        if answer is None:
+        # A program's output is one bare line, of whatever shape the user's task asks for.
+        answer = extract_answer(problem, reply) or ("" if "\n" in reply.strip() else reply.strip())
+        if not answer:
             return NO_ANSWER
         try:
             accepted = function(problem.question, answer)
@@ -127,15 +129,30 @@ def _numbers_left(numbers: Sequence[Fraction | int], steps: list[str]) -> list[F
     at_hand = [Fraction(number) for number in numbers]
     for step in steps:
         expression, value = _true_equation(step)
-        if re.search(r"\^|\*\*", expression):
-            raise ValueError("only + - * / are allowed")
-        for written in _operands(expression):
-            operand = evaluate(written)
-            if operand not in at_hand and (operand := abs(operand)) not in at_hand:
-                raise ValueError(f"{written} is not among the numbers at hand")
-            at_hand.remove(operand)
+        _take_operands("".join(expression.split()), at_hand)
         at_hand.append(value)
     return at_hand
+
+
+def _take_operands(expression: str, at_hand: list[Fraction]) -> None:
+    if re.search(r"\^|\*\*|(?<![\d)\]])\+", expression):
+        raise ValueError("each operator must be one of + - * /, between two numbers")
+
+    def take_fraction(match: re.Match[str]) -> str:
+        """An earlier step's result is one number, though it is written 3/4."""
+        if (value := evaluate(match[0])).denominator == 1 or value not in at_hand:
+            return match[0]
+        at_hand.remove(value)
+        return "()"
+
+    expression = _FRACTION.sub(take_fraction, expression)
+    for match in _OPERAND.finditer(expression):
+        operand = evaluate(match[0])
+        if operand not in at_hand and expression[match.start() - 1 : match.start()] in ("", "(", "["):
+            operand = abs(operand)  # -6 + 30 is another way to write 30 - 6
+        if operand not in at_hand:
+            raise ValueError(f"{match[0]} is not among the numbers at hand")
+        at_hand.remove(operand)
 
 
 def _verify_equations(blanks: puzzles.Blanks, equations: list[str]) -> None:

@@ -19,9 +19,12 @@ def grade(
     checker: Checker | None = None,
 ) -> Verdict:
     """`finished` is False when the reply hit the token cap. A `checker` replaces the task's own."""
+    checker = checker or checker_for(problem.task)
+    if checker and finished:
+        return checker(problem, reply)
     answer = extract_answer(problem, reply, finished=finished)
-    if checker := checker or checker_for(problem.task):
-        return NO_ANSWER if answer is None else checker(problem, reply)
+    if checker:
+        return NO_ANSWER if answer is None else checker(problem, rf"\boxed{{{answer}}}")
     if target is None:
         return Verdict(answer, None, "There is no target or checker to judge by.")
     if answer is None:

@@ -36,7 +36,7 @@ def detect_task(question: str) -> Task:
         return Task.COUNTDOWN
     if options_in(question):
         return Task.MULTIPLE_CHOICE
-    if puzzles.parse_blanks(question):
+    if puzzles.asks_for_operators(question):
         return Task.EQUATION_BALANCER
     if puzzles.asks_for_24(question):
         return Task.GAME_OF_24

@@ -13,7 +13,9 @@ PUZZLES_PER_SEED = 250
 _FOUR_NUMBERS = r"(?<![\d.])\d{1,4}(?:(?:,? and |, ?| +)\d{1,4}){3}(?!\d|[.,]\d|,? (?:and )?\d)"
 _ONLY_FOUR_NUMBERS = re.compile(rf"\s*[\[(]?({_FOUR_NUMBERS})[\])]?\.?\s*")
 _ASKS_FOR_24 = re.compile(r"\bgame (?:of )?24\b|\b24 game\b|\b(?:make|reach|get|obtain) 24\b", re.IGNORECASE)
-_ABOUT_THE_GAME = re.compile(r"\bhow many\b|\bprobability\b", re.IGNORECASE)
+_STATES_RULES = re.compile(r"\b(?:game|us(?:e|ing)|combine|operat\w+|arithmetic)\b", re.IGNORECASE)
+_ASKS_SOMETHING_ELSE = re.compile(r"\b(?:how (?:many|much|long)|probability|what is)\b", re.IGNORECASE)
+_ASKS_FOR_OPERATORS = re.compile(r"\b(?:operators|signs|blanks?|balanc\w+|replace|fill)\b", re.IGNORECASE)
 _BLANKS = re.compile(r"(?<![\d.])(-?\d{1,9}(?: *\? *-?\d{1,9}){1,40}) *= *(-?\d{1,18}(?:\.\d{1,9})?)(?!\d)")
 
 
@@ -47,7 +49,16 @@ def parse_24(question: str) -> Puzzle | None:
 def asks_for_24(question: str) -> bool:
     if _ONLY_FOUR_NUMBERS.fullmatch(question):
         return True
-    return bool(_ASKS_FOR_24.search(question) and not _ABOUT_THE_GAME.search(question) and parse_24(question))
+    asked = _ASKS_FOR_24.search(question) and _STATES_RULES.search(question)
+    return bool(asked and not _ASKS_SOMETHING_ELSE.search(question) and parse_24(question))
+
+
+def asks_for_operators(question: str) -> bool:
+    if parse_blanks(question) is None:
+        return False
+    if _BLANKS.fullmatch(question.strip().replace("−", "-")):
+        return True
+    return bool(_ASKS_FOR_OPERATORS.search(question) and not _ASKS_SOMETHING_ELSE.search(question))
 
 
 def games_of_24(seed: int) -> Iterator[str]:

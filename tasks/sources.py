@@ -3,9 +3,9 @@
 import difflib
 import hashlib
 import itertools
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.generated import GENERATED, Generated
@@ -44,18 +44,25 @@ def open_source(source: str, options: SourceOptions | None = None) -> Source:
     options = options or SourceOptions()
     name = source.lower().replace("_", "-")
     if (built_in := BUILT_IN.get(name)) is None:
-        if source != STDIN and not os.path.exists(os.path.expanduser(source)):  # noqa: PTH110, PTH111
+        if source != STDIN and not _exists(source):
             close = difflib.get_close_matches(name, BUILT_IN, n=1)
             hint = (
                 f"Did you mean {close[0]}?" if close else "`lampwright tasks list` shows the built-in ones."
             )
-            raise InputError(f"There is no file, folder or built-in task named {source!r}. {hint}")
+            raise InputError(f"There is no file, folder or built-in task named {source[:200]!r}. {hint}")
         return _read(source, source, options)
     if options.task not in (None, built_in.task):
         raise InputError(f"{name} is a {built_in.task} task, and cannot be read as {options.task}.")
     if isinstance(built_in, Generated):
         return _generate(name, built_in, options)
     return _read(name, str(built_in.download()), replace(options, task=built_in.task), built_in.select)
+
+
+def _exists(source: str) -> bool:
+    try:
+        return bool(source) and Path(source).expanduser().exists()
+    except (OSError, RuntimeError):  # too long for a name, or the home of nobody
+        return False
 
 
 def _read(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from lampwright.tasks.answers import symbolic
 from lampwright.tasks.answers.notation import latex, plain
 from lampwright.tasks.answers.quantities import read_quantity
+from lampwright.tasks.answers.units import Unit, conflict, read_unit
 from lampwright.tasks.arithmetic import TooLargeError, evaluate
 
 MAX_ANSWER_CHARACTERS = 2_000
@@ -14,6 +15,10 @@ _OR = re.compile(r",? or ")
 _ACCEPTED = re.compile(r"\s*\([^()]*\baccept[^()]*\)\s*$", re.IGNORECASE)
 _NAMED = re.compile(r"^(?:[^\W\d][\w ]*|[a-z](?: ?[+-] ?[a-z])+) ?= ?(?=[^=]+$)")
 _CLOCK = re.compile(r"0?(\d{1,2}:\d\d) ?(?:([ap])\.? ?m)?", re.IGNORECASE)
+_IN_A_BASE = re.compile(r"([\dA-F.]*\d[\dA-F]*)(?: ?_ ?\{? ?(\d+) ?\}?)?")
+_TEXT_AT_THE_END = re.compile(
+    r"(?<=\S)((?: ?\\(?:text|mathrm|mbox) ?\{[^{}]*\}(?:\^\{?\d\}?)?)+| [a-z]{2,}[a-z ]*)$"
+)
 _PROSE = re.compile(r"[^\W\d_]{3,}(?:[ ,'’-]+[^\W\d_]+)*|no|yes", re.IGNORECASE)
 
 
@@ -40,7 +45,13 @@ def compare(answer: str, target: str) -> Comparison:
     forms = _OR.split(plain(answer))
     if len(forms) > 1 and None not in (each := [compare_plainly(form, target) for form in forms]):
         return _outcome(all(comparison and comparison.equal for comparison in each), "number")
-    equal = symbolic.equivalent(latex(target), latex(answer))
+    (given, given_unit), (expected, expected_unit) = (
+        _without_unit(latex(answer)),
+        _without_unit(latex(target)),
+    )
+    if conflict(given_unit, expected_unit):
+        return Comparison(False, "is not in the target's unit")
+    equal = symbolic.equivalent(expected, given)
     if equal is None:
         return Comparison(False, f"could not be shown equal to the target within {symbolic.SECONDS} seconds")
     return _outcome(equal, "expression")
@@ -54,6 +65,12 @@ def compare_plainly(answer: str, target: str) -> Comparison | None:
     if (a := _CLOCK.fullmatch(given)) and (b := _CLOCK.fullmatch(expected)):
         halves = {half.lower() for half in (a[2], b[2]) if half}
         return _outcome(a[1] == b[1] and len(halves) < 2, "time")
+    if (
+        "_" in given + expected
+        and (a := _IN_A_BASE.fullmatch(given))
+        and (b := _IN_A_BASE.fullmatch(expected))
+    ):
+        return _outcome(a[1] == b[1] and len({a[2], b[2]} - {None}) < 2, "number")
     if (sides := _numeric_sides(given)) is not None:
         # Algebra would compare the right sides only, and accept wrong operators.
         if len(set(map(evaluate, sides))) > 1:
@@ -72,20 +89,29 @@ def compare_plainly(answer: str, target: str) -> Comparison | None:
 
 
 def _compare_quantities(given: str, expected: str) -> Comparison | None:
-    quantities, too_large = [], False
-    for text in (given, expected):
-        try:
-            quantities.append(read_quantity(text))
-        except TooLargeError:
-            too_large = True
-    match quantities:
-        case [a, b] if a and b:
-            if a.value == b.value and not a.matches(b):
-                return Comparison(False, "has the target's number in another unit")
-            return _outcome(a.matches(b), "number")
-        case [a] if a and too_large:
-            return _outcome(False, "number")
-    return None
+    try:
+        a, b = read_quantity(given), read_quantity(expected)
+    except TooLargeError:
+        # Only a power or a factorial could be as large, and algebra would spend all its time to see that.
+        return (
+            None
+            if all(re.search(r"\^|\*\*|!", text) for text in (given, expected))
+            else _outcome(False, "number")
+        )
+    if a is None or b is None:
+        return None
+    if b.could_be_algebra and not a.unit:
+        return _outcome(False, "expression")
+    if a.value == b.value and not a.matches(b):
+        return Comparison(False, "is not in the target's unit")
+    return _outcome(a.matches(b), "number")
+
+
+def _without_unit(expression: str) -> tuple[str, Unit]:
+    text = _TEXT_AT_THE_END.search(expression)
+    if text and (unit := read_unit(" " + plain(text[1]))):
+        return expression[: text.start()], unit
+    return expression, frozenset()
 
 
 def _numeric_sides(text: str) -> list[str] | None:
@@ -101,7 +127,7 @@ def _numeric_sides(text: str) -> list[str] | None:
 
 def _squeezed(text: str) -> str:
     """Without spaces, but for those that keep digits apart: `1 1/2` is not `11/2`."""
-    return re.sub(r"(?<!\d)\s+|\s+(?!\d)", "", text)
+    return re.sub(r"(?<!\d)\s+|\s+(?!\d)|\$", "", text)
 
 
 def _without_article(words: str) -> list[str]:

@@ -4,7 +4,7 @@ import re
 
 from lampwright.tasks.answers.choices import Options, chosen_letter, options_in
 from lampwright.tasks.answers.compare import MAX_ANSWER_CHARACTERS
-from lampwright.tasks.answers.marked import marked_answer, without_thinking
+from lampwright.tasks.answers.marked import marked_answer, without_drafts
 from lampwright.tasks.answers.notation import plain, undressed
 from lampwright.tasks.answers.prose import closing_sentences, is_formula, value_in
 from lampwright.tasks.answers.quantities import read_quantity
@@ -14,12 +14,12 @@ from lampwright.tasks.problem import Problem, Task
 _BARE_ARITHMETIC = re.compile(r"[\d\s+\-*/()\[\]=;,.^]+")
 _ARITHMETIC = re.compile(r"[-(\[]*\d[\d +\-*/()\[\]=;,.^]*")
 _HAS_OPERATOR = re.compile(r"[\d)\]] ?[-+*/] ?[-\d(\[]")
-_LETTER_X = re.compile(r"(?<=[\d)]) ?[xX] ?(?=[\d(])")
+_UNWRITTEN_TIMES = re.compile(r"(?<=[\d)]) ?[xX] ?(?=[\d(])|(?<=[\d)])(?=\()|(?<=\))(?=\d)")
 
 
 def extract_answer(problem: Problem, reply: str, *, finished: bool = True) -> str | None:
     """The reply's final answer. If the reply was not `finished`, only one that it marks as such counts."""
-    reply = without_thinking(reply)
+    reply = without_drafts(reply)
     match problem.task:
         case Task.MATH:
             return _value(problem.question, reply, finished)
@@ -65,8 +65,10 @@ def _choice(question: str, reply: str, finished: bool) -> str | None:
     for text in [marked.text] if marked else sentences:
         if letter := chosen_letter(text, options):
             return f"({letter})"
-    if not marked and finished and (first := re.match(r"\s*(\([A-Z]\)|[A-Z][.)])[^\n]*\s*\Z", reply)):
-        return f"({letter})" if (letter := chosen_letter(first[0], options)) else None
+    # Asked to end with the letter, a model may begin with it instead.
+    opening = re.match(r"\s*(\([A-Z]\)|[A-Z][.)])[^\n]*", reply)
+    if not marked and finished and opening and not options_in(reply):
+        return f"({letter})" if (letter := chosen_letter(opening[0], options)) else None
     value = _value(question, reply, finished)
     if (
         value
@@ -107,4 +109,4 @@ def _arithmetic_in(text: str) -> str | None:
 
 
 def _typed(text: str) -> str:
-    return _LETTER_X.sub(" * ", plain(text).replace("\\\\", ";").replace("&", ""))
+    return _UNWRITTEN_TIMES.sub(" * ", plain(text).replace("\\\\", ";").replace("&", ""))

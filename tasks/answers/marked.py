@@ -17,9 +17,12 @@ _JSON_FIELD = re.compile(
 )
 _PHRASE = re.compile(
     r"(?:\b(?:answer(?: to [^.\n]{1,40}?)?|(?:correct|right|best) (?:option|choice))\**"
-    r"(?: (?:is|would be|should be)\b\**:?|\s?[:=])|^A:|^[#* ]*final answer\**$)(?:\*\*(?=\s))?",
+    r" (?:is|would be|should be)\b\**:?"
+    r"|(?<!\bthe )\banswer\** ?[:=]|\bcorrect (?:option|choice)\**:|^A:|^[#* ]*final answer\**$)"
+    r"(?:\*\*(?=\s))?",
     re.IGNORECASE | re.MULTILINE,
 )
+_EXPLANATION = re.compile(r"(?<=\S)[,;]? \(?(?:because|since|which (?:is|means))\b.*|, (?:as|not)\b.*")
 _STATEMENT = re.compile(
     r"\s*(?:\\\[(.+?)\\\]|\$\$(.+?)\$\$|```\w*\n(.+?)```|([^\n]+?)(?:(?<![A-Z])[.!]\s+(?=[A-Z])|\n|(\Z)))",
     re.DOTALL,
@@ -30,6 +33,7 @@ _PLACEHOLDER = re.compile(
     r"[\s.?…_]*|[<\[(]?(?:your |the )?(?:final )?answer(?: here)?[>\])]?", re.IGNORECASE
 )
 _LONGEST_STATEMENT = 2_000
+_LONGEST_REPLY = 100_000
 
 
 class Marked(NamedTuple):
@@ -39,9 +43,9 @@ class Marked(NamedTuple):
     """Whether it follows "the answer is", so that the rest of a sentence may cling to it."""
 
 
-def without_thinking(reply: str) -> str:
-    """What a reasoning model wrote between its think tags is a draft, not its answer."""
-    return _THINKING.sub("", reply)
+def without_drafts(reply: str) -> str:
+    """What stands between think tags is not an answer, nor is the empty box of the instructions."""
+    return _THINKING.sub("", reply).replace("\\boxed{}", "")[-_LONGEST_REPLY:]
 
 
 def marked_answer(reply: str, *, finished: bool = True) -> Marked | None:
@@ -119,7 +123,7 @@ def _stated(reply: str, finished: bool) -> Marked | None:
         # A statement that runs into the token cap may have lost digits.
         if statement is None or (statement[5] is not None and not finished):
             continue
-        text = undressed(next(filter(None, statement.groups())))
+        text = undressed(_EXPLANATION.sub("", next(filter(None, statement.groups()))))
         remark = not re.search(r"\d|\\|\b[A-J]\b", text) and len(text.split()) > 4
         if not (remark or _PLACEHOLDER.fullmatch(text) or text.endswith(":") or text.lower() == "<answer>"):
             return Marked(text, statement.end(), in_prose=True)

@@ -24,6 +24,11 @@ def _rewriter(*rewrites: _Rewrite) -> Callable[[str], str]:
     return rewrite
 
 
+def _quotient(match: re.Match[str]) -> str:
+    top, bottom = (part.strip() if part.strip().isdigit() else f"({part})" for part in match.groups())
+    return f"({top}/{bottom})"
+
+
 _undress = _rewriter(
     (r"```\w*|`", ""),
     (r"(?<![\w)}])\*\*(?=\S)|(?<=\S)\*\*(?![\w({-])", ""),  # Markdown's bold, but not Python's power
@@ -55,8 +60,8 @@ _to_plain = _rewriter(
     (r"\^\s*" + _GROUP, r"^(\1)"),
     (r"\^\s*" + _GROUP, r"^(\1)"),
     (r"\^\s*" + _GROUP, r"^(\1)"),
-    (r"\\frac\s*" + _GROUP + r"\s*" + _GROUP, lambda match: _quotient(match)),
-    (r"\\frac\s*" + _GROUP + r"\s*" + _GROUP, lambda match: _quotient(match)),
+    (r"\\frac\s*" + _GROUP + r"\s*" + _GROUP, _quotient),
+    (r"\\frac\s*" + _GROUP + r"\s*" + _GROUP, _quotient),
     (r" +", " "),
 )
 _to_latex = _rewriter(
@@ -73,6 +78,10 @@ _to_latex = _rewriter(
     ("±", r"\\pm "),
     ("°", r"^\\circ"),
     (r"\s+", " "),
+    (
+        r"^-?\d+(?: -?\d+)+$",
+        lambda match: match[0].replace(" ", ", "),
+    ),  # a list, which would be read as a sum
 )
 
 
@@ -89,8 +98,3 @@ def plain(text: str) -> str:
 def latex(text: str) -> str:
     r"""As LaTeX, whether it was that or typed: `sqrt(2)` becomes `\sqrt{2}`."""
     return _to_latex(undressed(text))
-
-
-def _quotient(match: re.Match[str]) -> str:
-    top, bottom = (part.strip() if part.strip().isdigit() else f"({part})" for part in match.groups())
-    return f"({top}/{bottom})"

@@ -5,12 +5,15 @@ import re
 from lampwright.tasks.answers.notation import plain, undressed
 
 _LONGEST_LINE = 2_000
+_DIGITS = r"(?:\d{1,3}(?:,\d{3})+|\d+|(?=\.\d))(?:\.\d+)?(?:e-?\d+)?"
+_TERM = rf"[$€£]?(?:(?:{_DIGITS})?(?:sqrt|√) ?(?:\(\d+\)|\d+)|{_DIGITS}(?: ?π| ?pi\b)?)(?:\^\{{?-?\d+\}}?)?"
+# Whole, with any arithmetic around it: "it is 2 + 18" does not say 18.
 _NUMBER = re.compile(
-    r"(?<![\w.^/:])-?[$€£]?(?:\d{1,2}:\d\d(?: ?[ap]\.?m\b)?|\d+ \d+/\d+|"
-    r"(?:\d{1,3}(?:,\d{3})+|\d+|(?=\.\d))(?:\.\d+)?(?:/\d+|e-?\d+| ?[x*] ?10\^\{?-?\d+\}?)?)"
-    r"(?: ?%| (?:thousand|million|billion|trillion)\b)?(?![\d^]|[a-z]\b)"
+    r"(?<![\w.^/:])-?(?:\d{1,2}:\d\d(?: ?[ap]\.?m\b)?|\d+ \d+/\d+|"
+    rf"(?>{_TERM}(?:(?: ?[+*/] ?| [-x] ){_TERM})*))"
+    r"(?: ?%| (?:thousand|million|billion|trillion)\b)?(?![\d^]|[abcnxyzi]\b)"
 )
-_MATH = re.compile(r"\\\((.+?)\\\)|\\\[(.+?)\\\]|(?<!\\)\$\$?([^$\s](?:[^$]*[^$\s\\])?)\$(?!\d)")
+_MATH = re.compile(r"\\\((.{1,500}?)\\\)|\\\[(.{1,500}?)\\\]|(?<!\\)\$\$?([^$\s](?:[^$]*[^$\s\\])?)\$(?!\d)")
 _BOLD = re.compile(r"\*\*([^*]*\d[^*]*)\*\*")
 _WORD = re.compile(r"(?<![\\A-Za-z{])(?!sqrt|sin|cos|tan|log|exp|inf|and)[A-Za-z]{3,}|\b(?:is|so|it|we)\b")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<![ap]\.m\.)(?<!M[rs]\.)(?<!Mrs\.)\s+(?=[A-Z])")
@@ -24,7 +27,7 @@ _DOUBT = re.compile(r"(?:\bnot|n't|\bcannot)(?: be| equal(?: to)?)? \$?-?\d|\d,?
 
 
 def closing_sentences(reply: str) -> list[str]:
-    """The sentences that may hold a conclusion, last first. None if the reply breaks off.
+    """The sentences that may hold a conclusion, last first. Empty if the reply breaks off.
 
     A pleasantry may follow the conclusion, so a reply that ends in a full stop gives two.
     """
@@ -48,7 +51,7 @@ def value_in(sentence: str, question: str, *, leading: bool = False) -> str | No
     bare = undressed(sentence)
     if not _WORD.search(bare):
         return bare or None
-    if _DOUBT.search(plain(sentence)) and not (leading and re.search(r", not\b", bare)):
+    if _DOUBT.search(plain(sentence)):
         return None
     if "=" in bare:
         sentence, leading = bare.rpartition("=")[2], True

@@ -20,6 +20,9 @@ _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10
 _CURRENCY = re.compile(r"(-?) ?([$€£]) ?(.*)")
 _GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:(?:,\d{3})+|(?: \d{3})+)(?![\d/]|,\d)")
 _MIXED = re.compile(r"^(-?) ?(\d+)(?: (\d+/\d+)| ?\((\d+/\d+)\))")
+_RECURRING = re.compile(r"^(-?)(\d*)\.(\d*) ?\\(?:overline|bar) ?\{?(\d+)\}?")
+_ORDINAL = re.compile(r"^(\d+)\^?\(? ?(?:st|nd|rd|th)\b ?\)?")
+_APPROXIMATELY = re.compile(r"^(?:\\approx|≈|=|about|approximately|exactly) ?")
 _EXPONENT = re.compile(r"(?<=\d)[eE]([+-]?\d+)")
 _TIMES_TEN = re.compile(r"(?<=\d) ?[xX] ?(?=10\^)")
 _AMOUNT = re.compile(rf"([\d.+\-*/^() ]*[\d)])(?: ({'|'.join(_SCALES)})\b)?(.*)")
@@ -29,6 +32,8 @@ _AMOUNT = re.compile(rf"([\d.+\-*/^() ]*[\d)])(?: ({'|'.join(_SCALES)})\b)?(.*)"
 class Quantity:
     value: Fraction
     unit: Unit
+    could_be_algebra: bool
+    """As `2m` could: twice m, or two metres."""
     places: int | None
     """Decimal places, where it was written as a decimal long enough to be a rounding."""
 
@@ -51,13 +56,13 @@ def read_quantity(text: str) -> Quantity | None:
 
     Raises TooLargeError for arithmetic that is too large to compute.
     """
-    first, space, rest = text.partition(" ")
+    first, space, rest = _ORDINAL.sub(r"\1", _APPROXIMATELY.sub("", text)).partition(" ")
     text = NUMBER_WORDS.get(first.lower(), first) + space + rest
     if price := _CURRENCY.fullmatch(text):
         text = f"{price[1]}{price[3]} {price[2]}"
     text = _GROUPED.sub(lambda match: re.sub("[, ]", "", match[0]), text)
     text = _MIXED.sub(r"\1(\2+\3\4)", _TIMES_TEN.sub("*", _EXPONENT.sub(r"*10^(\1)", text)))
-    match = _AMOUNT.fullmatch(text)
+    match = _AMOUNT.fullmatch(_RECURRING.sub(_as_sum, text))
     if match is None or (unit := read_unit(match[3])) is None:
         return None
     try:
@@ -67,6 +72,11 @@ def read_quantity(text: str) -> Quantity | None:
     except ValueError:
         return None
     decimal = re.fullmatch(r"-?(\d*)\.(\d+)", match[1])
-    if decimal and len((decimal[1] + decimal[2]).lstrip("0")) >= ROUNDED_DIGITS:
-        return Quantity(value, unit, len(decimal[2]))
-    return Quantity(value, unit, None)
+    rounded = decimal is not None and len((decimal[1] + decimal[2]).lstrip("0")) >= ROUNDED_DIGITS
+    could_be_algebra = re.fullmatch(r"[a-zA-Z](?:\^\d)?", match[3]) is not None
+    return Quantity(value, unit, could_be_algebra, len(decimal[2]) if decimal and rounded else None)
+
+
+def _as_sum(recurring: re.Match[str]) -> str:
+    sign, whole, fixed, repeated = recurring.groups()
+    return f"{sign}({whole or 0}.{fixed}0 + {repeated}/{'9' * len(repeated)}{'0' * len(fixed)})"

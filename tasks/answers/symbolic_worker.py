@@ -1,6 +1,7 @@
 """The child process of `symbolic`: reads a JSON pair of LaTeX strings a line, and prints true or false."""
 
 import contextlib
+import dataclasses
 import faulthandler
 import json
 import sys
@@ -11,6 +12,11 @@ from math_verify import LatexExtractionConfig, parse, verify
 
 MAX_MEMORY = 2 * 2**30
 
+# Units are gone by now, and math-verify's list of them would make 2t equal 2.
+_LATEX = LatexExtractionConfig(
+    normalization_config=dataclasses.replace(LatexExtractionConfig().normalization_config, units=False)
+)
+
 
 def equivalent(target: str, answer: str) -> bool:
     expected, given = _parse(target), _parse(answer)
@@ -18,14 +24,23 @@ def equivalent(target: str, answer: str) -> bool:
         expected is not None
         and given is not None
         and verify(expected, given, timeout_seconds=None, allow_set_relation_comp=True)
+        and not _unsolved(given, expected)
+        and not _unsolved(expected, given)
         and not _far_apart(expected, given)
     )
 
 
 def _parse(latex: str) -> Any:
     # LaTeX only: math-verify hands plain expressions to SymPy's parser, which evaluates them.
-    found = parse(f"${latex}$", [LatexExtractionConfig()], "no_fallback", "first_match", parsing_timeout=0)
+    found = parse(f"${latex}$", [_LATEX], "no_fallback", "first_match", parsing_timeout=0)
     return found[0] if found else None
+
+
+def _unsolved(equation: Any, value: Any) -> bool:
+    """math-verify takes any equation for its right side, though 2x + 1 = 5 does not say 5."""
+    if not (isinstance(equation, sympy.Eq) and isinstance(value, sympy.Expr)):
+        return False
+    return bool(equation.lhs.free_symbols) and isinstance(equation.lhs, sympy.Add | sympy.Mul | sympy.Pow)
 
 
 def _far_apart(a: Any, b: Any) -> bool:

@@ -46,7 +46,7 @@ def read_unit(text: str) -> Unit | None:
         text = pattern.sub(replacement, text)
     if not _UNIT_TEXT.fullmatch(text) or text.lstrip().startswith(("/", "*")):
         return None
-    words = []
+    words: list[str] = []
     for word, power in re.findall(rf"({_WORD}) ?(\^-?\d)?", text):
         symbol = _SYMBOL_OF.get(word) or (_SYMBOL_OF.get(word.lower()) if len(word) > 2 else None)
         if symbol is None and word in _LINKS and (words or len(word) > 1):

@@ -1,1 +1,1 @@
-"""Files as people save them: bytes become rows (`files`), rows become entries (`columns`), and those items."""
+"""Files as people save them. `files` makes rows of bytes, `columns` entries, and `items` problems."""

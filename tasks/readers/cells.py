@@ -36,8 +36,8 @@ def options_listed(row: Row, column: str) -> dict[str, str]:
     match value:
         case {"label": list(labels), "text": list(texts)} if len(labels) == len(texts):
             return dict(zip(map(_text, labels), map(_text, texts), strict=True))
-        case [{"label": _, "text": _}, *_] if all(isinstance(option, dict) for option in value):
-            return {_text(option.get("label")): _text(option.get("text")) for option in value}
+        case list() if value and all(isinstance(o, dict) and o.keys() >= {"label", "text"} for o in value):
+            return {_text(option["label"]): _text(option["text"]) for option in value}
         case dict():
             return {_text(label): _text(text) for label, text in value.items() if _text(text)}
         case list() if not any(isinstance(option, dict | list) for option in value):

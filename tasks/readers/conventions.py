@@ -49,9 +49,7 @@ class Conventions:
             index = _position(entry, self._meanings[0]) if index is None else index
             return entry.answer if index is None else f"({ascii_uppercase[index]})"
         if self.decimal is DecimalMark.COMMA and DecimalMark.COMMA in _possible_marks(entry.answer):
-            return _AMOUNT.sub(
-                lambda m: m[1] + re.sub(r"[.\s']", "", m[2]).replace(",", ".") + m[3], entry.answer
-            )
+            return _AMOUNT.sub(_with_point, entry.answer)
         return entry.answer
 
     @property
@@ -71,8 +69,8 @@ class Conventions:
             return
         self._meanings = [meaning for meaning in self._meanings if _position(entry, meaning) is not None]
         if not self._meanings:
-            cause = f"The answer {entry.answer[:40]!r} is not the letter of one of the {len(entry.options)} options"
-            raise bad_row(entry.row.where, f"{cause}, nor its text or index as the file uses them.")
+            cause = f"The answer {entry.answer[:40]!r} names none of the {len(entry.options)} options"
+            raise bad_row(entry.row.where, f"{cause}: not by letter, nor by text or index like other rows.")
         self._indexed = self._indexed or entry
 
 
@@ -82,6 +80,10 @@ def _possible_marks(answer: str) -> list[DecimalMark]:
     if amount is None or not re.search("[.,]", amount[2]):
         return []
     return [mark for mark, number in _NUMBER_WITH.items() if number.fullmatch(amount[2])]
+
+
+def _with_point(amount: re.Match[str]) -> str:
+    return amount[1] + re.sub(r"[.\s']", "", amount[2]).replace(",", ".") + amount[3]
 
 
 def _labelled(entry: Entry) -> int | None:

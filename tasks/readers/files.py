@@ -30,6 +30,7 @@ _OTHER_FORMATS = {
     b"{\\rtf": "rich text. Save it as plain text",
     b"version https://git-lfs": "a Git LFS pointer. Fetch the real file with `git lfs pull`",
 }
+_FENCE = re.compile(r"```\w*\s*")
 # Stricter than a first bracket, because `[0, 1] is an interval` and `{1, 2} is a set` begin problems.
 _JSON = re.compile(r'\s*(?:\{\s*(?:["\'}]|\Z)|\[\s*(?:[{"\]]|\Z))')
 
@@ -59,7 +60,7 @@ def text_rows(
     for magic, advice in _OTHER_FORMATS.items():
         if stream.peek(len(magic)).startswith(magic):
             raise InputError(f"{name} is {advice}.")
-    rest = decoded(stream, name, reading)
+    rest = decoded(stream, name, reading) if live else _unfenced(decoded(stream, name, reading))
     head = _head(rest, 1 if live else HEADER_SEARCH_ROWS)
     pieces = itertools.chain(head, rest)
     filled = [line for line in head if line.strip()]
@@ -74,6 +75,22 @@ def text_rows(
         return json_rows(pieces, name, reading, live=live)
     lines = enumerate(whole_lines(pieces, name), 1)
     return (Row(f"{name}, line {number}", {"question": line}) for number, line in lines if line.strip())
+
+
+def _unfenced(lines: Iterator[str]) -> Iterator[str]:
+    """Text copied from a chat comes in a Markdown fence. Its two lines become blank, to keep the count."""
+    held = list(itertools.islice(lines, 1))
+    if not (held and _FENCE.fullmatch(held[0])):
+        yield from itertools.chain(held, lines)
+        return
+    held = ["\n"]
+    for line in lines:
+        if line.strip():
+            yield from held
+            held = []
+        held.append(line)
+    if not _FENCE.fullmatch(held[0]):
+        yield from held
 
 
 def _head(pieces: Iterator[str], filled_lines: int) -> list[str]:

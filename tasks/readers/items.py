@@ -62,7 +62,7 @@ class ItemReader:
         count = answered = named = 0
         with _Ids() as ids:
             for count, entry in enumerate(self._entries(), 1):
-                self._problem(entry, str(count))
+                self._problem(entry, str(count), detect=False)
                 self._conventions.observe(entry)
                 answered += bool(entry.answer)
                 named += bool(entry.id)
@@ -91,13 +91,14 @@ class ItemReader:
                 raise self._reading.no_key_column(row.where, row.fields)
             yield entry
 
-    def _problem(self, entry: Entry, name: str) -> Problem:
+    def _problem(self, entry: Entry, name: str, *, detect: bool = True) -> Problem:
+        """Detection cannot fail, so checking a file goes without it."""
         question = entry.question
         if question and entry.options and list(options_in(question).values()) != list(entry.options.values()):
             question = with_options(question, list(entry.options.values()))
         task = self._options.task or _TASKS.get(entry.task)
         try:
-            problem = Problem(name, question, task or detect_task(question))
+            problem = Problem(name, question, task or (detect_task(question) if detect else Task.MATH))
         except InputError as error:
             raise bad_row(entry.row.where, str(error)) from None
         if task and not fits(task, question):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.readers.rows import MAX_ROW_BYTES, TOO_LARGE, Reading, Row, bad_row, too_large
@@ -126,35 +127,43 @@ def _wrapped_array(cursor: _Cursor) -> Iterator[Row]:
 
 
 def _unwrapped(document: object, where: str, reading: Reading) -> Iterator[Row]:
-    """One record, or the records in `{"data": [...]}`, `{"id": {...}}` or a data frame's columns."""
-    if not isinstance(document, dict):
+    records = _records_in(document, where, reading) if isinstance(document, dict) else None
+    if records is None:
         yield _row(document, where)
-        return
-    key = next((value for name, value in document.items() if reading.is_key(name)), "")
-    lists = {name: value for name, value in document.items() if _is_records(value)}
-    if isinstance(key, list) and key and all(isinstance(cell, str) for cell in key):
-        document = {
-            name: dict(enumerate(cells)) for name, cells in document.items() if isinstance(cells, list)
-        }
-        key = dict(enumerate(key))
-    if isinstance(key, dict) and all(str(index).isdigit() for index in key):
-        columns = {name: cells for name, cells in document.items() if isinstance(cells, dict)}
-        if len(set(map(len, columns.values()))) > 1:
-            raise bad_row(where, "The columns have different lengths.")
-        records = [{name: cells.get(index) for name, cells in columns.items()} for index in key]
-    elif key != "" and not _is_records(key):
-        yield Row(where, document)
-        return
-    elif len(lists) > 1:
-        raise bad_row(where, f"The file has several lists of records: {', '.join(lists)}. Save one alone.")
-    elif lists:
-        [records] = lists.values()
-    elif document and all(isinstance(value, dict) for value in document.values()):
-        records = [{"id": name} | value for name, value in document.items()]
-    else:
-        records = [document]
-    for number, record in enumerate(records, 1):
+    for number, record in enumerate(records or (), 1):
         yield _row(record, f"{where}, record {number}")
+
+
+def _records_in(document: dict[str, Any], where: str, reading: Reading) -> list[Any] | None:
+    """Those of `{"data": [...]}`, `{"id": {...}}` or a data frame's columns. None if it is one record."""
+    for name, value in document.items():
+        if reading.is_key(name) and not _is_records(value):
+            return _transposed(document, name, where) if _is_column(value) else None
+        if reading.is_key(name) and "role" in value[0]:  # the messages of a chat
+            return None
+    lists = [name for name, value in document.items() if _is_records(value)]
+    if len(lists) > 1:
+        raise bad_row(where, f"The file has several lists of records: {', '.join(lists)}. Save one alone.")
+    if lists:
+        return list(document[lists[0]])
+    if document and all(isinstance(value, dict) for value in document.values()):
+        return [{"id": name} | value for name, value in document.items()]
+    return None
+
+
+def _transposed(document: dict[str, Any], key: str, where: str) -> list[dict[str, Any]]:
+    columns = {
+        name: dict(enumerate(cells)) if isinstance(cells, list) else cells
+        for name, cells in document.items()
+        if _is_column(cells)
+    }
+    if any(cells.keys() != columns[key].keys() for cells in columns.values()):
+        raise bad_row(where, f"The columns {', '.join(columns)} have different lengths.")
+    return [{name: cells[index] for name, cells in columns.items()} for index in columns[key]]
+
+
+def _is_column(value: object) -> bool:
+    return isinstance(value, list) or (isinstance(value, dict) and all(map(str.isdigit, value)))
 
 
 def _is_records(value: object) -> bool:

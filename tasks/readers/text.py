@@ -24,7 +24,7 @@ def decoded(stream: io.BufferedReader, name: str, reading: Reading) -> Iterator[
     try:
         while piece := text.readline(MAX_ROW_BYTES + 1):
             if "\0" in piece:
-                raise bad_row(f"{name}, line {number}", "This is not text, nor any format that can be read.")
+                raise bad_row(f"{name}, line {number}", "A NUL character: the file is damaged, or not text.")
             if not piece.isascii():
                 # Every file that was joined to make this one may have brought its own byte-order mark.
                 piece = _repaired(piece, name, number, reading).removeprefix("\ufeff")

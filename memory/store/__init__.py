@@ -2,7 +2,7 @@
 
 from lampwright.memory.records import Match
 from lampwright.memory.store.change import Change
-from lampwright.memory.store.database import default_path
+from lampwright.memory.store.connecting import default_path
 from lampwright.memory.store.embedder import Embedder, SentenceEmbedder
 from lampwright.memory.store.errors import NoSuchEntry, UndoConflict
 from lampwright.memory.store.health import Stats

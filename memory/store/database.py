@@ -1,7 +1,7 @@
-"""One SQLite file: opening it without harm, and transactions on it."""
+"""One open SQLite file: its schema version, and transactions on it."""
 
+import errno
 import json
-import os
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -9,20 +9,13 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-import platformdirs
 from sqlalchemy import StaticPool, create_engine, event
 from sqlalchemy.engine import ExceptionContext
 
 from lampwright.memory.store import schema
+from lampwright.memory.store.connecting import LOCK_WAIT_SECONDS, connect, connect_to_memory
 from lampwright.memory.store.errors import DamagedMemory, explain
 from lampwright.tasks.errors import InputError, LampwrightError
-
-LOCK_WAIT_SECONDS = 120
-
-
-def default_path() -> Path:
-    home = os.environ.get("LAMPWRIGHT_HOME") or platformdirs.user_data_dir("lampwright", appauthor=False)
-    return Path(home).expanduser() / "memory.db"
 
 
 class Database:
@@ -44,7 +37,7 @@ class Database:
     @classmethod
     def open(cls, path: Path, *, read_only: bool) -> Self:
         try:
-            database = cls(path, _connect_to_memory(path, read_only), read_only=read_only)
+            database = cls(path, connect_to_memory(path, read_only), read_only=read_only)
         except sqlite3.Error as error:
             raise explain(error, path) from error
         except OSError as error:
@@ -64,7 +57,7 @@ class Database:
         return not self.read_only and (self._writing or not self._raw.in_transaction)
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self, *, wait: bool = True) -> Iterator[None]:
         """All or nothing. Inside another such block it is a savepoint, so it can fail alone."""
         if self.read_only:
             raise LampwrightError(f"The memory {self.path} is open for reading only.")
@@ -74,7 +67,7 @@ class Database:
             return
         try:
             self._writing = True
-            self._when_unlocked("BEGIN IMMEDIATE")
+            self._when_unlocked("BEGIN IMMEDIATE", wait)
             yield
             self.sql("COMMIT")
         finally:
@@ -98,11 +91,13 @@ class Database:
         if self._writing:
             raise LampwrightError("A snapshot cannot be taken inside a transaction.")
         try:
-            with closing(_connect(path, "mode=rwc")) as copy:
+            with closing(connect(path, "mode=rwc")) as copy:
                 copy.execute("PRAGMA journal_mode = OFF")
                 self._raw.backup(copy)
                 copy.execute("PRAGMA journal_mode = DELETE")
         except sqlite3.Error as error:
+            if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                raise OSError(errno.EIO, f"{error}; the disk may be full") from error
             raise explain(error, self.path) from error
 
     @contextmanager
@@ -121,9 +116,9 @@ class Database:
             if self._raw.in_transaction:
                 self.sql("RELEASE part")
 
-    def _when_unlocked(self, statement: str) -> None:
+    def _when_unlocked(self, statement: str, wait: bool = True) -> None:
         """SQLite's own wait is deaf to Ctrl-C, and backs off so far that a busy writer starves the rest."""
-        deadline = time.monotonic() + LOCK_WAIT_SECONDS
+        deadline = time.monotonic() + (LOCK_WAIT_SECONDS if wait else 0)
         self._raw.execute("PRAGMA busy_timeout = 0")
         try:
             while True:
@@ -131,7 +126,7 @@ class Database:
                     self._raw.execute(statement)
                     return
                 except sqlite3.Error as error:
-                    if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() >= deadline:
                         raise explain(error, self.path) from error
                 time.sleep(0.003)
         finally:
@@ -150,6 +145,7 @@ class Database:
             database.sql("PRAGMA query_only = ON")
         else:
             database._when_unlocked("PRAGMA journal_mode = WAL")
+            database.sql("PRAGMA user_version").all()  # a read makes the log, which shows the file is in use
         database.sql("PRAGMA foreign_keys = ON")
         return database
 
@@ -173,16 +169,18 @@ class Database:
         return False
 
     def _upgraded(self) -> Self:
-        from lampwright.memory.store import migrations
-
         with self.writing():
-            self.sql(f"PRAGMA application_id = {schema.APPLICATION_ID}")
-            migrations.upgrade(self._connection)
+            if self.sql("SELECT count(*) FROM sqlite_master").scalar() == 0:
+                schema.create(self._connection)
+            elif not self._is_current():  # another process may have got here first
+                from lampwright.memory.store import migrations
+
+                migrations.upgrade(self._connection)
         return self
 
     def _upgraded_copy(self) -> Self:
         """A file that may not be written is migrated in a temporary database."""
-        raw = _connect(None)
+        raw = connect(None)
         self._raw.backup(raw)
         self.close()
         copy = type(self)(self.path, raw, read_only=False)._upgraded()
@@ -200,42 +198,3 @@ class Database:
             return json.loads(text)
         except (ValueError, RecursionError) as error:
             raise DamagedMemory(self.path, "a row is not JSON") from error
-
-
-def _connect_to_memory(path: Path, read_only: bool) -> sqlite3.Connection:
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path} is not a file, so it cannot be a memory.")
-    is_new = not path.exists() or path.stat().st_size == 0
-    if not is_new and _application_id(path) != schema.APPLICATION_ID:
-        raise InputError(f"{path} is not a Lampwright memory. It was left as it is.")
-    if not read_only:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        return _connect(path, "mode=rwc")
-    if is_new:
-        return _connect(None)
-    if Path(f"{path.resolve()}-wal").exists():
-        return _connect(path, "mode=ro")
-    # SQLite's own read-only mode would create the two WAL side files and leave them behind.
-    is_writable = os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)
-    return _connect(path, "mode=rw" if is_writable else "immutable=1")
-
-
-def _application_id(path: Path) -> int | None:
-    """Reads the header through SQLite: closing a plain `open` would drop this process's locks on the file."""
-    try:
-        with closing(_connect(path, "immutable=1")) as probe:
-            # Without this, a file that is in the middle of a checkpoint would look cut short.
-            probe.execute("PRAGMA writable_schema = ON")
-            return int(probe.execute("PRAGMA application_id").fetchone()[0])
-    except sqlite3.Error as error:
-        if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
-            return None
-        raise
-
-
-def _connect(path: Path | None, options: str = "") -> sqlite3.Connection:
-    """No path gives a temporary database that is gone when it closes."""
-    uri = f"{path.absolute().as_uri()}?{options}" if path else ""
-    return sqlite3.connect(
-        uri, uri=True, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
-    )

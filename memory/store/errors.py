@@ -14,6 +14,10 @@ class UndoConflict(InputError):  # noqa: N818
     """Undoing a change would overwrite a later one."""
 
 
+class MemoryBusy(LampwrightError):  # noqa: N818
+    """Another process holds the write lock."""
+
+
 class DamagedMemory(InputError):  # noqa: N818
     def __init__(self, path: Path, cause: object) -> None:
         super().__init__(f"{path} is damaged ({cause}). Restore a snapshot, or name another memory.")
@@ -26,7 +30,7 @@ def explain(error: sqlite3.Error, path: Path) -> LampwrightError:
         case sqlite3.SQLITE_IOERR:
             return LampwrightError(f"The disk refused a read or write of {path} ({error}). Is it full?")
         case sqlite3.SQLITE_BUSY:
-            return LampwrightError(f"Another process is holding {path}. Try again when it has finished.")
+            return MemoryBusy(f"Another process is holding {path}. Try again when it has finished.")
         case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:
             return InputError(f"Cannot use {path}: {error}. Check the permissions of it and its folder.")
         case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:

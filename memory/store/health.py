@@ -115,6 +115,7 @@ def _episode_problems(db: Database) -> Iterator[str]:
 def _vector_problems(db: Database) -> Iterator[str]:
     """A missing vector is no problem, because the next search makes it."""
     for row in scan(db, select(vectors), vectors.c.id):
-        vector = np.frombuffer(row.vector, STORED_TYPE, len(row.vector) // STORED_TYPE.itemsize)
+        stored = row.vector if isinstance(row.vector, bytes) else b""
+        vector = np.frombuffer(stored, STORED_TYPE, len(stored) // STORED_TYPE.itemsize)
         if not abs(np.linalg.norm(vector.astype(np.float64)) - 1) < 0.01:
             yield f"Vector {row.id}, made by {row.embedder}, does not have unit length."

@@ -10,7 +10,8 @@ from sqlalchemy import bindparam, func, select
 from lampwright.memory.records import Draft, Entry, Episode, Kind, Match
 from lampwright.memory.store import health, history, undo
 from lampwright.memory.store.change import Change
-from lampwright.memory.store.database import Database, default_path
+from lampwright.memory.store.connecting import default_path
+from lampwright.memory.store.database import Database
 from lampwright.memory.store.duplicates import find_twins
 from lampwright.memory.store.embedder import Embedder, SentenceEmbedder
 from lampwright.memory.store.files import replacing

@@ -7,6 +7,7 @@ from sqlalchemy import (
     JSON,
     Boolean,
     Column,
+    Connection,
     Dialect,
     ForeignKey,
     Index,
@@ -150,3 +151,11 @@ results = Table(
     Column("position", Integer, primary_key=True),
     Column("record", JSON, nullable=False),
 )
+
+
+def create(connection: Connection) -> None:
+    """Gives an empty database what the migrations would, without the time it takes to load Alembic."""
+    metadata.create_all(connection, checkfirst=False)
+    connection.exec_driver_sql(f"PRAGMA application_id = {APPLICATION_ID}")
+    connection.exec_driver_sql("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
+    connection.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (VERSION,))

@@ -130,7 +130,7 @@ class Searcher:
 
     def _index(self, cache: _Cache, page: Sequence[AnyRow]) -> None:
         size = cache.width * STORED_TYPE.itemsize
-        remade = self._remake([id_ for id_, _, vector in page if vector is None or len(vector) != size])
+        remade = self._remake([id_ for id_, _, vector in page if not _has_size(vector, size)])
         groups: dict[str, dict[int, bytes]] = defaultdict(dict)
         for id_, group, vector in page:
             groups[group][id_] = remade.get(id_, vector)
@@ -148,3 +148,7 @@ class Searcher:
         rows = self._db.execute(query, {"ids": ids}).all()
         made = self._store.make({key: text for _, key, text in rows})
         return {id_: made[key] for id_, key, _ in rows}
+
+
+def _has_size(vector: object, size: int) -> bool:
+    return isinstance(vector, bytes) and len(vector) == size

@@ -25,7 +25,7 @@ def undo_change(db: Database, change_id: int) -> ChangeSummary:
 
 
 def undo_run(db: Database, run: str) -> ChangeSummary:
-    standing = db.execute(_STANDING.where(changes.c.run == run)).all()
+    standing = db.execute(_STANDING.where(changes.c.run == run, ~changes.c.is_undo)).all()
     if not standing:
         raise InputError(f"Run {run} has no changes to undo.")
     return _undo(db, standing, f"undo of run {run}")
@@ -40,7 +40,7 @@ def undo_last(db: Database) -> ChangeSummary:
 
 
 def _undo(db: Database, newest_first: Sequence[AnyRow], origin: str) -> ChangeSummary:
-    journal = Journal(db, origin, None, is_undo=not newest_first[0].is_undo)
+    journal = Journal(db, origin, newest_first[0].run, is_undo=not newest_first[0].is_undo)
     for change in newest_first:
         its_revisions = select(revisions).where(revisions.c.change_id == change.id)
         for revision in scan(db, its_revisions, revisions.c.id, descending=True):

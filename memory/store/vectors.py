@@ -1,12 +1,14 @@
 """The stored vectors of one embedder. Any that is missing is made again from its text."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 from sqlalchemy import bindparam, exists, insert, select
 
 from lampwright.memory.store.database import Database
 from lampwright.memory.store.embedder import Embedder, Vectors
+from lampwright.memory.store.errors import MemoryBusy
 from lampwright.memory.store.rows import batched
 from lampwright.memory.store.schema import key_of, vectors
 
@@ -43,7 +45,8 @@ class VectorStore:
             made.update({key: vector.tobytes() for key, vector in zip(keys, embedded, strict=True)})
             if self._db.can_write:
                 rows = [{"key": key, "embedder": self.embedder.name, "vector": made[key]} for key in keys]
-                with self._db.writing():
+                # A search does not wait for another writer only to keep what can be made again.
+                with suppress(MemoryBusy), self._db.writing(wait=False):
                     self._db.execute(_SAVE, rows)
         return made
 

@@ -12,15 +12,18 @@ MOST_EXTRA_WORDS = 2
 _TOKEN = re.compile(r"\d+(?:[.,]\d+)*|\.\d+|[^\W\d_]+|\S")
 _TYPOGRAPHY = str.maketrans("‘’“”×·÷−–", "''\"\"**/--")
 _CONTRACTED_NOT = re.compile(r"\b(?:can't|cannot|won't)\b|n't\b", re.IGNORECASE)
+_NOT_ALWAYS = re.compile(r"\bnot\s+always\b", re.IGNORECASE)
 _DECORATION = re.compile(
     r"""^[ \t]*(?:[-*•]|\#+)[ \t]+(?=[^\W\d_]{2})  # a bullet or heading before a word
-    | (?<![\w)])\*\*(?=[^\W\d_]{2}) | (?<=[^\W\d_]{2}|.[.:])\*\*(?![\w(])  # bold, but not a power
+    | (?<![\w)])\*\*(?=[^\W\d_]{2}) | (?<=[^\W\d_]{2}|.[.:]|'t)\*\*(?![\w(])  # bold, but not a power
     | (?<=[^\W\d_]{2})(?:-(?=[^\W\d_]{2})|'s\b|!(?!=))  # a hyphen or an exclamation, not a minus or factorial
     | [.,;:](?=\s|$) | ["`]
     """,
     re.VERBOSE | re.MULTILINE,
 )
-_ARTICLE_A = re.compile(r"\b[Aa] (?!(?:and|or|by|to|from|is|over|with|before|after|times)\b)(?=[^\W\d_]{3})")
+_ARTICLE_A = re.compile(
+    r"\b[Aa] (?!(?:and|or|by|to|from|is|over|with|before|after|then|times)\b)(?=[^\W\d_]{3})"
+)
 
 
 def _words(text: str) -> frozenset[str]:
@@ -31,12 +34,13 @@ _FILLER = _words(
     "an the you your we our it its this that these those is are be been being do does should must please "
     "always just simply carefully remember make sure of"
 )
+_IRREGULAR = dict.fromkeys(_words("note notes noted noting"), "note") | {"using": "use", "used": "use"}
 _SYNONYMS = {"verify": "check", "confirm": "check", "calculat": "comput", "utiliz": "use", "never": "not"}
 _DECISIVE = _words(
     # Negations
     "no not none nor neither nothing non without avoid except unless rarely seldom hardly skip ignore omit "
     "stop refrain forget fail wrong wrongly incorrect incorrectly false invalid mistake error bad instead "
-    "rather opposite reverse inverse only unnecessary needless useless impossible dont cant "
+    "rather opposite reverse inverse only unnecessary needless useless impossible sometimes dont cant "
     # Numbers
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
     "seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand "
@@ -52,14 +56,14 @@ _DECISIVE = _words(
 def gist(text: str) -> tuple[str, ...]:
     """The words and symbols that carry the meaning, in order, without case, endings or filler."""
     text = unicodedata.normalize("NFC", text).translate(_TYPOGRAPHY)
-    text = _ARTICLE_A.sub("", _DECORATION.sub(" ", _CONTRACTED_NOT.sub(" not", text)))
-    tokens = tuple(_stem(token) for token in _TOKEN.findall(text) if token.lower() not in _FILLER)
-    return tokens or (text,)
+    text = _CONTRACTED_NOT.sub(" not", _DECORATION.sub(" ", text))
+    text = _ARTICLE_A.sub("", _NOT_ALWAYS.sub("sometimes", text))
+    return tuple(filter(None, map(_stem, _TOKEN.findall(text)))) or (text,)
 
 
 def is_decisive(token: str) -> bool:
     """Numbers, symbols, variables and negations: with one more or fewer, it is another lesson."""
-    return len(token) == 1 or not (token.isalpha() and token.isascii()) or token in _DECISIVE_STEMS
+    return len(token) == 1 or not (token.islower() and token.isascii()) or token in _DECISIVE_STEMS
 
 
 def only_adds_words(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
@@ -78,9 +82,15 @@ def only_adds_words(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
 
 @lru_cache(maxsize=16384)
 def _stem(token: str) -> str:
-    if len(token) == 1:
-        return token  # R and r are different variables
-    word = re.sub(r"(?<=...)i(?:es|ed)$", "y", token.lower())
+    """Empty for filler."""
+    if len(token) == 1 or (len(token) == 2 and token[1].isupper()):
+        return token  # R is not r, and the segment BE is not a verb
+    word = token.lower()
+    if word in _FILLER:
+        return ""
+    if word in _IRREGULAR:
+        return _IRREGULAR[word]
+    word = re.sub(r"(?<=...)i(?:es|ed)$", "y", word)
     word = re.sub(r"(?<=..[^s])s$", "", word)
     word = re.sub(r"(?<=...)(?:ing|ed|e)$", "", word)
     return _SYNONYMS.get(word, word)

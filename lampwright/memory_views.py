@@ -1,0 +1,138 @@
+"""The memory on a terminal. Everything stored is shown as text, never as markup."""
+
+import json
+from collections.abc import Iterable
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.filesize import decimal
+from rich.table import Column, Table
+from rich.text import Text
+
+from lampwright.memory.records import Entry, Kind, Match, counted
+from lampwright.terminal import plain
+
+if TYPE_CHECKING:
+    from lampwright.memory.store import ChangeSummary, Revision, Stats
+
+_PREVIEW_CHARACTERS = 240
+_COLOURS = {
+    Kind.STRATEGY: "green",
+    Kind.PITFALL: "yellow",
+    Kind.EXAMPLE: "cyan",
+    Kind.SKILL: "magenta",
+    Kind.NOTE: "blue",
+}
+_ACTIONS = {
+    "add": ("added", "entry"),
+    "revise": ("revised", "entry"),
+    "retire": ("removed", "entry"),
+    "restore": ("restored", "entry"),
+    "credit": ("recounted", "use"),
+    "add-episode": ("added", "episode"),
+    "drop-episode": ("removed", "episode"),
+}
+
+
+def entries_view(entries: Iterable[Entry]) -> Table:
+    table = _table("id", "kind", "helped", "harmed", "text")
+    for entry in entries:
+        table.add_row(*_cells(entry))
+    return table
+
+
+def matches_view(matches: Iterable[Match[Entry]]) -> Table:
+    table = _table("score", "id", "kind", "helped", "harmed", "text")
+    for match in matches:
+        table.add_row(f"{match.score:.2f}", *_cells(match.item))
+    return table
+
+
+def entry_view(entry: Entry) -> Group:
+    """The whole entry. It has no frame, so a program can be copied from it."""
+    facts = f"from {entry.origin}; evidence: {entry.evidence}; helped {entry.helped}, harmed {entry.harmed}"
+    title = Text.assemble((f"{entry.kind} {entry.id}  ", f"bold {_COLOURS[entry.kind]}"), plain(facts, "dim"))
+    parts: list[RenderableType] = [title, plain(entry.text)]
+    for name, value in [("cue", entry.cue), *entry.data.items()]:
+        if value:
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            parts.append(Text.assemble(plain(f"{name}: ", "dim"), plain(text)))
+    return Group(*parts)
+
+
+def history_view(changes: Iterable["ChangeSummary"]) -> Table:
+    table = _table("change", "when", "origin", "run", "what")
+    for change in changes:
+        what = describe(change) + (f" (undone by {change.undone_by})" if change.undone_by else "")
+        cells = (str(change.id), _local(change.at), change.origin, change.run or "", what)
+        table.add_row(*map(plain, cells), style="dim" if change.undone_by else "")
+    return table
+
+
+def revisions_view(revisions: Iterable["Revision"]) -> Table:
+    table = _table("change", "when", "origin", "what", "text")
+    for revision in revisions:
+        verb = _ACTIONS[revision.action][0]
+        subject = f"entry {revision.entry_id}" if revision.entry_id else f"episode {revision.episode_id}"
+        cells = (str(revision.change_id), _local(revision.at), revision.origin, f"{verb} {subject}")
+        table.add_row(*map(plain, cells), plain(_outcome(revision)))
+    return table
+
+
+def stats_view(stats: "Stats") -> Table:
+    kinds = ", ".join(counted(count, kind) for kind, count in stats.kinds.items() if count)
+    rows = {
+        "file": f"{stats.path} ({decimal(stats.bytes)})",
+        "entries": f"{stats.entries:,}" + (f": {kinds}" if kinds else ""),
+        "removed": f"{stats.retired:,}",
+        "uses": f"helped {stats.helped:,}, harmed {stats.harmed:,}",
+        "episodes": f"{stats.episodes:,}",
+        "changes": f"{stats.changes:,}",
+        "runs": f"{stats.runs:,}",
+        "embedder": ", ".join(stats.embedders) or "none yet",
+    }
+    table = Table.grid(Column(style="dim"), Column(overflow="fold"), padding=(0, 2))
+    for name, value in rows.items():
+        table.add_row(name, plain(value))
+    return table
+
+
+def describe(change: "ChangeSummary") -> str:
+    """Such as "added 2 entries, added 1 episode"."""
+    done = [(_ACTIONS[action], count) for action, count in change.actions.items()]
+    return ", ".join(f"{verb} {counted(count, noun)}" for (verb, noun), count in done) or "changed nothing"
+
+
+def _table(*headers: str) -> Table:
+    numeric = ("id", "change", "score", "helped", "harmed")
+    columns = (
+        Column(name, justify="right" if name in numeric else "left", overflow="fold") for name in headers
+    )
+    return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+
+
+def _cells(entry: Entry) -> tuple[str | Text, ...]:
+    # An example or a skill is known by its problem.
+    text = entry.text if entry.kind.is_lesson or entry.cue in entry.text else f"{entry.cue} → {entry.text}"
+    kind = Text(entry.kind, _COLOURS[entry.kind])
+    return str(entry.id), kind, str(entry.helped), str(entry.harmed), plain(_preview(text))
+
+
+def _outcome(revision: "Revision") -> str:
+    content = revision.after or revision.before or {}
+    if revision.action == "credit":
+        return ", ".join(f"{name} {amount:+}" for name, amount in content.items() if amount)
+    if revision.before and revision.after and revision.before["text"] == revision.after["text"]:
+        return "new " + " and ".join(name for name in content if content[name] != revision.before[name])
+    return _preview(content.get("text", ""))
+
+
+def _preview(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= _PREVIEW_CHARACTERS else f"{line[: _PREVIEW_CHARACTERS - 1]}…"
+
+
+def _local(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}"

@@ -1,0 +1,78 @@
+"""Telling what a file is from its content, whatever it is called."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from lampwright.memory.exchange import cheatsheet, jsonl, markdown, playbook, solutions
+from lampwright.memory.exchange.placeholders import is_placeholder
+from lampwright.memory.exchange.source import BadFile, Found, Lines, read_lines
+from lampwright.memory.store import Memory
+from lampwright.memory.store.connecting import is_memory
+
+MAX_IMPORT_BYTES = 2 * 10**9
+
+
+class Format(NamedTuple):
+    name: str
+    read: Callable[[Path], Iterator[Found]]
+
+
+def detect(path: Path) -> Format:
+    size = path.stat().st_size
+    if not path.is_file():
+        raise BadFile("it is not a file.")
+    if size > MAX_IMPORT_BYTES:
+        raise BadFile(f"it has {size:,} bytes, and an import is limited to 2 GB.")
+    if is_memory(path):
+        return Format("Lampwright snapshot", _read_snapshot)
+    with path.open("rb") as file:
+        if file.read(15) == b"SQLite format 3":
+            raise BadFile("it is an SQLite database, but not a Lampwright memory.")
+    with closing(read_lines(path)) as lines:
+        return _text_format(lines)
+
+
+def _text_format(lines: Lines) -> Format:
+    """The first line that belongs to one format decides."""
+    has_content = has_placeholder = False
+    for number, line in lines:
+        if not has_content and line.lstrip().startswith("{"):
+            _, first = next(jsonl.objects([(number, line)]))
+            if solutions.is_log_row(first):
+                return _by_lines("Dynamic Cheatsheet results log", solutions.read_log)
+            return _by_lines("Lampwright JSONL", jsonl.read)
+        if markdown.MARKER.fullmatch(line):
+            return _by_lines("Lampwright Markdown", markdown.read)
+        if solutions.MARKER.match(line):
+            return _by_lines("Dynamic Cheatsheet retrieval sheet", solutions.read_sheet)
+        if playbook.BULLET.fullmatch(line):
+            return _by_lines("ACE playbook", playbook.read)
+        if cheatsheet.MARKER.search(line):
+            return _by_lines("Dynamic Cheatsheet sheet", cheatsheet.read)
+        if is_placeholder(line):
+            has_placeholder = True
+        elif line.strip():
+            has_content = True
+    if not has_content:
+        raise BadFile("it holds only placeholders." if has_placeholder else "it is empty.")
+    raise BadFile(
+        "it is not a Lampwright export (SQLite, Markdown, or JSONL with one object a line), "
+        "a Dynamic Cheatsheet sheet or results log, or an ACE playbook."
+    )
+
+
+def _by_lines(name: str, read: Callable[[Lines], Iterator[Found]]) -> Format:
+    def read_file(path: Path) -> Iterator[Found]:
+        with closing(read_lines(path)) as lines:
+            yield from read(lines)
+
+    return Format(name, read_file)
+
+
+def _read_snapshot(path: Path) -> Iterator[Found]:
+    """Its vectors are not trusted, and its history and runs are its own."""
+    with Memory.open(path, read_only=True) as other, other.frozen_view():
+        yield from (Found(f"entry {entry.id}", entry) for entry in other.entries())
+        yield from (Found(f"episode {episode.id}", episode) for episode in other.episodes())

@@ -1,0 +1,34 @@
+"""The JSONL export: a header, then one entry or episode a line."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any, TextIO
+
+from lampwright.memory.exchange.fields import FORMAT, VERSION, check_version, fields_of, parse_json, record_of
+from lampwright.memory.exchange.source import BadFile, Found, Lines
+from lampwright.memory.records import Entry, Episode
+
+
+def write(records: Iterable[Entry | Episode], file: TextIO) -> None:
+    file.write(json.dumps({"format": FORMAT, "version": VERSION}) + "\n")
+    for record in records:
+        file.write(json.dumps(fields_of(record), ensure_ascii=False) + "\n")
+
+
+def read(lines: Lines) -> Iterator[Found]:
+    """The header is optional, so that lines from `memory list --json` or from a script can be imported."""
+    for place, fields in objects(lines):
+        if fields.get("format") == FORMAT:
+            check_version(fields.get("version"))
+        else:
+            yield record_of(fields, place)
+
+
+def objects(lines: Lines) -> Iterator[tuple[str, dict[str, Any]]]:
+    for number, line in lines:
+        if line.strip():
+            place = f"line {number}"
+            value = parse_json(line, place)
+            if not isinstance(value, dict):
+                raise BadFile(f"{place} is not a JSON object.")
+            yield place, value

@@ -1,0 +1,99 @@
+"""What every reader of an imported file shares."""
+
+import codecs
+import re
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from lampwright.memory.exchange.placeholders import is_placeholder, without_placeholders
+from lampwright.memory.records import MAX_ENTRY_CHARACTERS, Entry, Episode, Kind
+from lampwright.tasks.errors import InputError
+
+MAX_ROW_CHARACTERS = 10_000_000
+FEWEST_WORDS = 6
+"""Text with fewer, and nothing to show that it is whole, is a heading or a leftover and not a lesson."""
+
+Lines = Iterable[tuple[int, str]]
+"""Numbered from 1, without their line ends."""
+
+_UNDECODABLE = re.compile("[\x00\udc80-\udcff]")
+_ENCODINGS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+class Skipped(StrEnum):
+    """Why part of another tool's file does not become an entry."""
+
+    PLACEHOLDER = "placeholder"
+    CUT_OFF = "cut-off item"
+    TOO_LONG = "overlong item"
+
+
+@dataclass(frozen=True)
+class Found:
+    place: str
+    item: Entry | Episode | Skipped
+
+
+class BadFile(InputError):  # noqa: N818
+    """The message does not name the file yet."""
+
+
+def read_lines(path: Path) -> Generator[tuple[int, str], None, None]:
+    with path.open("rb") as raw:
+        start = raw.read(4)
+    encoding = next((name for mark, name in _ENCODINGS if start.startswith(mark)), "utf-8-sig")
+    number = 0
+    with path.open(encoding=encoding, errors="surrogateescape") as file:
+        try:
+            while line := file.readline(MAX_ROW_CHARACTERS + 1):
+                number += 1
+                if len(line) > MAX_ROW_CHARACTERS:
+                    raise BadFile(f"line {number} is over the limit of 10 MB for a row.")
+                if _UNDECODABLE.search(line):
+                    raise BadFile(f"line {number} is not UTF-8 text. Save the file as UTF-8.")
+                # Files joined with `cat` have a byte-order mark in the middle.
+                yield number, line.removesuffix("\n").removeprefix("\ufeff")
+        except UnicodeError as error:
+            raise BadFile(f"it begins as {encoding.upper()} text, but does not go on so.") from error
+
+
+class Passage:
+    """Lines gathered into one text, in bounded memory."""
+
+    def __init__(self, start: int) -> None:
+        self.place = f"line {start}"
+        self._lines: list[str] = []
+        self._size = 0
+
+    def append(self, line: str) -> None:
+        self._size += len(line) + 1
+        if self._size > MAX_ROW_CHARACTERS:
+            raise BadFile(f"the text that starts at {self.place} is over the limit of 10 MB for a row.")
+        self._lines.append(line)
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self._lines)
+
+
+def lesson(
+    passage: Passage, kind: Kind = Kind.STRATEGY, *, helped: int = 0, harmed: int = 0
+) -> Iterator[Found]:
+    """Another tool's item as an entry, less its placeholders."""
+    text = without_placeholders(passage.text)
+    if text != passage.text or is_placeholder(text):
+        yield Found(passage.place, Skipped.PLACEHOLDER)
+        if is_placeholder(text) or len(text.split()) < FEWEST_WORDS:
+            return
+    text = re.sub(r"\n{3,}", "\n\n", "\n".join(line.rstrip() for line in text.split("\n"))).strip()
+    if len(text) > MAX_ENTRY_CHARACTERS:
+        yield Found(passage.place, Skipped.TOO_LONG)
+    elif text:
+        yield Found(passage.place, Entry(id=0, origin="", kind=kind, text=text, helped=helped, harmed=harmed))

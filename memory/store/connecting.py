@@ -1,0 +1,65 @@
+"""Finding a memory's file, and connecting to it without harming a file that is not ours."""
+
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import platformdirs
+
+from lampwright.memory.store import schema
+from lampwright.memory.store.errors import explain
+from lampwright.tasks.errors import InputError
+
+LOCK_WAIT_SECONDS = 120
+
+
+def default_path() -> Path:
+    home = os.environ.get("LAMPWRIGHT_HOME") or platformdirs.user_data_dir("lampwright", appauthor=False)
+    return Path(home).expanduser() / "memory.db"
+
+
+def is_memory(path: Path) -> bool:
+    try:
+        return _has_our_header(path)
+    except sqlite3.Error as error:
+        raise explain(error, path) from error
+
+
+def connect_to_memory(path: Path, read_only: bool) -> sqlite3.Connection:
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a file, so it cannot be a memory.")
+    is_new = not path.exists() or path.stat().st_size == 0
+    if not is_new and not _has_our_header(path):
+        raise InputError(f"{path} is not a Lampwright memory. It was left as it is.")
+    if not read_only:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return connect(path, "mode=rwc")
+    if is_new:
+        return connect(None)
+    if Path(f"{path.resolve()}-wal").exists():
+        return connect(path, "mode=ro")
+    # SQLite's own read-only mode would create the two WAL side files and leave them behind.
+    is_writable = os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)
+    return connect(path, "mode=rw" if is_writable else "immutable=1")
+
+
+def _has_our_header(path: Path) -> bool:
+    """Reads through SQLite, because closing a plain `open` would drop this process's locks on the file."""
+    try:
+        with closing(connect(path, "immutable=1")) as probe:
+            # Without this, a file that is in the middle of a checkpoint would look cut short.
+            probe.execute("PRAGMA writable_schema = ON")
+            return bool(probe.execute("PRAGMA application_id").fetchone()[0] == schema.APPLICATION_ID)
+    except sqlite3.Error as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
+            return False
+        raise
+
+
+def connect(path: Path | None, options: str = "") -> sqlite3.Connection:
+    """No path gives a temporary database that is gone when it closes."""
+    uri = f"{path.absolute().as_uri()}?{options}" if path else ""
+    return sqlite3.connect(
+        uri, uri=True, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+    )

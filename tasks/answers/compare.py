@@ -15,7 +15,7 @@ _OR = re.compile(r",? or ")
 _ACCEPTED = re.compile(r"\s*\([^()]*\baccept[^()]*\)\s*$", re.IGNORECASE)
 _NAMED = re.compile(r"^(?:[^\W\d][\w ]*|[a-z](?: ?[+-] ?[a-z])+) ?= ?(?=[^=]+$)")
 _CLOCK = re.compile(r"0?(\d{1,2}:\d\d) ?(?:([ap])\.? ?m)?", re.IGNORECASE)
-_IN_A_BASE = re.compile(r"([\dA-F.]*\d[\dA-F]*)(?: ?_ ?\{? ?(\d+) ?\}?)?")
+_IN_A_BASE = re.compile(r"([\dA-F.]*\d[\dA-F]{0,40})(?: ?_ ?\{? ?(\d+) ?\}?)?")
 _TEXT_AT_THE_END = re.compile(
     r"(?<=\S)((?: ?\\(?:text|mathrm|mbox) ?\{[^{}]*\}(?:\^\{?\d\}?)?)+| [a-z]{2,}[a-z ]*)$"
 )
@@ -45,10 +45,8 @@ def compare(answer: str, target: str) -> Comparison:
     forms = _OR.split(plain(answer))
     if len(forms) > 1 and None not in (each := [compare_plainly(form, target) for form in forms]):
         return _outcome(all(comparison and comparison.equal for comparison in each), "number")
-    (given, given_unit), (expected, expected_unit) = (
-        _without_unit(latex(answer)),
-        _without_unit(latex(target)),
-    )
+    given, given_unit = _without_unit(latex(answer))
+    expected, expected_unit = _without_unit(latex(target))
     if conflict(given_unit, expected_unit):
         return Comparison(False, "is not in the target's unit")
     equal = symbolic.equivalent(expected, given)
@@ -65,11 +63,7 @@ def compare_plainly(answer: str, target: str) -> Comparison | None:
     if (a := _CLOCK.fullmatch(given)) and (b := _CLOCK.fullmatch(expected)):
         halves = {half.lower() for half in (a[2], b[2]) if half}
         return _outcome(a[1] == b[1] and len(halves) < 2, "time")
-    if (
-        "_" in given + expected
-        and (a := _IN_A_BASE.fullmatch(given))
-        and (b := _IN_A_BASE.fullmatch(expected))
-    ):
+    if (a := _IN_A_BASE.fullmatch(given)) and (b := _IN_A_BASE.fullmatch(expected)) and (a[2] or b[2]):
         return _outcome(a[1] == b[1] and len({a[2], b[2]} - {None}) < 2, "number")
     if (sides := _numeric_sides(given)) is not None:
         # Algebra would compare the right sides only, and accept wrong operators.
@@ -93,11 +87,8 @@ def _compare_quantities(given: str, expected: str) -> Comparison | None:
         a, b = read_quantity(given), read_quantity(expected)
     except TooLargeError:
         # Only a power or a factorial could be as large, and algebra would spend all its time to see that.
-        return (
-            None
-            if all(re.search(r"\^|\*\*|!", text) for text in (given, expected))
-            else _outcome(False, "number")
-        )
+        both_may_be_huge = all(re.search(r"\^|\*\*|!", text) for text in (given, expected))
+        return None if both_may_be_huge else _outcome(False, "number")
     if a is None or b is None:
         return None
     if b.could_be_algebra and not a.unit:

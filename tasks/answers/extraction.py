@@ -6,7 +6,7 @@ from lampwright.tasks.answers.choices import Options, chosen_letter, options_in
 from lampwright.tasks.answers.compare import MAX_ANSWER_CHARACTERS
 from lampwright.tasks.answers.marked import marked_answer, without_drafts
 from lampwright.tasks.answers.notation import plain, undressed
-from lampwright.tasks.answers.prose import closing_sentences, is_formula, value_in
+from lampwright.tasks.answers.prose import closing_sentences, name_in, value_in
 from lampwright.tasks.answers.quantities import read_quantity
 from lampwright.tasks.arithmetic import TooLargeError
 from lampwright.tasks.problem import Problem, Task
@@ -35,10 +35,13 @@ def options_of(question: str) -> Options:
 
 def _value(question: str, reply: str, finished: bool) -> str | None:
     if marked := marked_answer(reply, finished=finished):
-        if not marked.in_prose or len(marked.text) > MAX_ANSWER_CHARACTERS or _is_quantity(marked.text):
+        if not marked.in_prose or len(marked.text) > MAX_ANSWER_CHARACTERS:
             return marked.text
-        leading = not re.match(r"\W*[A-Za-z]+ [A-Za-z]+", marked.text)
-        return value_in(marked.text, question, leading=leading) or marked.text
+        whole = undressed(marked.text)
+        if len(whole.split()) <= 2 or _is_quantity(whole):
+            return whole
+        is_sentence = re.match(r"\W*[A-Za-z]+ [A-Za-z]+", whole) is not None
+        return value_in(marked.text, question, leading=not is_sentence) or whole
     sentences = closing_sentences(reply) if finished else []
     for sentence in sentences:
         if _is_quantity(sentence):
@@ -47,8 +50,10 @@ def _value(question: str, reply: str, finished: bool) -> str | None:
             return value
         if re.search(r"\d|\b(?:not|no|cannot|wrong|incorrect)\b|n't", sentence, re.IGNORECASE):
             break
+    if not sentences:
+        return None
     # A reply of a word or two is itself the answer.
-    return undressed(reply) if sentences and len(reply.split()) <= 3 else None
+    return name_in(sentences[0]) or (undressed(reply) if len(reply.split()) <= 3 else None)
 
 
 def _is_quantity(text: str) -> bool:
@@ -70,13 +75,8 @@ def _choice(question: str, reply: str, finished: bool) -> str | None:
     if not marked and finished and opening and not options_in(reply):
         return f"({letter})" if (letter := chosen_letter(opening[0], options)) else None
     value = _value(question, reply, finished)
-    if (
-        value
-        and (marked is None or not is_formula(marked.text))
-        and (letter := chosen_letter(value, options))
-    ):
-        return f"({letter})"
-    return value
+    letter = chosen_letter(value, options) if value else None
+    return f"({letter})" if letter else value
 
 
 def _arithmetic(reply: str, finished: bool) -> str | None:
@@ -84,14 +84,12 @@ def _arithmetic(reply: str, finished: bool) -> str | None:
     marked = marked_answer(reply, finished=finished)
     if marked and (found := _arithmetic_in(marked.text)):
         return found
+    if marked and not plain(marked.text).lstrip("-").isdigit():
+        return marked.text
     if marked:
         # In `(10 - 4) * 4 = \boxed{24}`, the box holds only the value, and the solution leads up to it.
-        lines = (
-            reply[: marked.end].strip().splitlines()[:-4:-1]
-            if plain(marked.text).lstrip("-").isdigit()
-            else []
-        )
-        return next(filter(None, map(_arithmetic_in, lines)), marked.text)
+        last_lines = reversed(reply[: marked.end].strip().splitlines()[-3:])
+        return next(filter(None, map(_arithmetic_in, last_lines)), marked.text)
     if not finished:
         return None
     if len(reply) <= MAX_ANSWER_CHARACTERS and _BARE_ARITHMETIC.fullmatch(bare := _typed(reply)):

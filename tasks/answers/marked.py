@@ -40,7 +40,7 @@ class Marked(NamedTuple):
     text: str
     end: int
     in_prose: bool = False
-    """Whether it follows "the answer is", so that the rest of a sentence may cling to it."""
+    """Whether the rest of a sentence may cling to it, as after "the answer is"."""
 
 
 def without_drafts(reply: str) -> str:
@@ -123,8 +123,9 @@ def _stated(reply: str, finished: bool) -> Marked | None:
         # A statement that runs into the token cap may have lost digits.
         if statement is None or (statement[5] is not None and not finished):
             continue
-        text = undressed(_EXPLANATION.sub("", next(filter(None, statement.groups()))))
+        written = _EXPLANATION.sub("", next(filter(None, statement.groups())))
+        text = undressed(written)
         remark = not re.search(r"\d|\\|\b[A-J]\b", text) and len(text.split()) > 4
         if not (remark or _PLACEHOLDER.fullmatch(text) or text.endswith(":") or text.lower() == "<answer>"):
-            return Marked(text, statement.end(), in_prose=True)
+            return Marked(written.strip(), statement.end(), in_prose=True)
     return None

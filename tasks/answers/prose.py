@@ -13,15 +13,22 @@ _NUMBER = re.compile(
     rf"(?>{_TERM}(?:(?: ?[+*/] ?| [-x] ){_TERM})*))"
     r"(?: ?%| (?:thousand|million|billion|trillion)\b)?(?![\d^]|[abcnxyzi]\b)"
 )
-_MATH = re.compile(r"\\\((.{1,500}?)\\\)|\\\[(.{1,500}?)\\\]|(?<!\\)\$\$?([^$\s](?:[^$]*[^$\s\\])?)\$(?!\d)")
+_MATH = re.compile(
+    r"\\\((.{1,500}?)\\\)|\\\[(.{1,500}?)\\\]|(?<!\\)\$\$?([^$\s](?:[^$]*[^$\s\\])?)\$(?!\d)"
+    r"|((?<!\S)[^\s$]{0,40}(?<!\\\()\\(?:d?frac|sqrt|pi)\b\S*)"  # LaTeX without its delimiters
+    r"|([(\[][-\d./ ]{1,40}(?:, [-\d./ ]{1,40})+[)\]])"  # a point or an interval
+)
 _BOLD = re.compile(r"\*\*([^*]*\d[^*]*)\*\*")
-_WORD = re.compile(r"(?<![\\A-Za-z{])(?!sqrt|sin|cos|tan|log|exp|inf|and)[A-Za-z]{3,}|\b(?:is|so|it|we)\b")
+_WORD = re.compile(
+    r"(?<![\\A-Za-z{])(?!(?:sqrt|sin|cos|tan|log|exp|inf|and)\b)[A-Za-z]{3,}|\b(?:is|so|it|we)\b|\w['’]s\b"
+)
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<![ap]\.m\.)(?<!M[rs]\.)(?<!Mrs\.)\s+(?=[A-Z])")
 _CLOSED = re.compile(r"[.!][*\"')$\s]*$")
 _DANGLING = re.compile(
     r"(?:[,:;=+*/(?-]|\.\.\.|…|\b(?:and|or|then|so|but|we|i|the|an?|to|of|by|is|are|for|with|which|that))$",
     re.IGNORECASE,
 )
+_NEW_CLAUSE = re.compile(r"[,;:]|\b(?:then|so|but|we|I|now|next|which|if|because)\b")
 _NOT_A_CONCLUSION = re.compile(r"#|(?:step|case|trial) \d|(?:let's|let me|next|first)\b", re.IGNORECASE)
 _DOUBT = re.compile(r"(?:\bnot|n't|\bcannot)(?: be| equal(?: to)?)? \$?-?\d|\d,? or (?:maybe )?\$?-?\d")
 
@@ -42,21 +49,25 @@ def closing_sentences(reply: str) -> list[str]:
         return []
     if _CLOSED.search(last):
         return sentences[:-3:-1]
-    words_after_value = re.split(r"\d|\\[)\]]|\([A-Z]\)|\b[A-Z]$", last)[-1].split()
-    return [last] if len(words_after_value) <= 3 else []
+    after_value = re.split(r"\d|\\[)\]]|\([A-Z]\)|\b[A-Z]$", last)
+    if len(after_value) == 1:
+        return [last] if len(last.split()) <= 3 else []
+    return [] if _NEW_CLAUSE.search(after_value[-1]) else [last]
 
 
 def value_in(sentence: str, question: str, *, leading: bool = False) -> str | None:
     """The value that a sentence gives. It comes first after "the answer is", and else last."""
+    claim = sentence.partition(" because ")[0]
+    sentence = (claim if re.search(r"\d", claim) else sentence).replace(" equals ", " = ")
     bare = undressed(sentence)
-    if not _WORD.search(bare):
+    if _is_formula(bare):
         return bare or None
     if _DOUBT.search(plain(sentence)):
         return None
     if "=" in bare:
-        sentence, leading = bare.rpartition("=")[2], True
-        if not _WORD.search(sentence):
-            return sentence.strip() or None
+        sentence, leading = _after_last_equals(sentence), True
+        if _is_formula(sentence):
+            return undressed(sentence) or None
     if emphasised := _BOLD.findall(sentence):
         return undressed(emphasised[-1])
     values = _values(sentence)
@@ -68,8 +79,21 @@ def value_in(sentence: str, question: str, *, leading: bool = False) -> str | No
     return (fresh or values)[-1] if values else None
 
 
-def is_formula(text: str) -> bool:
+def name_in(sentence: str) -> str | None:
+    """The name that ends a sentence such as "The capital is Paris."."""
+    name = re.search(r"\b(?:is|was|be) ([A-Z]\w*(?: [A-Z]\w*)*)$", plain(sentence))
+    return name[1] if name else None
+
+
+def _is_formula(text: str) -> bool:
     return not _WORD.search(text)
+
+
+def _after_last_equals(sentence: str) -> str:
+    """To the end of the formula that holds the sign, or else of the sentence."""
+    sign = sentence.rfind("=")
+    formula = next((span[0] for span in _MATH.finditer(sentence) if span.start() < sign < span.end()), None)
+    return undressed(formula).rpartition("=")[2] if formula else sentence[sign + 1 :]
 
 
 def _values(text: str) -> list[str]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from lampwright.tasks.answers.marked import marked_answer
+from lampwright.tasks.answers.notation import undressed
 from lampwright.tasks.options import SourceOptions
 from lampwright.tasks.readers.cells import lettered, options_listed, text_in
 from lampwright.tasks.readers.rows import Reading, Row, bad_row, column_key
@@ -159,5 +160,5 @@ def _final(answer: str) -> str:
     if "####" in answer and (worked := _WORKED_ANSWER.search(answer)):
         return worked[1]
     if ("\\boxed" in answer or "answer is" in answer) and (marked := marked_answer(answer)):
-        return marked.text
+        return undressed(marked.text) if marked.in_prose else marked.text
     return answer

@@ -131,6 +131,9 @@ def test_different_answers(answer, target):
         "So she makes $18 every day.",
         "So she makes $18 every day.\n\\boxed{}",
         "She makes $18 in 4 weeks.",
+        "So she makes 9*2=$18 at the market on each of those days",
+        "She makes $18 because 20 minus 2 is what remains.",
+        "Nine times 2 equals 18 from 9 eggs.",
         "So she makes 9 * $2 = $18 from 9 eggs.",
         "So she makes **18** dollars from 9 eggs.",
         "So she makes 18 dollars.\nI hope this helps!",
@@ -147,6 +150,7 @@ def test_final_answer_is_found(reply):
     [
         "",
         "so far we have 18 and then we",
+        "so far we have 18 and then we add up",
         "Is it 18?",
         "#### Step 18",
         r"<think>so \boxed{18}",
@@ -170,6 +174,21 @@ def test_reply_without_an_answer(reply):
 )
 def test_mentioning_the_target_is_not_enough(reply):
     assert grade(EGGS, reply, "18").correct is False
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("Ann is slow.\nSo the fastest runner is Evelyn.", "Evelyn"),
+        ("<answer>Apollo 11</answer>", "Apollo 11"),
+        (r"So \(p = \frac{1}{2} + x\) is the chance for 5 draws.", r"\frac{1}{2} + x"),
+        (r"The answer is $2 \sqrt{3}$ when 5 are left.", r"2 \sqrt{3}"),
+        (r"The side is 2\sqrt{3} long.", r"2\sqrt{3}"),
+        ("They meet at the point (5, -2).", "(5, -2)"),
+    ],
+)
+def test_a_sentence_may_give_more_than_a_number(reply, answer):
+    assert extract_answer(EGGS, reply) == answer
 
 
 def test_neighbouring_boxes_are_one_answer():

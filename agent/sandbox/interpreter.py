@@ -54,4 +54,4 @@ def without_paths(text: str, scratch: Path) -> str:
 
 
 def _existing(*paths: str) -> list[str]:
-    return [path for path in dict.fromkeys(paths) if Path(path).exists()]
+    return [path for path in dict.fromkeys(paths) if os.access(path, os.F_OK)]

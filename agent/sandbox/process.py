@@ -26,6 +26,7 @@ _CHECK_EVERY_SECONDS = 0.02
 # Reads the program's process id, waits for its input to close, then kills the program and clears up. That
 # input closes however we end, so a normal run, Ctrl-C and kill -9 all take this one path.
 _JANITOR = """
+exec 2>/dev/null
 read group; read _
 kill -s KILL -- "-$group"
 rm -rf "$1" || { chmod -R u+rwx "$1"; rm -rf "$1"; }

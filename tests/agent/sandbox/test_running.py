@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from lampwright.agent.sandbox import Execution, Limits, Sandbox, find_program
-from lampwright.agent.sandbox.confinement import unconfined
+from lampwright.agent.sandbox.confinement import unconfined, with_bubblewrap
 from lampwright.tasks.errors import LampwrightError
 
 
@@ -121,6 +121,13 @@ def test_without_confinement_programs_run_only_after_the_opt_in():
 
 def test_a_confinement_that_confines_nothing_is_not_believed():
     assert Sandbox(confinements={"in name only": unconfined}).confinement is None
+
+
+def test_a_confinement_that_cannot_start_is_passed_over_and_leaves_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    assert Sandbox(confinements={"missing": with_bubblewrap}).confinement is None
+    assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.parametrize(

@@ -94,20 +94,48 @@ def test_a_search_program_generalises_whatever_its_style(run, style, source):
 @pytest.mark.parametrize(
     ("question", "source", "program", "solved", "new", "expected"),
     [
-        ("{} pens cost ${} each. Total?", (3, "1.50"), "print(f'Total: ${3 * 1.5:.2f}')", "4.50", (8, "0.25"), "2.00"),
+        (
+            "{} pens cost ${} each. Total?",
+            (3, "1.50"),
+            "print(f'Total: ${3 * 1.5:.2f}')",
+            "4.50",
+            (8, "0.25"),
+            "2.00",
+        ),
         ("Ann has {}, Bo twice that. Sum?", (2,), "ann = 2\nbo = ann * 2\nann + bo", "6", (10,), "30"),
-        ("{} rows of {}, less {}?", (5, 5, 5), "rows = 5\nwidth = 5\nless = 5\nrows * width - less", "20", (2, 9, 4), "14"),
+        (
+            "{} rows of {}, less {}?",
+            (5, 5, 5),
+            "rows = 5\nwidth = 5\nless = 5\nrows * width - less",
+            "20",
+            (2, 9, 4),
+            "14",
+        ),
         ("${} less {}%?", ("1,200", 25), "price = 1_200\nround(price * 0.75)", "900", (50, 10), "45"),
         ("{}% of {}?", (20, 50), "50 * 0.2", "10.0", (50, 9), "4.5"),
         ("Sum the numbers to {}.", (100,), "sum(range(1, 101))", "5050", (4,), "10"),
-        ("It is {} and falls by {}. Now?", (-3, 8), "start = -3\nchange = -8\nstart + change", "-11", (5, 2), "3"),
+        (
+            "It is {} and falls by {}. Now?",
+            (-3, 8),
+            "start = -3\nchange = -8\nstart + change",
+            "-11",
+            (5, 2),
+            "3",
+        ),
         ("Square {}.", (-3,), "x = -3\nx ** 2", "9", (-5,), "25"),
         ("Larger of {} and {}?", (3, 9), "max(3, 9)", "9", (8, 2), "8"),
         ("Median of {}, {}, {}?", (5, 1, 9), "sorted([5, 1, 9])[1]", "5", (2, 7, 8), "7"),
-        ("({}, {}) dot ({}, {})?", (1, 2, 1, 2), "u = [1, 2]\nv = [1, 2]\nu[0]*v[0] + u[1]*v[1]", "5", (1, 2, 3, 4), "11"),
+        (
+            "({}, {}) dot ({}, {})?",
+            (1, 2, 1, 2),
+            "u = [1, 2]\nv = [1, 2]\nu[0]*v[0] + u[1]*v[1]",
+            "5",
+            (1, 2, 3, 4),
+            "11",
+        ),
         ("Halve {}.", (7,), "value_1 = 2\nx = 7.0\nx.hex()\nx / value_1", "3.5", (9,), "4.5"),
     ],
-)  # fmt: skip
+)
 def test_a_word_problem_program_generalises(run, question, source, program, solved, new, expected):
     skill = learn(run, question.format(*source), program, solved)
     assert answer(run, skill, question.format(*new)) == expected

@@ -27,6 +27,7 @@ from lampwright.tasks.errors import InputError
 _VERDICT_TOKENS = 8
 _REASONED_VERDICT_TOKENS = 2048
 _SEEDS = 2**31  # The range that every server takes. To llama.cpp, -1 means a random seed.
+_BROKEN_OFF = ("content_filter", "error", "abort")
 _STEP = re.compile(rf"\s*\S.*?{re.escape(STEP_SEPARATOR)}", re.DOTALL)
 
 
@@ -51,7 +52,7 @@ class ServerBackbone:
 
         connection = Connection(base_url, concurrency, retry_waits, relay)
         self._chat = Chat(connection, model, relay)
-        self._verdict_tokens = _VERDICT_TOKENS
+        self._reasons = False
         self._background = Background()
         self._stop = weakref.finalize(self, self._background.stop, connection.close)
         self._stop.atexit = False
@@ -109,27 +110,20 @@ class ServerBackbone:
         except RefusedError as refusal:
             return Generation.failed(str(refusal))
         text, paused = read(completion)
-        if completion.finish_reason in ("content_filter", "error", "abort"):
-            return Generation(
-                "", "error", cost, f"The server ended the reply with {completion.finish_reason}."
-            )
+        if (reason := completion.finish_reason) in _BROKEN_OFF:
+            return Generation("", "error", cost, f"The server ended the reply with {reason}.")
         if not text.strip() and completion.reasoning:
             return Generation("", "error", cost, "The model wrote only reasoning. It may need more tokens.")
-        return Generation(
-            text, "step" if paused else "length" if completion.finish_reason == "length" else "end", cost
-        )
+        return Generation(text, "step" if paused else "length" if reason == "length" else "end", cost)
 
     async def _judge(self, prompt: str) -> Judgement:
         cost = Cost()
-        for cap in dict.fromkeys((self._verdict_tokens, _REASONED_VERDICT_TOKENS)):
+        messages = (Message("user", prompt),)
+        room_to_reason = min(_REASONED_VERDICT_TOKENS, self.context // 2)
+        for cap in (room_to_reason,) if self._reasons else (_VERDICT_TOKENS, room_to_reason):
             try:
                 completion, spent = await self._chat.reply(
-                    (Message("user", prompt),),
-                    cap,
-                    lambda _: False,
-                    temperature=0,
-                    logprobs=True,
-                    top_logprobs=20,
+                    messages, cap, lambda _: False, temperature=0, logprobs=True, top_logprobs=20
                 )
             except RefusedError:
                 return Judgement(None, cost)
@@ -137,5 +131,5 @@ class ServerBackbone:
             gap = verdicts.gap_in(completion)
             if gap is not None or not verdicts.is_reasoning(completion):
                 break
-            self._verdict_tokens = _REASONED_VERDICT_TOKENS
+            self._reasons = True
         return Judgement(gap, cost)

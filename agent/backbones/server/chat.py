@@ -1,10 +1,9 @@
 """One reply from the served model, kept within its context."""
 
 from collections.abc import Callable
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, dataclass
 
-from lampwright.agent.backbones.base import Conversation, Cost, Message
+from lampwright.agent.backbones.base import Conversation, Cost, Message, overflow
 from lampwright.agent.backbones.server import tokens
 from lampwright.agent.backbones.server.catalogue import look_up
 from lampwright.agent.backbones.server.completion import Completion
@@ -16,6 +15,17 @@ ASSUMED_CONTEXT = 8192
 
 _SMALLEST_CONTEXT = 256
 """A count of prompt tokens below this is a server's bad bookkeeping, not the size of its context."""
+
+
+@dataclass(frozen=True)
+class _Prompt:
+    path: str
+    body: dict[str, object]
+    fewest: int
+    likely: int
+    """Its length in tokens: a lower bound and an estimate, which are equal where the server counts."""
+    begun: int
+    """How many of those are the start of the reply."""
 
 
 class Chat:
@@ -45,42 +55,39 @@ class Chat:
         self, messages: Conversation, max_tokens: int, listener: Listener, begun: str = "", **sampling: object
     ) -> tuple[Completion, Cost]:
         """What the model writes after `begun`. Raises RefusedError if this one request cannot be served."""
-        sent = (*messages, Message("assistant", begun)) if begun else messages
-        path, body = "/chat/completions", dict[str, Any](messages=list(map(asdict, sent)))
-        if self._tokenizer is None:
-            spent, fewest, likely = (
-                tokens.estimate(begun),
-                tokens.at_least(sent),
-                tokens.estimate_prompt(sent),
-            )
-        else:
-            written = await self._tokenizer.text(begun) if begun else []
-            prompt = await self._tokenizer.prompt(messages) + written
-            spent, fewest, likely = len(written), len(prompt), len(prompt)
-            if begun:  # Chat endpoints differ on a trailing assistant message; raw completion does not.
-                path, body = "/completions", {"prompt": prompt}
-        if fewest >= self.context and not begun:
-            raise TooLongError(
-                f"The prompt has {fewest:,} tokens or more; the context holds {self.context:,}."
-            )
-        room = min(max_tokens - spent, self.context - fewest)
+        prompt = await self._prepare(messages, begun)
+        room = max_tokens - prompt.begun
+        if reason := overflow(prompt.fewest - prompt.begun, max_tokens, self.context):
+            raise TooLongError(reason)
         if room <= 0:
             return Completion(finish_reason="length"), Cost()
-        body |= {"model": self._model, "max_tokens": room, **sampling}
+        body = {"model": self._model, **prompt.body, "max_tokens": room, **sampling}
         try:
-            completion = await self._connection.complete(path, body, listener)
+            completion = await self._connection.complete(prompt.path, body, listener)
         except RefusedError as refusal:
             if begun and not isinstance(refusal, TooLongError):
                 raise InputError(
-                    "This server cannot continue an unfinished reply. Use a solver that writes whole replies, "
-                    f"such as best-of-n, or serve the model with vLLM or llama.cpp. {refusal}"
+                    "This server cannot continue an unfinished reply. Use a solver that writes whole "
+                    f"replies, such as best-of-n, or serve the model with vLLM or llama.cpp. {refusal}"
                 ) from None
             raise
-        self._check_all_was_read(completion.prompt_tokens, tokens.at_least(sent))
-        length = completion.completion_tokens or min(
-            room, tokens.estimate(completion.reasoning + completion.text)
-        )
-        return completion, Cost(1, length, completion.prompt_tokens or likely, length)
+        self._check_all_was_read(completion.prompt_tokens, tokens.at_least(messages))
+        estimated = min(room, tokens.estimate(completion.reasoning + completion.text))
+        written = completion.completion_tokens or estimated
+        return completion, Cost(1, written, completion.prompt_tokens or prompt.likely, written)
+
+    async def _prepare(self, messages: Conversation, begun: str) -> _Prompt:
+        sent = (*messages, Message("assistant", begun)) if begun else messages
+        path = "/chat/completions"
+        body: dict[str, object] = {"messages": list(map(asdict, sent))}
+        if self._tokenizer is None:
+            fewest, likely = tokens.at_least(sent), tokens.estimate_prompt(sent)
+            return _Prompt(path, body, fewest, likely, tokens.estimate(begun))
+        written = await self._tokenizer.text(begun) if begun else []
+        whole = await self._tokenizer.prompt(messages) + written
+        if begun:  # Chat endpoints differ on a trailing assistant message; raw completion does not.
+            path, body = "/completions", {"prompt": whole}
+        return _Prompt(path, body, len(whole), len(whole), len(written))
 
     def _check_all_was_read(self, reported: int | None, fewest: int) -> None:
         """Ollama drops what does not fit, and only its count of prompt tokens shows it."""

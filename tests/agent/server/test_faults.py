@@ -141,8 +141,8 @@ def test_the_key_is_sent_but_never_shown(connect, notices, monkeypatch, status):
 
 @pytest.mark.parametrize(
     "url",
-    ["", "127.0.0.1:1", "ftp://127.0.0.1", "http://", "http://127.0.0.1:port", "http://[", "http://127.0.0.1:1/a b",
-     f"http://me:{KEY}@127.0.0.1:1/v1", f"http://127.0.0.1:1/v1?key={KEY}"],
+    ["", "127.0.0.1:1", "ftp://127.0.0.1", "http://", "http://127.0.0.1:port", "http://[",
+     "http://127.0.0.1:1/a b", f"http://me:{KEY}@127.0.0.1:1/v1", f"http://127.0.0.1:1/v1?key={KEY}"],
 )  # fmt: skip
 def test_a_malformed_url_is_refused_without_being_repeated(connect, url):
     with pytest.raises(InputError, match="--base-url") as caught:

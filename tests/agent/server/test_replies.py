@@ -141,9 +141,9 @@ def test_a_servers_tokenizer_gives_exact_counts_and_raw_continuation(connect, ow
     assert backbone.generate([ask("four", max_tokens=10, after=begun)])[0].text == "Go on"
     assert (bytes(server.requests[0]["prompt"]), server.requests[0]["max_tokens"]) == (b"<four>Go", 8)
     assert backbone.generate([ask(max_tokens=2, after=begun)]) == [Generation("Go", "length", Cost())]
-    fits, too_long = backbone.generate([ask("x" * 25), ask("x" * 28)])
+    fits, too_long = backbone.generate([ask("x" * 25, max_tokens=3), ask("x" * 26, max_tokens=3)])
     assert (fits.ending, server.requests[-1]["max_tokens"], len(server.requests)) == ("end", 3, 2)
-    assert (too_long.ending, "holds 30" in too_long.error) == ("error", True)
+    assert (too_long.ending, "context is 30" in too_long.error) == ("error", True)
 
 
 def test_counts_are_estimated_where_a_proxy_hides_the_tokenizer(connect):

@@ -36,7 +36,7 @@ GENERATED = {
         "Fill in an equation's operators", Task.EQUATION_BALANCER, puzzles.equations
     ),
     "countdown": Generated(
-        "Make a target from three numbers; held out from countdown-tiny",
+        "Make a target from three numbers",
         Task.COUNTDOWN,
         lambda seed: ((puzzle.question, None) for puzzle in countdown.draw("test", seed)),
     ),

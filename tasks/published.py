@@ -69,7 +69,7 @@ PUBLISHED = {
         "Graduate-level science; gated", Task.MULTIPLE_CHOICE, "Idavidrein/gpqa", "gpqa_diamond.csv"
     ),
     "mmlu-pro": Published(
-        "Fourteen subjects with up to ten options, test split",
+        "Fourteen subjects, ten options, test split",
         Task.MULTIPLE_CHOICE,
         "TIGER-Lab/MMLU-Pro",
         "data/test-00000-of-00001.parquet",

@@ -5,7 +5,6 @@ import hashlib
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.generated import GENERATED, Generated
@@ -13,6 +12,7 @@ from lampwright.tasks.options import SourceOptions
 from lampwright.tasks.problem import Item, Problem
 from lampwright.tasks.published import PUBLISHED, Published
 from lampwright.tasks.readers.columns import looking_for_questions
+from lampwright.tasks.readers.files import locate
 from lampwright.tasks.readers.items import STDIN, ItemReader
 from lampwright.tasks.readers.rows import Row
 
@@ -44,7 +44,7 @@ def open_source(source: str, options: SourceOptions | None = None) -> Source:
     options = options or SourceOptions()
     name = source.lower().replace("_", "-")
     if (built_in := BUILT_IN.get(name)) is None:
-        if source != STDIN and not _exists(source):
+        if source != STDIN and locate(source) is None:
             close = difflib.get_close_matches(name, BUILT_IN, n=1)
             hint = (
                 f"Did you mean {close[0]}?" if close else "`lampwright tasks list` shows the built-in ones."
@@ -56,13 +56,6 @@ def open_source(source: str, options: SourceOptions | None = None) -> Source:
     if isinstance(built_in, Generated):
         return _generate(name, built_in, options)
     return _read(name, str(built_in.download()), replace(options, task=built_in.task), built_in.select)
-
-
-def _exists(source: str) -> bool:
-    try:
-        return bool(source) and Path(source).expanduser().exists()
-    except (OSError, RuntimeError):  # too long for a name, or the home of nobody
-        return False
 
 
 def _read(

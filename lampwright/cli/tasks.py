@@ -1,7 +1,6 @@
 """`lampwright tasks`: the built-in tasks, and any source's problems exactly as they are read."""
 
 import typer
-from rich.table import Table
 
 from lampwright.cli import source_options as source
 from lampwright.cli.options import Json
@@ -15,17 +14,16 @@ app = typer.Typer(help="List the built-in tasks, or show problems as they are re
 @app.command("list")
 def list_tasks(as_json: Json = False) -> None:
     """List the built-in tasks."""
-    table = Table("Name", "Kind", "From", "About", box=None, pad_edge=False)
-    table.columns[0].no_wrap = table.columns[1].no_wrap = True
-    table.columns[2].overflow = "fold"
+    width = max(map(len, BUILT_IN))
     for name, built_in in BUILT_IN.items():
-        origin = built_in.repository if isinstance(built_in, Published) else "built in"
-        record = {"name": name, "task": built_in.task, "origin": origin, "description": built_in.description}
+        hub = built_in.repository if isinstance(built_in, Published) else None
         if as_json:
-            print_json(record)
-        table.add_row(*record.values())
-    if not as_json:
-        out.print(table)
+            print_json({"name": name, "task": built_in.task, "description": built_in.description, "hub": hub})
+        else:
+            download = plain("(download)" if hub else "", "dim")
+            out.print(
+                plain(f"{name:{width}} ", "bold"), plain(built_in.description), download, soft_wrap=True
+            )
 
 
 @app.command()

@@ -1,13 +1,15 @@
 """The many ways to typeset one answer, reduced to plain text or to LaTeX."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 
 _Rewrite = tuple[str, str | Callable[[re.Match[str]], str]]
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
 _SYMBOLS = str.maketrans(
     {"−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*", "∗": "*", "÷": "/", "⁄": "/", "º": "°", "µ": "μ"}
-    | {"½": " 1/2", "⅓": " 1/3", "⅔": " 2/3", "¼": " 1/4", "¾": " 3/4"}
+    | {"½": " 1/2", "⅓": " 1/3", "⅔": " 2/3", "¼": " 1/4", "¾": " 3/4", "’": "'"}
+    | {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}  # full-width forms
 )
 _GROUP = r"\{((?:[^{}]|\{[^{}]*\})*)\}"
 _STYLE = r"\\(?:text(?:bf|it|rm|normal|tt)?|math(?:rm|bf|it|sf)|mbox|operatorname|boxed|fbox)\s*"
@@ -87,7 +89,7 @@ _to_latex = _rewriter(
 
 def undressed(text: str) -> str:
     """The text without Markdown, maths delimiters, spacing commands and a closing full stop."""
-    return _undress(text.translate(_SYMBOLS))
+    return _undress(unicodedata.normalize("NFC", text).translate(_SYMBOLS))
 
 
 def plain(text: str) -> str:

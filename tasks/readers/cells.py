@@ -10,12 +10,17 @@ from string import ascii_uppercase
 from lampwright.tasks.answers.choices import options_in
 from lampwright.tasks.readers.rows import Row, Unreadable, bad_row
 
+_SPREADSHEET_ERRORS = frozenset(
+    ["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!"]
+)
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 def text_in(row: Row, column: str) -> str:
     """Empty for a missing value, but never for 0 or false."""
     value = row.fields.get(column)
+    if isinstance(value, str) and value in _SPREADSHEET_ERRORS:
+        value = Unreadable(f"is the spreadsheet error {value}")
     if isinstance(value, Unreadable):
         raise bad_row(row.where, f"The cell under {column.strip()!r} {value.reason}.")
     if isinstance(value, list) and value and all(isinstance(part, dict) for part in value):

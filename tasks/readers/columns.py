@@ -93,6 +93,8 @@ def read_entry(row: Row, options: SourceOptions) -> Entry | None:
         while texts and not texts[-1]:
             texts.pop()
         choices = lettered(row, texts) if texts else {}
+    if not choices and answer.lower() in ("nan", "n/a"):  # as data frames and people write an empty cell
+        answer = ""
     return Entry(row, _first(row, layout.ids), question, choices, answer, _first(row, layout.tasks))
 
 

@@ -35,6 +35,15 @@ _FENCE = re.compile(r"```\w*\s*")
 _JSON = re.compile(r'\s*(?:\{\s*(?:["\'}]|\Z)|\[\s*(?:[{"\]]|\Z))')
 
 
+def locate(source: str) -> Path | None:
+    """The file or folder that the user named, if there is one."""
+    try:
+        path = Path(source).expanduser()
+        return path if source and path.exists() else None
+    except (OSError, RuntimeError):  # too long for a name, or the home of nobody
+        return None
+
+
 def path_rows(path: Path, name: str, reading: Reading) -> Iterator[Row]:
     try:
         if path.is_dir():

@@ -19,7 +19,7 @@ from lampwright.tasks.options import DecimalMark, SourceOptions
 from lampwright.tasks.problem import Item, Problem, Task
 from lampwright.tasks.readers.columns import Entry, has_column, read_entry
 from lampwright.tasks.readers.conventions import Conventions
-from lampwright.tasks.readers.files import path_rows, text_rows
+from lampwright.tasks.readers.files import locate, path_rows, text_rows
 from lampwright.tasks.readers.rows import Reading, Row, bad_row
 
 STDIN = "-"
@@ -44,7 +44,7 @@ class ItemReader:
         self._options, self._reading, self._prepare = options, reading, prepare
         self._conventions = Conventions(options)
         self._own_ids = True
-        self._path = None if source == STDIN else self._rereadable(Path(source).expanduser())
+        self._path = None if source == STDIN else self._rereadable(source)
         self.total = None if self._path is None else self._check_all()
 
     def __iter__(self) -> Iterator[tuple[Item, Row]]:
@@ -105,8 +105,10 @@ class ItemReader:
             raise bad_row(entry.row.where, f"{question[:60]!r} is not a puzzle of the kind {task}.")
         return problem
 
-    def _rereadable(self, path: Path) -> Path:
+    def _rereadable(self, source: str) -> Path:
         """The path itself, or a copy of a pipe such as the shell's `<(command)`."""
+        if (path := locate(source)) is None:
+            raise InputError(f"There is no file or folder named {source[:200]!r}.")
         if not path.is_fifo():
             return path
         folder = tempfile.mkdtemp(prefix="lampwright-")

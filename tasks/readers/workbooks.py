@@ -67,8 +67,6 @@ def _shown(cell: Any, written: Any) -> object:
     match cell.value:
         case None if written.data_type == "f" and cell.data_type != "str":
             return Unreadable("is a formula that was never computed. Open the workbook and save it again")
-        case str() if cell.data_type == "e":
-            return Unreadable(f"is the spreadsheet error {cell.value}")
         case datetime.date():
             return Unreadable(
                 f"is the date {cell.value:%Y-%m-%d}, which is what a spreadsheet makes of 1/2. "

@@ -24,6 +24,7 @@ def read(tmp_path):
     ("record", "question", "target"),
     [
         ({"PROBLEM": "Sum?", "Final Answer": 0}, "Sum?", "0"),
+        ({"input": "Sum?", "target": "NaN"}, "Sum?", None),
         ({"input": "Sum?", "target": False}, "Sum?", "false"),
         ({"Problem": 3, "Question": "Sum?", "answer": None}, "Sum?", None),
         ({"problem": "Sum?", "question": "Sum?", "answer": 27.0}, "Sum?", "27.0"),

@@ -17,6 +17,7 @@ from pyarrow import ipc, parquet
 
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.options import DecimalMark
+from lampwright.tasks.replies import Replies
 from lampwright.tasks.sources import SourceOptions, open_source
 
 ROWS = [("José pays €3, twice; how much?", "6"), ('Write "seven"\nin three digits.', "007"), ("7 - 7?", "0")]
@@ -122,6 +123,7 @@ def test_decimal_commas(saved, separator, answers, decimal, targets):
         ("", "has no problems"),
         ("question,answer\n", "has no problems"),
         ("question,answer\nok,1\n,2\n", "line 3: The problem is empty"),
+        ("question,answer\nok,#REF!\n", "line 2: .*spreadsheet error #REF!"),
         ("question,answer\nAdd 1, 2,3\n", "line 2: The row has 3 cells and the header 2"),
         ('question,answer\nok,1\n"open,2\nok,3\n', "line 3: A quote is not closed"),
         (JSONL + '{"question": "cut\n' + JSONL, "line 4: The record is not valid JSON"),
@@ -210,6 +212,13 @@ def test_parquet_and_a_datasets_folder(tmp_path):
                 stream.write_table(rows)
     assert read(tmp_path) == ROWS
     assert read(tmp_path / "train") == ROWS[2:]
+
+
+@pytest.mark.parametrize("name", ["", "gone.csv", "~no-such-user/a.csv", "x" * 5000], ids=len)
+def test_a_name_that_leads_nowhere(name):
+    for opener in (open_source, Replies):
+        with pytest.raises(InputError, match="There is no file"):
+            opener(name, SourceOptions())
 
 
 def test_a_folder_is_read_in_natural_order(saved, tmp_path):

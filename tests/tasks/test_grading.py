@@ -38,6 +38,8 @@ def boxed_is(answer, target):
         ("1.5 million", "1500000"),
         (r"2.7 \times 10^{6}", "2.7e6"),
         ("7", "007"),
+        ("2.5", "２．５"),
+        ("café", "cafe\u0301"),
         ("27", "27.0"),
         ("eighteen", "18"),
         ("12", r"12^{\mathrm{th}}\text{ grade}"),

@@ -128,3 +128,13 @@ class LatentBackbone(Backbone, Protocol):
         """The output head: [..., width] -> [..., vocabulary], in float32 and differentiable."""
 
     def spell(self, tokens: Sequence[int]) -> str: ...
+
+
+def overflow(prompt: int, reply: int, context: int) -> str | None:
+    """Why a request does not fit, if it does not. Nothing is ever cut to make it fit."""
+    if prompt + reply <= context:
+        return None
+    return (
+        f"The prompt has {prompt:,} tokens and the reply may take {reply:,}, "
+        f"but the model's context is {context:,}."
+    )

@@ -1,0 +1,184 @@
+"""The models, the memory and the graph, put together."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from functools import cached_property, partial
+from importlib.metadata import version
+from typing import Any
+
+from lampwright.agent.backbones.catalogue import find_model
+from lampwright.agent.backbones.loading import load_backbone
+from lampwright.agent.events import Listener
+from lampwright.agent.graph import run_graph
+from lampwright.agent.pairings import settle
+from lampwright.agent.prompts import countdown_prompt
+from lampwright.agent.result import Result
+from lampwright.agent.sandbox import Sandbox
+from lampwright.agent.settings import Settings
+from lampwright.agent.solvers.search import Candidate
+from lampwright.agent.wave import Attempt, Tools, Wave
+from lampwright.memory.records import Evidence
+from lampwright.memory.store import Memory, SentenceEmbedder
+from lampwright.rewards.calibration import fitted_weights
+from lampwright.tasks.checkers import load_checker
+from lampwright.tasks.errors import InputError, ProblemError
+from lampwright.tasks.grading import grade
+from lampwright.tasks.kinds import checker_for
+from lampwright.tasks.problem import Checker, Item, Verdict
+
+_CURATOR_TOKENS = {"causal": 160, "diffusion": 96, "server": 1024}
+
+
+class Agent:
+    """Checks the settings when it is made. The memory opens, and the weights load, when they are first needed."""
+
+    def __init__(self, settings: Settings, notify: Callable[[str], None]) -> None:
+        self.notify = notify
+        self._own_checker = load_checker(settings.check) if settings.check else None
+        self.card = self._curator_card = find_model(
+            settings.model, settings.base_url, settings.device, notify
+        )
+        self.settings = settle(settings, self.card)
+        if settings.curator_model:
+            url = settings.curator_base_url or settings.base_url
+            self._curator_card = find_model(settings.curator_model, url, settings.device, notify)
+        if (
+            self.settings.memory_mode.uses_memory
+        ):  # Refuses a foreign file now, without creating a missing one.
+            Memory.open(settings.memory, read_only=True).close()
+
+    @cached_property
+    def memory(self) -> Memory:
+        settings = self.settings
+        embedder = SentenceEmbedder(settings.embedder) if settings.embedder else None
+        return Memory.open(
+            settings.memory, embedder=embedder, read_only=settings.freeze_memory, notify=self.notify
+        )
+
+    @cached_property
+    def tools(self) -> Tools:
+        settings, card = self.settings, self.card
+        backbone = curator = load_backbone(card, settings, self.notify)
+        if self._curator_card != card:
+            curator = load_backbone(self._curator_card, settings.but(diffusion={}, context=None), self.notify)
+        length = card.reply_length if card.only_task else min(card.reply_length, backbone.context // 2)
+        return Tools(
+            settings.but(max_tokens=settings.max_tokens or length),
+            card,
+            backbone,
+            None if self._curator_card.only_task else curator,
+            min(_CURATOR_TOKENS[self._curator_card.kind], curator.context // 4),
+            self.memory if settings.memory_mode.uses_memory else None,
+            Sandbox(settings.allow_unconfined),
+            settings.calibration or fitted_weights(card.name),
+        )
+
+    @cached_property
+    def provenance(self) -> dict[str, Any]:
+        """What a result records of how it was made."""
+        settings = self.settings.model_dump(mode="json")
+        if self.settings.memory:
+            settings["memory"] = str(self.settings.memory.expanduser().resolve())
+        versions = {name: version(name) for name in ("lampwright", "torch", "transformers")}
+        return {"settings": settings, "model_revision": self.card.revision, "versions": versions}
+
+    def close(self) -> None:
+        if "memory" in vars(self):
+            self.memory.close()
+
+    def refuse_unsolvable(self, item: Item) -> None:
+        """For a single problem, or a stream's first: what would be its error is bad input instead."""
+        try:
+            self._checkers(item)
+            if self.card.only_task:
+                countdown_prompt(item.problem, self.card.name)
+        except ProblemError as error:
+            raise InputError(str(error)) from None
+
+    def load(self) -> None:
+        _ = self.tools
+
+    def results(
+        self,
+        items: Sequence[Item],
+        start: int = 0,
+        *,
+        run: str | None = None,
+        listener: Listener | None = None,
+    ) -> list[Result]:
+        return [a.result for a in self.solve(items, start, run=run, listener=listener) if a.result]
+
+    def solve(
+        self,
+        items: Sequence[Item],
+        start: int = 0,
+        *,
+        run: str | None = None,
+        listener: Listener | None = None,
+        fresh: bool = False,
+    ) -> list[Attempt]:
+        """One wave. `start` is its place in the stream, and `run` the stream's id."""
+        attempts = [Attempt(item.problem, start + offset, fresh=fresh) for offset, item in enumerate(items)]
+        for attempt, item in zip(attempts, items, strict=True):
+            with attempt.isolated():
+                attempt.checker, attempt.teacher = self._checkers(item)
+        report = partial(self._report, dict(zip(attempts, items, strict=True)))
+        run_graph(Wave(self.tools, attempts, report, run, listener))
+        return attempts
+
+    def _checkers(self, item: Item) -> tuple[Checker | None, Checker | None]:
+        """The reward's checker and the curator's. Only here can the key be handed to solving or learning."""
+        reward = self.settings.reward
+        exact = self._own_checker or checker_for(item.problem.task)
+        if reward == "checker" and exact is None:
+            raise ProblemError(f"A {item.problem.task} problem has no checker. Give one with --check.")
+        if self.settings.uses_key and item.target is None and exact is None:
+            raise ProblemError(
+                "--reward oracle and --learn-from-key need an answer key, and this problem has none."
+            )
+        key: Checker = lambda _, reply: self._grade(item, reply)  # noqa: E731
+        checker = {"oracle": key, "checker": exact, "auto": exact}.get(reward)
+        return checker, key if self.settings.learn_from_key else None
+
+    def _grade(self, item: Item, reply: str, finished: bool = True) -> Verdict:
+        # A user's checker may accept more than the key does, so it grades only where there is no key.
+        checker = self._own_checker if item.target is None else None
+        return grade(item.problem, reply, item.target, finished=finished, checker=checker)
+
+    def _report(self, items: Mapping[Attempt, Item], wave: Wave, attempt: Attempt) -> Result:
+        def is_right(candidate: Candidate | None) -> bool | None:
+            with attempt.isolated():
+                return self._grade(item, candidate.reply, candidate.finished).correct if candidate else None
+            return None
+
+        item, memory = items[attempt], wave.tools.memory
+        first = next((candidate for candidate in attempt.candidates if candidate.generation), attempt.chosen)
+        first_correct, correct = is_right(attempt.chosen and first), is_right(attempt.chosen)
+        chosen = attempt.chosen
+        recalled = [*attempt.recall.entries, *(c.entry for c in attempt.candidates if c.entry)]
+        seen = [*recalled, *attempt.recall.episodes]
+        return Result(
+            **asdict(item.problem),
+            **asdict(attempt.cost),
+            position=attempt.position,
+            target=item.target,
+            reply=chosen.reply if chosen else "",
+            answer=chosen.answer if chosen else None,
+            reward=chosen.reward if chosen else None,
+            evidence=chosen.evidence if chosen else Evidence.NONE,
+            reason=chosen.reason if chosen else "",
+            chosen=chosen.number if chosen else None,
+            correct=correct,
+            first_correct=first_correct,
+            status=attempt.status or "error",
+            error=attempt.error,
+            seconds=round((time.perf_counter() - wave.started) / len(items), 4),
+            recalled=list(dict.fromkeys(entry.id for entry in recalled)),
+            learned=[entry.id for entry in attempt.learned],
+            memory_size=memory.count() if memory else 0,
+            used_key=self.settings.uses_key or any(each.evidence is Evidence.KEY for each in seen),
+            met_before=attempt.met_before,
+            trace=attempt.trace,
+            run=self.provenance | {"id": wave.run},
+        )

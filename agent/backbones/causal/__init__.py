@@ -1,0 +1,1 @@
+"""Causal models from transformers, under a continuously batched engine."""

@@ -1,0 +1,108 @@
+"""Continuous batching: rows join when there is room, share what they have in common, and leave when done."""
+
+import os.path
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from lampwright.agent.backbones.batching import ShrinkingBatches
+from lampwright.agent.backbones.causal.attention import Cache
+from lampwright.agent.backbones.causal.model import CausalModel
+
+_TOKENS_PER_PASS = 512
+_KEPT_BYTES = 1 << 30
+# A row waits for another to compute a common prefix only if that saves at least this many tokens.
+_WORTH_WAITING = 8
+
+
+@dataclass(eq=False)
+class Row:
+    tokens: list[int]
+    capacity: int
+    passes: int = 0
+    done: bool = False
+    cache: Cache = field(init=False)
+
+
+class Engine:
+    def __init__(self, model: CausalModel, batches: ShrinkingBatches) -> None:
+        self.model, self._batches = model, batches
+        self._kept: deque[Cache] = deque()
+
+    def run(self, rows: Sequence[Row]) -> Iterator[tuple[list[Row], Tensor]]:
+        """After each pass, yield the rows whose tokens are all computed, and their last hidden states.
+
+        The caller gives each of them another token, or marks it done.
+        """
+        waiting, running = list(rows), list[Row]()
+        while waiting or running:
+            try:
+                self._admit(waiting, running)
+                ready, hidden = self._advance(running)
+            except torch.OutOfMemoryError:
+                self._make_room(waiting, running)
+                continue
+            if ready:
+                yield ready, hidden
+            for row in ready:
+                if row.done:
+                    running.remove(row)
+                    self._keep(row.cache)
+                    del row.cache
+
+    def forget(self) -> None:
+        self._kept.clear()
+
+    @torch.inference_mode()
+    def _admit(self, waiting: list[Row], running: list[Row]) -> None:
+        for row in list(waiting):
+            if len(running) >= self._batches.size:
+                return
+            wanted = row.tokens[:-1]  # The last token's hidden state is needed, so it is always run.
+            caches = [*self._kept, *(other.cache for other in running)]
+            source = max(caches, key=lambda cache: _shared(cache.tokens, wanted), default=None)
+            known = _shared(source.tokens, wanted) if source else 0
+            if any(_shared(other.tokens, wanted) >= known + _WORTH_WAITING for other in running):
+                continue
+            row.cache = Cache(row.capacity, self.model.cache_dtype)
+            if source and known:
+                row.cache.copy_from(source, known)
+            waiting.remove(row)
+            running.append(row)
+
+    @torch.inference_mode()
+    def _advance(self, running: list[Row]) -> tuple[list[Row], Tensor]:
+        room, work = _TOKENS_PER_PASS, dict[Row, list[int]]()
+        for row in running:
+            done = len(row.cache.tokens)
+            if new := row.tokens[done : done + room]:
+                work[row], room = new, room - len(new)
+        hidden = self.model.extend([(row.cache, new) for row, new in work.items()])
+        ready, last, position = [], [], -1
+        for row, new in work.items():
+            row.passes += 1
+            position += len(new)
+            if len(row.cache.tokens) == len(row.tokens):
+                ready.append(row)
+                last.append(position)
+        return ready, hidden[last]
+
+    def _keep(self, cache: Cache) -> None:
+        self._kept.append(cache)
+        while len(self._kept) > 1 and sum(kept.bytes for kept in self._kept) > _KEPT_BYTES:
+            self._kept.popleft()
+
+    def _make_room(self, waiting: list[Row], running: list[Row]) -> None:
+        if self._kept:
+            return self.forget()
+        self._batches.shrink(max(len(running), 1))
+        while len(running) > self._batches.size:
+            waiting.insert(0, running.pop())
+            del waiting[0].cache
+
+
+def _shared(first: list[int], second: list[int]) -> int:
+    return len(os.path.commonprefix([first, second]))

@@ -1,0 +1,161 @@
+"""A transformers decoder, with its attention and linear layers replaced by ours."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from torch import Tensor, nn
+from transformers import CONFIG_MAPPING, MODEL_FOR_CAUSAL_LM_MAPPING, AutoModelForCausalLM, AutoTokenizer
+
+from lampwright.agent.backbones.causal import attention
+from lampwright.agent.backbones.causal.attention import Cache
+from lampwright.agent.backbones.chat import Chat
+from lampwright.agent.backbones.precision import Precision
+from lampwright.tasks.errors import InputError
+
+MakeLinear = Callable[[str, Sequence[nn.Linear]], nn.Module]
+"""Builds one layer that does the work of the given ones, which read the same input. The name is unique."""
+
+_SIBLINGS = (("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj"))
+
+
+# Each changes attention or the logits in a way that the packed attention and the bare head would miss.
+_UNSUPPORTED_KEYS = (
+    "attn_logit_softcapping",
+    "final_logit_softcapping",
+    "logit_scale",
+    "logits_scaling",
+    "num_experts",
+    "num_local_experts",
+    "quantization_config",
+    "text_config",
+)
+
+
+def refuse_unsupported(name: str, config: Mapping[str, Any]) -> None:
+    """Accepts dense decoders that transformers knows, and whose attention it lets us replace."""
+    config_class: Any = CONFIG_MAPPING[kind] if (kind := config["model_type"]) in CONFIG_MAPPING else None
+    is_decoder = config_class in MODEL_FOR_CAUSAL_LM_MAPPING and any(
+        architecture.endswith(("ForCausalLM", "LMHeadModel"))
+        for architecture in config.get("architectures", ["ForCausalLM"])
+    )
+    if not is_decoder:
+        raise InputError(f"{name} is of type {kind!r}, which is not a language model that can be run here.")
+    odd = [key for key in _UNSUPPORTED_KEYS if config.get(key)]
+    odd += set(config.get("layer_types") or ()) - {"full_attention", "sliding_attention"}
+    if odd or not MODEL_FOR_CAUSAL_LM_MAPPING[config_class].is_backend_compatible():
+        raise InputError(
+            f"The local engine cannot run {name} ({', '.join(odd) or kind}). "
+            "Serve it with vLLM, llama.cpp or Ollama, and pass --base-url."
+        )
+
+
+class CausalModel:
+    def __init__(self, folder: Path, precision: Precision) -> None:
+        """Maps the stored weights. `use` must give the linear layers before the model runs."""
+        try:
+            self.chat = Chat(AutoTokenizer.from_pretrained(folder, trust_remote_code=False))
+            model: Any = AutoModelForCausalLM.from_pretrained(
+                folder,
+                dtype="auto",
+                attn_implementation=attention.NAME,
+                use_safetensors=True,
+                trust_remote_code=False,
+            )
+        except (OSError, ValueError, SafetensorError) as error:
+            raise InputError(f"Cannot load the model in {folder}: {error}") from error
+        self.precision, self.cache_dtype = precision, precision.dtype
+        self.context: int = model.config.max_position_embeddings
+        stops = model.generation_config.eos_token_id
+        self.ends = {self.chat.tokenizer.eos_token_id, *(stops if isinstance(stops, list) else [stops])} - {
+            None
+        }
+        self._decoder: nn.Module = model.base_model.eval().requires_grad_(False)
+        self._stored_head: nn.Linear = model.get_output_embeddings().requires_grad_(False)
+        self._stored = _take_linears(self._decoder)
+        self._decoder.to(precision.device)
+        for parameter in self._decoder.parameters():  # Buffers hold rope's speeds, which must stay float32.
+            parameter.data = parameter.data.to(precision.dtype)
+        self._stored_head.to(precision.device, precision.dtype)
+
+    def use(self, make: MakeLinear) -> None:
+        for (path, names), linears in self._stored.items():
+            fused = _Fused(make(f"{path}.{names[0]}", linears), [linear.out_features for linear in linears])
+            for index, name in enumerate(names):
+                part = fused.linear if len(names) == 1 else _Part(fused, index)
+                setattr(self._decoder.get_submodule(path), name, part)
+        self.head = make("head", [self._stored_head])
+
+    def release_stored_weights(self) -> None:
+        self._stored.clear()
+
+    def extend(self, work: Sequence[tuple[Cache, list[int]]]) -> Tensor:
+        """Run new tokens after their caches, in one pass. Returns their final hidden states, end to end."""
+        tokens = [token for _, new in work for token in new]
+        positions = [len(cache.tokens) + offset for cache, new in work for offset in range(len(new))]
+        input_ids, position_ids = torch.tensor([[tokens], [positions]], device=self.precision.device)
+        packed = [(cache, len(new)) for cache, new in work]
+        output = self._decoder(input_ids=input_ids, position_ids=position_ids, use_cache=False, packed=packed)
+        for cache, new in work:
+            cache.tokens += new
+        hidden: Tensor = output.last_hidden_state[0]
+        return hidden
+
+    def float_logits(self, hidden: Tensor) -> Tensor:
+        """The head at full precision, which unlike `head` gives gradients."""
+        logits: Tensor = self._stored_head(hidden.to(self.precision.dtype))
+        return logits.float()
+
+
+def joined(linears: Sequence[nn.Linear]) -> tuple[Tensor, Tensor | None]:
+    weights = [linear.weight.data for linear in linears]
+    return weights[0] if len(weights) == 1 else torch.cat(weights), joined_bias(linears)
+
+
+def joined_bias(linears: Sequence[nn.Linear]) -> Tensor | None:
+    if all(linear.bias is None for linear in linears):
+        return None
+    zeros = [linear.weight.new_zeros(linear.out_features) for linear in linears]
+    return torch.cat(
+        [zero if one.bias is None else one.bias.data for one, zero in zip(linears, zeros, strict=True)]
+    )
+
+
+def _take_linears(decoder: nn.Module) -> dict[tuple[str, tuple[str, ...]], list[nn.Linear]]:
+    """Remove every linear layer. They are returned by parent and names, with siblings together."""
+    taken = {}
+    for path, parent in list(decoder.named_modules()):
+        linears = {name: child for name, child in parent.named_children() if isinstance(child, nn.Linear)}
+        for names in (*_SIBLINGS, *((name,) for name in list(linears))):
+            if all(name in linears for name in names):
+                taken[path, names] = [linears.pop(name) for name in names]
+                for name in names:
+                    delattr(parent, name)
+    return taken
+
+
+class _Fused:
+    """One product for sibling projections. Whichever is asked first computes all of them."""
+
+    def __init__(self, linear: nn.Module, widths: list[int]) -> None:
+        self.linear, self.widths = linear, widths
+        self.input: Tensor | None = None
+        self.outputs: dict[int, Tensor] = {}
+
+    def take(self, index: int, x: Tensor) -> Tensor:
+        if x is not self.input or index not in self.outputs:
+            self.input, self.outputs = x, dict(enumerate(self.linear(x).split(self.widths, -1)))
+        if len(self.outputs) == 1:
+            self.input = None
+        return self.outputs.pop(index)
+
+
+class _Part(nn.Module):
+    def __init__(self, fused: _Fused, index: int) -> None:
+        super().__init__()
+        self.fused, self.index = fused, index
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.fused.take(self.index, x)

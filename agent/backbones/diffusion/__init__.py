@@ -1,0 +1,1 @@
+"""Masked diffusion models in their published layouts: LLaDA, Dream and Qwen3-MDLM."""

@@ -1,0 +1,84 @@
+"""From a model's card to a backbone that is ready to run. Heavy libraries are imported here, when needed."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lampwright.agent.backbones.base import Backbone
+from lampwright.agent.backbones.catalogue import ModelCard
+from lampwright.agent.settings import Settings
+from lampwright.tasks.errors import InputError
+
+if TYPE_CHECKING:
+    from lampwright.agent.backbones.precision import Precision
+
+Notify = Callable[[str], None]
+
+
+def load_backbone(card: ModelCard, settings: Settings, notify: Notify) -> Backbone:
+    if card.base_url is not None:
+        from lampwright.agent.backbones.server import ServerBackbone
+
+        return ServerBackbone(
+            card.name,
+            card.base_url,
+            concurrency=settings.concurrency,
+            context=settings.context,
+            notify=notify,
+        )
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
+    return (_load_diffusion if card.kind == "diffusion" else _load_causal)(card, settings, notify)
+
+
+def _load_diffusion(card: ModelCard, settings: Settings, notify: Notify) -> Backbone:
+    from lampwright.agent.backbones.batching import ShrinkingBatches
+    from lampwright.agent.backbones.diffusion.backbone import DiffusionBackbone
+    from lampwright.agent.backbones.diffusion.checkpoint import load_checkpoint
+    from lampwright.agent.backbones.diffusion.families import FAMILIES
+
+    family = FAMILIES[card.config["model_type"]]
+    family.read_shape(card.config)  # Refuses another architecture before the download.
+    model = load_checkpoint(*_fetch(card, settings, notify))
+    if settings.compile:
+        for layer in model.network.layers:
+            layer.compile(dynamic=True)
+    own = family.schedule_for(card.name).model_copy(update=card.sampler | settings.diffusion)
+    backbone = DiffusionBackbone(model, own, ShrinkingBatches(settings.concurrency, notify))
+    backbone.context = settings.context or backbone.context
+    return backbone
+
+
+def _load_causal(card: ModelCard, settings: Settings, notify: Notify) -> Backbone:
+    from lampwright.agent.backbones.batching import ShrinkingBatches
+    from lampwright.agent.backbones.causal.backbone import CausalBackbone
+    from lampwright.agent.backbones.causal.model import refuse_unsupported
+    from lampwright.agent.backbones.causal.prepare import load_causal
+
+    refuse_unsupported(card.name, card.config)
+    model = load_causal(*_fetch(card, settings, notify), notify)
+    backbone = CausalBackbone(model, ShrinkingBatches(settings.concurrency, notify))
+    backbone.context = settings.context or backbone.context
+    return backbone
+
+
+def _fetch(card: ModelCard, settings: Settings, notify: Notify) -> tuple[Path, "Precision"]:
+    from safetensors import SafetensorError, safe_open
+
+    from lampwright.agent.backbones.hub import fetch_weights, weight_files
+    from lampwright.agent.backbones.precision import choose_device, choose_precision
+
+    assert card.folder is not None
+    device = choose_device(settings.device)
+    folder = fetch_weights(card.name, card.folder, notify) if card.revision else card.folder
+    parameters = 0
+    for file in weight_files(folder):
+        try:
+            with safe_open(file, "pt") as shard:
+                parameters += sum(math.prod(shard.get_slice(name).get_shape()) for name in shard.keys())  # noqa: SIM118
+        except (OSError, SafetensorError) as error:
+            raise InputError(f"Cannot read the weights in {file}: {error}") from error
+    return folder, choose_precision(settings.precision, device, parameters, checks_int8=card.kind == "causal")

@@ -1,0 +1,114 @@
+"""What the graph reports as it works. The live display, the results file and the tests all read these."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from lampwright.agent.backbones.base import Conversation, Piece
+from lampwright.memory.records import Entry
+
+_EXCERPT = 300
+
+
+@dataclass(frozen=True)
+class Event:
+    def trace(self) -> dict[str, Any] | None:
+        """This event as a result stores it. None if it is only of interest while it happens."""
+        return {"event": type(self).__name__.lower()} | self._details()
+
+    def _details(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+Listener = Callable[[str, Event], None]
+"""Given the problem's id and the event."""
+
+
+@dataclass(frozen=True)
+class Recalled(Event):
+    entries: tuple[Entry, ...]
+    episodes: int
+    prompt: Conversation
+
+    def _details(self) -> dict[str, Any]:
+        return {"entries": [_excerpt(entry) for entry in self.entries], "episodes": self.episodes}
+
+
+@dataclass(frozen=True)
+class Decoding(Event):
+    pieces: Sequence[Piece]
+
+    def trace(self) -> None:
+        return None
+
+
+@dataclass(frozen=True)
+class Proposed(Event):
+    candidate: int
+    source: str
+    """model, example or skill."""
+    text: str
+    ending: str
+
+
+@dataclass(frozen=True)
+class Executed(Event):
+    candidate: int
+    status: str
+    output: str
+
+
+@dataclass(frozen=True)
+class Verified(Event):
+    candidate: int
+    verifier: str
+    gap: float | None
+    probability: float | None
+    """Of True against False, before calibration."""
+
+
+@dataclass(frozen=True)
+class Scored(Event):
+    candidate: int
+    answer: str | None
+    reward: float
+    reason: str
+
+
+@dataclass(frozen=True)
+class TokenEdit:
+    position: int
+    token: int
+    old: str
+    new: str
+    confidence_before: float
+    """Of the old token, when it was decoded."""
+    confidence: float
+    """Of the new token, after the update."""
+    gate: bool
+    clamped: bool
+
+
+@dataclass(frozen=True)
+class Adapted(Event):
+    """One LAMP update. The candidate that it leads to is proposed and scored next."""
+
+    base: int
+    reward: float
+    edits: tuple[TokenEdit, ...]
+    clamps: int
+
+
+@dataclass(frozen=True)
+class Curated(Event):
+    learned: tuple[Entry, ...]
+    retired: tuple[int, ...]
+    note: str
+    """Why nothing more was learned, if there is a reason."""
+
+    def _details(self) -> dict[str, Any]:
+        return {"learned": list(map(_excerpt, self.learned)), "retired": self.retired, "note": self.note}
+
+
+def _excerpt(entry: Entry) -> dict[str, Any]:
+    return {"id": entry.id, "kind": entry.kind.value, "text": entry.text[:_EXCERPT]}

@@ -1,0 +1,74 @@
+"""Code use: run the program in a reply, and show the model its output, for a bounded number of turns."""
+
+from lampwright.agent.backbones.base import Message, Request
+from lampwright.agent.events import Executed
+from lampwright.agent.prompts import output_prompt
+from lampwright.agent.sandbox import find_program
+from lampwright.agent.solvers.search import Candidate
+from lampwright.agent.wave import Attempt, Wave
+from lampwright.memory.learning import answer_of
+
+_SHOWN_OUTPUT = 2000
+
+
+def run_code(wave: Wave) -> None:
+    if not wave.tools.runs_code:
+        return
+    for attempt in wave.active:
+        with attempt.isolated():
+            for candidate in attempt.pending:
+                if candidate.generation and not candidate.turns:
+                    attempt.conversations[candidate] = (
+                        *attempt.prompt,
+                        Message("assistant", candidate.reply),
+                    )
+            for candidate in list(attempt.conversations):
+                if message := _run(wave, attempt, candidate):
+                    attempt.conversations[candidate] += (message,)
+                else:
+                    del attempt.conversations[candidate]
+
+
+def follow_up(wave: Wave) -> None:
+    waiting = [(attempt, candidate) for attempt in wave.active for candidate in attempt.conversations]
+    cap = wave.tools.settings.max_tokens or 0
+    work = [(attempt, Request(attempt.conversations[candidate], cap)) for attempt, candidate in waiting]
+    for (attempt, candidate), generation in zip(
+        waiting, wave.generate(wave.tools.backbone, work), strict=True
+    ):
+        if generation.error:  # The conversation has outgrown the context. What it has so far stands.
+            del attempt.conversations[candidate]
+            continue
+        attempt.conversations[candidate] += (Message("assistant", generation.text),)
+        candidate.reply += f"\n\n{generation.text}"
+        candidate.finished = generation.ending == "end"
+
+
+def _run(wave: Wave, attempt: Attempt, candidate: Candidate) -> Message | None:
+    """Runs the program of the candidate's latest turn. Returns what to tell the model, if it is to go on."""
+    most = wave.tools.settings.code_turns
+    program = find_program(attempt.conversations[candidate][-1].content)
+    candidate.turns += 1
+    if program is None or program == candidate.program or candidate.turns > most:
+        return None
+    execution = wave.tools.sandbox.run(program)
+    output = _shortened(execution.output.strip())
+    wave.emit(attempt, Executed(candidate.number, execution.status, output))
+    if execution.status == "ok":
+        candidate.program = program
+    if checker := attempt.checker:
+        if candidate.finished and checker(attempt.problem, candidate.reply).correct:
+            return None
+        if execution.status == "ok" and (answer := answer_of(attempt.problem, execution.output, checker)):
+            candidate.reply += f"\n\nThe program gives \\boxed{{{answer}}}"
+            candidate.finished = True
+            return None
+    candidate.reply += f"\n\nOutput:\n```\n{output}\n```"
+    return output_prompt(execution.status, output, is_last=candidate.turns == most)
+
+
+def _shortened(output: str) -> str:
+    if (extra := len(output) - _SHOWN_OUTPUT) <= 0:
+        return output
+    half = _SHOWN_OUTPUT // 2
+    return f"{output[:half]}\n[{extra:,} characters left out]\n{output[-half:]}"

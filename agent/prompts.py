@@ -1,0 +1,55 @@
+"""What the solver is shown."""
+
+from lampwright.agent.backbones.base import Conversation, Message
+from lampwright.memory.recall import Recall
+from lampwright.memory.records import Kind
+from lampwright.tasks import countdown
+from lampwright.tasks.errors import ProblemError
+from lampwright.tasks.kinds import instructions
+from lampwright.tasks.problem import Problem, Task
+
+_ANSWER_ONLY = r"Show no working: reply with nothing but the final answer in \boxed{}."
+_CODE_USE = (
+    "If a search or a long calculation is needed, you may write one Python program in a fenced block and stop "
+    "there. It will be run and you will see what it prints."
+)
+_LABELS = {Kind.NOTE: "Note", Kind.STRATEGY: "Strategy", Kind.PITFALL: "Pitfall"}
+
+
+def solving_prompt(problem: Problem, recall: Recall, *, steps: bool, code: bool) -> Conversation:
+    """Worked examples come as earlier turns: in one long message, small models solve the wrong problem."""
+    rules = instructions(problem.task)
+    if not steps:
+        rules = _ANSWER_ONLY if problem.task is Task.MATH else f"{rules} {_ANSWER_ONLY}"
+    worked = [(episode.question, episode.reply) for episode in recall.episodes]
+    worked += [(e.cue, e.data["reply"]) for e in reversed(recall.sheet) if e.kind is Kind.EXAMPLE]
+    turns = [
+        turn for asked, reply in worked for turn in (Message("user", asked), Message("assistant", reply))
+    ]
+    parts = [problem.question, f"{rules} {_CODE_USE}" if code else rules]
+    if lessons := [f"- {_LABELS[e.kind]}: {e.text}" for e in recall.sheet if e.kind in _LABELS]:
+        parts[0] = f"The problem:\n{problem.question}"
+        parts.insert(0, "\n".join(["From your cheatsheet. Use only what applies:", *lessons]))
+    return (*turns, Message("user", "\n\n".join(parts)))
+
+
+def output_prompt(status: str, output: str, *, is_last: bool) -> Message:
+    outcome = "The program printed" if status == "ok" else f"The program failed ({status}) after printing"
+    next_step = "No more programs can be run." if is_last else "Write another program only if you must."
+    return Message("user", f"{outcome}:\n{output}\n\n{next_step} End with the final answer in \\boxed{{}}.")
+
+
+def countdown_prompt(problem: Problem, model: str) -> Conversation:
+    """The bare puzzle, worded as `countdown-tiny` was trained on it."""
+    puzzle = countdown.parse(problem.question)
+    if (
+        puzzle is None
+        or len(puzzle.numbers) != 3
+        or not all(1 <= number <= countdown.LARGEST_NUMBER for number in puzzle.numbers)
+        or not 1 <= puzzle.target <= countdown.LARGEST_VALUE
+    ):
+        raise ProblemError(
+            f'{model} knows one puzzle only, such as "Make 24 from 2 3 9": three numbers from 1 to '
+            f"{countdown.LARGEST_NUMBER}, and a target from 1 to {countdown.LARGEST_VALUE}."
+        )
+    return (Message("user", puzzle.question),)

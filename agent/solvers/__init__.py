@@ -1,0 +1,1 @@
+"""Solvers: each proposes candidates for one problem, and adapts to their rewards."""

@@ -1,0 +1,169 @@
+"""LAMP: push the least confident latents away from what failed, clamp the new tokens, and decode the rest.
+
+docs/solvers.md lists where this departs from the paper, whose printed algorithm is in `lamp_paper`.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from lampwright.agent.backbones.base import LatentBackbone, Request
+from lampwright.agent.backbones.sampling import draw
+from lampwright.agent.events import Adapted, Event, TokenEdit
+from lampwright.agent.settings import Settings
+from lampwright.agent.solvers.latent_policy import LatentPolicy, log_policy, span_positions
+from lampwright.agent.solvers.search import Candidate, Search
+from lampwright.tasks.problem import Problem
+
+_BASELINE_DECAY = 0.9
+# How many alternatives are remembered at each position, to tell when it has little left to offer.
+_ALTERNATIVES = 8
+# Even a reply that scored 0 is the place to look for a better one.
+_LEAST_PROMISE = 0.1
+
+
+class _Base:
+    """A scored reply whose latents can be edited, and what has been tried at each of its positions."""
+
+    def __init__(self, search: "Lamp", candidate: Candidate, advantage: float, origin: "_Proposal") -> None:
+        generation = candidate.generation
+        assert generation is not None
+        assert generation.latents is not None
+        self.candidate, self.tokens, self.latents = candidate, generation.tokens, generation.latents
+        self.edits, self.prior = origin.edits, origin.prior
+        self.tried: dict[int, dict[int, float]] = defaultdict(dict)
+        for position, token in enumerate(self.tokens):
+            self.tried[position][token] = advantage
+        with torch.no_grad():
+            q = log_policy(search.backbone, self.latents).exp()
+        self.confidence: list[float] = q[range(len(q)), list(self.tokens)].tolist()
+        top = q.topk(_ALTERNATIVES)
+        self._likely = [
+            dict(zip(*row, strict=True))
+            for row in zip(top.indices.tolist(), top.values.tolist(), strict=True)
+        ]
+        answer = candidate.answer if search.lamp.span == "answer" else None
+        self.editable = [
+            p for p in span_positions(search.backbone, generation, answer) if p not in origin.clamps
+        ]
+
+    def doubt(self, position: int, ranking: str) -> float:
+        """What a position still has to offer. At first that is 1 - confidence, or the top two's ratio."""
+        untried = [p for token, p in self._likely[position].items() if token not in self.tried[position]]
+        return (
+            sum(untried)
+            if ranking == "confidence"
+            else max(untried, default=0) / max(self._likely[position].values())
+        )
+
+
+@dataclass(frozen=True)
+class _Proposal:
+    base: _Base | None
+    edits: dict[int, int]
+    """The tokens that LAMP chose, here and in the replies that led here."""
+    clamps: dict[int, int]
+    """Those, and the text that is kept as it was."""
+    prior: float
+    """How likely the model found the chosen tokens."""
+
+
+_UNEDITED = _Proposal(None, {}, {}, 1.0)
+
+
+class Lamp(Search):
+    def __init__(
+        self, problem: Problem, greedy: Request, settings: Settings, backbone: LatentBackbone
+    ) -> None:
+        super().__init__(problem, replace(greedy, latents=True), settings)
+        self.backbone, self.lamp = backbone, settings.lamp
+        # Anything short of good enough is a failure, and pushes away.
+        self._baseline = max(settings.accept, 0.5)
+        self._bases: list[_Base] = []
+        self._proposals = [_UNEDITED]
+
+    def adapt(self, scored: Sequence[Candidate], budget: int) -> tuple[list[Request], list[Event]]:
+        for candidate, proposal in zip(scored, self._proposals, strict=True):
+            self._learn(candidate, proposal)
+        self._proposals = []
+        requests: list[Request] = []
+        events: list[Event] = []
+        for _ in range(min(self.settings.width, budget)):
+            if not any(base.editable for base in self._bases):  # As when the reply was empty.
+                self._proposals.append(_UNEDITED)
+                requests.append(self.sample())
+                continue
+            proposal, event = self._edit(max(self._bases, key=self._promise))
+            self._proposals.append(proposal)
+            requests.append(replace(self.sample(), clamps=proposal.clamps, temperature=self.lamp.temperature))
+            events.append(event)
+        return requests, events
+
+    def _learn(self, candidate: Candidate, proposal: _Proposal) -> None:
+        advantage = candidate.reward - self._baseline
+        self._baseline = _BASELINE_DECAY * self._baseline + (1 - _BASELINE_DECAY) * candidate.reward
+        if base := proposal.base:
+            for position in proposal.edits.keys() - base.edits.keys():
+                base.tried[position][proposal.edits[position]] = advantage
+        generation = candidate.generation
+        if generation and generation.tokens and generation.latents is not None:
+            self._bases.append(_Base(self, candidate, advantage, proposal))
+
+    def _promise(self, base: _Base) -> float:
+        doubt = max((base.doubt(position, self.lamp.ranking) for position in base.editable), default=-1)
+        return doubt * base.prior * (_LEAST_PROMISE + base.candidate.reward)
+
+    def _edit_set(self, base: _Base) -> list[int]:
+        ranked = sorted(base.editable, key=lambda position: -base.doubt(position, self.lamp.ranking))
+        if not self.backbone.inpaints:  # Everything after the first edit is written again anyway.
+            return ranked[:1]
+        chosen = ranked[: max(1, int(self.lamp.fraction * len(ranked)))]
+        return [p for p in base.editable if any(abs(p - centre) <= self.lamp.window for centre in chosen)]
+
+    def _edit(self, base: _Base) -> tuple[_Proposal, Adapted]:
+        positions = self._edit_set(base)
+        policy = LatentPolicy(self.backbone, base.latents[positions], self.lamp)
+        tokens, gate = self._update(policy, [base.tried[position] for position in positions])
+        # If the gate lets nothing through, the round tries the policy's own sample instead of wasting itself.
+        clamped = gate if any(gate) else [True] * len(positions)
+        edits, prior, trace = dict(base.edits), base.prior, []
+        for row, (position, token) in enumerate(zip(positions, tokens, strict=True)):
+            if clamped[row]:
+                edits[position] = token
+                prior *= float(policy.initial[row, token]) ** (1 / sum(clamped))
+                base.tried[position].setdefault(token, -self._baseline)  # A failure until its reward is in.
+            old, new = self.backbone.spell([base.tokens[position]]), self.backbone.spell([token])
+            confidence = float(policy.probabilities[row, token])
+            trace.append(
+                TokenEdit(
+                    position, token, old, new, base.confidence[position], confidence, gate[row], clamped[row]
+                )
+            )
+        clamps = self._kept(base, positions, edits) | edits
+        event = Adapted(base.candidate.number, base.candidate.reward, tuple(trace), len(clamps))
+        return _Proposal(base, edits, clamps, prior), event
+
+    def _update(self, policy: LatentPolicy, tried: list[dict[int, float]]) -> tuple[list[int], list[bool]]:
+        """Step until an untried token passes the gate. Returns a token for each position, and its gate."""
+        trials = [(row, *trial) for row, outcomes in enumerate(tried) for trial in outcomes.items()]
+        for _ in range(self.lamp.steps):
+            policy.step(trials)
+            tokens: Tensor = policy.probabilities.argmax(-1)
+            passed = zip(tokens.tolist(), policy.passes_gate(tokens).tolist(), tried, strict=True)
+            if any(gate := [passes and token not in old for token, passes, old in passed]):
+                return tokens.tolist(), gate
+        uniform = policy.probabilities.new_tensor([self.rng.random() for _ in tried])
+        return draw(policy.probabilities.log(), uniform).tolist(), gate
+
+    def _kept(self, base: _Base, positions: list[int], edits: dict[int, int]) -> dict[int, int]:
+        """The text that stays as it was, beside the edits."""
+        first_edit = min(edits.keys() - base.edits.keys())
+        if self.lamp.keep == "prefix" or not self.backbone.inpaints:
+            return dict(enumerate(base.tokens[:first_edit]))
+        if self.lamp.keep == "confident":
+            sure = (p for p in range(len(base.tokens)) if base.confidence[p] >= self.lamp.keep_above)
+            return {position: base.tokens[position] for position in sure if position not in positions}
+        return {}

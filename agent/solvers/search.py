@@ -1,0 +1,78 @@
+"""What a solver is to the graph."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from lampwright.agent.backbones.base import Generation, Request
+from lampwright.agent.events import Event
+from lampwright.agent.settings import Settings
+from lampwright.memory.records import Entry, Evidence
+from lampwright.tasks.grading import same_answer
+from lampwright.tasks.problem import Problem, Verdict
+
+
+@dataclass(eq=False)
+class Candidate:
+    number: int
+    reply: str
+    finished: bool = True
+    generation: Generation | None = None
+    """The model's first turn, if a model wrote it."""
+    entry: Entry | None = None
+    """The example or skill that it came from, if not."""
+    independent: bool = True
+    """False if most of it is kept from another candidate, so that their agreement says little."""
+    program: str | None = None
+    """The last program of its own that ran well."""
+    turns: int = 0
+    """Of code use."""
+    answer: str | None = None
+    verdict: Verdict | None = None
+    """From a checker or the oracle."""
+    gaps: dict[str, float] = field(default_factory=dict)
+    reward: float = 0.0
+    reason: str = ""
+    evidence: Evidence = Evidence.NONE
+    """Why it is believed to be right."""
+
+
+class Search:
+    """One problem's search. By itself it is the `direct` solver: one greedy reply."""
+
+    def __init__(self, problem: Problem, greedy: Request, settings: Settings) -> None:
+        self.problem, self.greedy, self.settings = problem, greedy, settings
+        self.rng = random.Random(greedy.seed)
+
+    def first(self) -> list[Request]:
+        return [self.greedy]
+
+    def adapt(self, scored: Sequence[Candidate], budget: int) -> tuple[list[Request], list[Event]]:
+        """Learn from the last round's candidates, and ask for at most `budget` more. None ends the search."""
+        return [], []
+
+    def is_settled(self, candidates: Sequence[Candidate]) -> bool:
+        return self.choose(candidates).evidence is not Evidence.NONE
+
+    def choose(self, candidates: Sequence[Candidate]) -> Candidate:
+        return best(candidates)
+
+    def sample(self) -> Request:
+        return replace(
+            self.greedy, temperature=self.settings.temperature or 1.0, seed=self.rng.getrandbits(48)
+        )
+
+
+def best(candidates: Sequence[Candidate]) -> Candidate:
+    """The earliest wins a tie, so a later round has to earn its place."""
+    return max(candidates, key=lambda candidate: (candidate.reward, candidate.answer is not None))
+
+
+def by_answer(problem: Problem, candidates: Sequence[Candidate]) -> list[list[Candidate]]:
+    """The candidates that have an answer, grouped by equivalent answers."""
+    groups: dict[str, list[Candidate]] = {}
+    for candidate in candidates:
+        if (answer := candidate.answer) is not None:
+            known = next((other for other in groups if same_answer(problem, answer, other)), answer)
+            groups.setdefault(known, []).append(candidate)
+    return list(groups.values())

@@ -1,0 +1,130 @@
+"""A stream of problems in waves, which the same call continues after any interruption.
+
+A wave's results commit to the memory together with what it learned, and reach the results file next.
+So the file can only be behind the memory, and a resumed run first catches it up.
+"""
+
+import itertools
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+from lampwright.agent.agent import Agent
+from lampwright.agent.events import Listener
+from lampwright.agent.result import Result
+from lampwright.results_file import ResultsWriter, read_results
+from lampwright.tasks.errors import InputError
+from lampwright.tasks.problem import Item
+
+# These change how fast a run goes, so a run may be continued with other values.
+_FREE_SETTINGS = ("concurrency", "compile", "device")
+
+
+def run_batch(
+    agent: Agent, items: Iterable[Item], out: Path | None, listener: Listener | None = None
+) -> Iterator[Result]:
+    """Every result in input order, those from before an interruption included."""
+    stream = iter(items)
+    if (first := next(stream, None)) is None:
+        return
+    agent.refuse_unsolvable(first)
+    stream = itertools.chain([first], stream)
+    size, learns = agent.settings.batch_size, agent.settings.learns
+    with ExitStack() as stack:
+        writer, run, done, redone = None, _new_run(), 0, list[Item]()
+        if out is not None and out.exists():
+            writer = stack.enter_context(closing(ResultsWriter(out)))
+            run = _earlier_run(agent, out) or run
+            for result in _earlier_results(agent, out, run, writer):
+                if (item := next(stream, None)) is None:
+                    return
+                _refuse_other_problem(out, result, item)
+                done += 1
+                # With no memory to commit it whole, a wave may be half written. It is then solved again whole.
+                redone = [*redone, item] if done % size and not learns else []
+                yield result
+            if done:
+                agent.notify(f"{out} already has {done:,} results.")
+        while fresh := list(itertools.islice(stream, size - len(redone))):
+            agent.load()  # Before anything is created, since it can still find bad input.
+            if learns:
+                agent.memory.start_run(run, str(out.resolve()) if out else "", agent.provenance)
+            if out is not None and writer is None:
+                writer = stack.enter_context(closing(ResultsWriter(out)))
+            wave = agent.results(redone + fresh, done - len(redone), run=run, listener=listener)[
+                len(redone) :
+            ]
+            if writer:
+                writer.append(wave)
+            done, redone = done + len(wave), []
+            yield from wave
+
+
+def _new_run() -> str:
+    return uuid.uuid4().hex[:12]
+
+
+def _earlier_run(agent: Agent, out: Path) -> str | None:
+    """Reads the whole file, so that a foreign one is refused before it is touched."""
+    run = None
+    for result in read_results(out):
+        _refuse_other_settings(out, result.run, agent.provenance)
+        run = result.run.get("id")
+    if run is None and agent.settings.learns:  # A kill can come between the first commit and the first line.
+        run = agent.memory.latest_run(str(out.resolve()))
+        committed = (
+            []
+            if run is None
+            else list(itertools.islice(agent.memory.results(run), agent.settings.batch_size + 1))
+        )
+        if not 0 < len(committed) <= agent.settings.batch_size:  # The user emptied the file to start again.
+            return None
+        _refuse_other_settings(out, committed[0]["run"], agent.provenance)
+    return run
+
+
+def _earlier_results(agent: Agent, out: Path, run: str, writer: ResultsWriter) -> Iterator[Result]:
+    written = 0
+    for result in read_results(out):
+        written += 1
+        yield result
+    writer.mend()
+    if agent.settings.learns:
+        for result in map(Result.model_validate, agent.memory.results(run, written)):
+            writer.append([result])
+            yield result
+
+
+def _refuse_other_settings(out: Path, earlier: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    before, after = (
+        _flat(each.get("settings", {}) | {"model_revision": each.get("model_revision")})
+        for each in (earlier, now)
+    )
+    differences = [
+        f"{name} was {before.get(name)!r} and is now {after.get(name)!r}"
+        for name in {**before, **after}
+        # A setting that is newer than the file cannot differ from it, but the sampler's are recorded only if set.
+        if name not in _FREE_SETTINGS
+        and (name in before or name.startswith("diffusion."))
+        and before.get(name) != after.get(name)
+    ]
+    if differences:
+        raise InputError(f"{out} was made with other settings: {'; '.join(differences)}. Use another --out.")
+
+
+def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:
+    flat = {name: value for name, value in settings.items() if not isinstance(value, dict)}
+    for section in settings.keys() - flat.keys():
+        flat |= {f"{section}.{name}": value for name, value in settings[section].items()}
+    return flat
+
+
+def _refuse_other_problem(out: Path, result: Result, item: Item) -> None:
+    problem = item.problem
+    if (result.question, result.task, result.target) != (problem.question, problem.task, item.target):
+        raise InputError(
+            f"{out} was made from other problems: its result {result.position + 1} is not for problem "
+            f"{problem.id} as it is read now. Use another --out."
+        )

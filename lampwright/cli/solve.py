@@ -1,0 +1,43 @@
+"""`lampwright solve`."""
+
+import sys
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from lampwright.cli.options import Json
+from lampwright.cli.solver_options import Values, with_settings
+from lampwright.cli.source_options import TaskKind
+from lampwright.tasks.errors import LampwrightError
+from lampwright.terminal import err, notice, out, print_json
+
+
+@with_settings
+def solve(
+    problem: Annotated[str, typer.Argument(help="The problem, or - to read it from standard input.")],
+    target: Annotated[str | None, typer.Option("--target", help="The right answer, to grade by.")] = None,
+    task: TaskKind = None,
+    as_json: Json = False,
+    *,
+    values: Values,
+) -> None:
+    """Solve one problem, and learn from it."""
+    from lampwright.agent.agent import Agent
+    from lampwright.agent.settings import Settings
+    from lampwright.solver import make_item
+    from lampwright.views.result import result_view
+    from lampwright.views.thinking import thinking
+
+    item = make_item(0, sys.stdin.read() if problem == "-" else problem, target, task)
+    with closing(Agent(Settings.of(values), notice)) as agent:
+        agent.refuse_unsolvable(item)
+        agent.load()
+        with thinking(err) as listener:
+            [result] = agent.results([item], listener=listener)
+    if as_json:
+        print_json(result.model_dump(mode="json"))
+    elif not result.error:
+        out.print(result_view(result), soft_wrap=True)
+    if result.error:
+        raise LampwrightError(result.error)

@@ -1,0 +1,106 @@
+"""The options of every command that solves problems, and how they become settings."""
+
+import functools
+import inspect
+import tomllib
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from lampwright.memory.recall import Mode
+from lampwright.tasks.errors import InputError
+
+Values = dict[str, Any]
+"""Settings as the user gave them, before they are checked."""
+
+Solver = Literal["lamp", "direct", "best-of-n", "self-consistency"]
+Precision = Literal["auto", "float32", "bfloat16", "int8", "int4"]
+
+# The rest are reached with --set or --config. None stands for "not given", so that a config file can speak.
+_OPTIONS: dict[str, tuple[Any, str]] = {
+    "model": (str, "A Hugging Face id, a folder, countdown-tiny, or a served model's name."),
+    "base_url": (str, "An OpenAI-compatible server. Its key is read from OPENAI_API_KEY."),
+    "solver": (Solver, "Default: lamp, or best-of-n on a server."),
+    "budget": (int, "The most full generations for one problem, the first included. Default: 3."),
+    "reward": (str, "auto (default), self, rules, checker, or oracle, which uses the answer key."),
+    "check": (str, "FILE.py:FUNCTION, your own checker of (question, answer)."),
+    "lamp_variant": (Literal["corrected", "paper", "appendix-d"], "Default: corrected."),
+    "memory": (Path, "The memory database. Default: in your data folder, or LAMPWRIGHT_HOME."),
+    "memory_mode": (Mode, "Default: adaptive."),
+    "freeze_memory": (bool, "Recall from the memory without writing to it."),
+    "learn_from_key": (bool, "Tell the curator whether each answer matched the answer key."),
+    "curator_model": (str, "The model that curates. Default: the one that solves."),
+    "curator_base_url": (str, "The curator's server. Default: --base-url."),
+    "max_tokens": (int, "The longest reply. Default: 256 for diffusion, 512 for causal, 2048 on a server."),
+    "batch_size": (int, "Problems that see the same memory and share model passes. Default: 1."),
+    "seed": (int, "Decides generated puzzles and all sampling. Default: 0."),
+    "device": (str, "auto (default), cpu, cuda, cuda:1 and so on."),
+    "precision": (Precision, "Default: auto, the fastest that is safe on this device."),
+    "config": (Path, "A TOML file of settings. Options override it."),
+    "set": (list[str], "NAME=VALUE for any setting, such as lamp.rate=0.1. Repeatable."),
+}
+
+
+def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the solver's options, and passes them to it as one argument, `values`."""
+
+    @functools.wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        given = {name: value for name in _OPTIONS if (value := arguments.pop(name)) is not None}
+        command(**arguments, values=_values(given))
+
+    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "values"]
+    shared = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[kind | None, typer.Option(f"--{name.replace('_', '-')}", help=text)],
+        )
+        for name, (kind, text) in _OPTIONS.items()
+    ]
+    wrapper.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *shared)}
+    return wrapper
+
+
+def _values(given: Values) -> Values:
+    values = _read_config(given.pop("config")) if "config" in given else {}
+    assignments = given.pop("set", [])
+    if "lamp_variant" in given:
+        assignments = [f"lamp.variant={given.pop('lamp_variant')}", *assignments]
+    return assign(values | given, assignments)
+
+
+def assign(values: Values, assignments: Iterable[str]) -> Values:
+    """The values with each NAME=VALUE or SECTION.NAME=VALUE applied."""
+    values = dict(values)
+    for assignment in assignments:
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        if not (name and equals):
+            raise InputError(f"{assignment!r} is not of the form NAME=VALUE.")
+        section, _, name = name.replace("-", "_").rpartition(".")
+        value = None if text == "default" else text
+        if not section:
+            values[name] = value
+        elif isinstance(values.get(section) or {}, dict):
+            values[section] = (values.get(section) or {}) | {name: value}
+        else:
+            raise InputError(f"The setting {section} has no parts.")
+    return values
+
+
+def _read_config(path: Path) -> Values:
+    def underscored(table: Values) -> Values:
+        return {k.replace("-", "_"): underscored(v) if isinstance(v, dict) else v for k, v in table.items()}
+
+    try:
+        data = path.read_bytes()
+        is_utf16 = data[:2] in (b"\xff\xfe", b"\xfe\xff")
+        return underscored(tomllib.loads(data.decode("utf-16" if is_utf16 else "utf-8-sig")))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from error

@@ -1,0 +1,93 @@
+"""The Python API."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self
+
+from lampwright.agent.agent import Agent
+from lampwright.agent.result import Result
+from lampwright.agent.settings import Settings
+from lampwright.batch import run_batch
+from lampwright.tasks.errors import InputError
+from lampwright.tasks.kinds import detect_task, fits
+from lampwright.tasks.problem import Item, Problem, Task
+from lampwright.tasks.sources import SourceOptions, open_source
+
+_log = logging.getLogger("lampwright")
+
+
+class Solver:
+    """Solves problems and learns from them.
+
+    Settings are keyword arguments named like the command's options, such as `memory_mode="off"`; see
+    docs/reference.md. Bad ones raise `InputError` at once. The weights load with the first problem.
+    Notices go to the `lampwright` logger. Use a solver from one thread at a time.
+    """
+
+    def __init__(self, model: str | os.PathLike[str] | None = None, **settings: Any) -> None:
+        name = None if model is None else os.fspath(model)
+        self._agent = Agent(Settings.of({"model": name, **settings}), _log.info)
+        self._solved = 0
+
+    def solve(self, question: str, *, target: str | None = None, task: str | None = None) -> Result:
+        """`target` is the answer key. It only grades the result, unless a setting asks for more."""
+        item = make_item(self._solved, question, target, task)
+        self._agent.refuse_unsolvable(item)
+        [result] = self._agent.results([item], self._solved)
+        self._solved += 1
+        return result
+
+    def run(
+        self,
+        source: str | os.PathLike[str] | Iterable[str],
+        *,
+        out: str | os.PathLike[str] | None = None,
+        limit: int | None = None,
+        task: str | None = None,
+    ) -> Iterator[Result]:
+        """Solve a file, a built-in task or any iterable of questions, as the results are asked for.
+
+        With `out`, each result is also written there, and an unfinished file is continued.
+        """
+        items: Iterable[Item]
+        if isinstance(source, str | os.PathLike):
+            options = SourceOptions(task=_task(task), limit=limit, seed=self._agent.settings.seed)
+            items = opened = open_source(os.fspath(source), options)
+            for note in opened.notes:
+                _log.info(note)
+        else:
+            items = (make_item(*numbered, None, task) for numbered in enumerate(islice(source, limit)))
+        return run_batch(self._agent, items, None if out is None else Path(out))
+
+    def close(self) -> None:
+        self._agent.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def make_item(position: int, question: str, target: str | None = None, task: str | None = None) -> Item:
+    if not isinstance(question, str):
+        raise InputError(f"A problem is text, not {type(question).__name__}.")
+    # Bytes that are not UTF-8 reach us from a shell as lone surrogates, which nothing downstream can store.
+    question = question.encode(errors="replace").decode().strip()
+    problem = Problem(str(position + 1), question, _task(task) or Task.MATH)
+    if task is None:
+        problem = Problem(problem.id, question, detect_task(question))
+    elif not fits(problem.task, question):
+        raise InputError(
+            f"This does not read as a {task} problem. `lampwright tasks show {task}` has examples."
+        )
+    return Item(problem, None if target is None else str(target))
+
+
+def _task(name: str | None) -> Task | None:
+    if name is not None and name not in set(Task):
+        raise InputError(f"There is no task {name!r}. The tasks are {', '.join(Task)}.")
+    return None if name is None else Task(name)

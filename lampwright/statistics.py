@@ -1,0 +1,109 @@
+"""Counts and 95% intervals. An error or an ungraded answer is never counted as a wrong one."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+from lampwright.agent.result import Result
+
+_Z = 1.959964
+
+
+def wilson(successes: int, count: int) -> tuple[float, float]:
+    centre = successes + _Z**2 / 2
+    spread = _Z * math.sqrt(successes * (count - successes) / count + _Z**2 / 4)
+    return max(0, (centre - spread) / (count + _Z**2)), min(1, (centre + spread) / (count + _Z**2))
+
+
+@dataclass(frozen=True)
+class PairedDifference:
+    """Of accuracy, between two settings on the same problems."""
+
+    pairs: int
+    gained: int
+    lost: int
+
+    @classmethod
+    def of(cls, before: Iterable[bool | None], after: Iterable[bool | None]) -> Self:
+        pairs = [pair for pair in zip(before, after, strict=True) if None not in pair]
+        return cls(len(pairs), pairs.count((False, True)), pairs.count((True, False)))
+
+    @property
+    def difference(self) -> float:
+        return (self.gained - self.lost) / max(self.pairs, 1)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Bonett and Price's adjusted Wald interval, which holds up when few pairs differ."""
+        count = self.pairs + 2
+        gained, lost = (self.gained + 1) / count, (self.lost + 1) / count
+        spread = _Z * math.sqrt((gained + lost - (gained - lost) ** 2) / count)
+        return max(-1, gained - lost - spread), min(1, gained - lost + spread)
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        return f"{100 * self.difference:+.1f} ({100 * low:+.1f} to {100 * high:+.1f})"
+
+
+@dataclass
+class Summary:
+    total: int = 0
+    graded: int = 0
+    correct: int = 0
+    errors: int = 0
+    model_calls: int = 0
+    forward_passes: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    seconds: float = 0.0
+    learned: int = 0
+    memory_size: int = 0
+    used_key: int = 0
+    met_before: int = 0
+
+    @classmethod
+    def of(cls, results: Iterable[Result]) -> Self:
+        summary = cls()
+        for result in results:
+            summary.add(result)
+        return summary
+
+    def add(self, result: Result) -> None:
+        self.total += 1
+        self.graded += result.correct is not None
+        self.correct += result.correct is True
+        self.errors += result.status == "error"
+        self.model_calls += result.model_calls
+        self.forward_passes += result.forward_passes
+        self.prompt_tokens += result.prompt_tokens
+        self.completion_tokens += result.completion_tokens
+        self.seconds = round(self.seconds + result.seconds, 4)
+        self.learned += len(result.learned)
+        self.memory_size = result.memory_size
+        self.used_key += result.used_key
+        self.met_before += result.met_before
+
+    @property
+    def accuracy(self) -> str:
+        if not self.graded:
+            return "not graded"
+        low, high = wilson(self.correct, self.graded)
+        return f"{self.correct:,}/{self.graded:,} = {self.correct / self.graded:.1%} ({100 * low:.1f} to {100 * high:.1f})"
+
+    @property
+    def caveats(self) -> list[str]:
+        caveats = []
+        if self.used_key:
+            caveats.append(
+                f"The answer key took part in {self.used_key:,} of these results: they are an upper bound."
+            )
+        if self.met_before:
+            caveats.append(f"The memory had already met {self.met_before:,} of these problems.")
+        return caveats
+
+    def record(self) -> dict[str, Any]:
+        return asdict(self) | {
+            "accuracy": self.correct / self.graded if self.graded else None,
+            "interval": wilson(self.correct, self.graded) if self.graded else None,
+        }

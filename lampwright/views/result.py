@@ -1,0 +1,132 @@
+"""A finished result: the answer with its account, and on request every step that led to it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rich.text import Text
+
+from lampwright.agent.result import Result
+from lampwright.terminal import plain
+
+_EVIDENCE = {
+    "user": "by you",
+    "answer-key": "by the answer key",
+    "checker": "by the exact checker",
+    "confirmed-skill": "by a skill that was confirmed on other problems",
+    "agreement": "not exactly, but independent candidates agree",
+    "self-reward": "not exactly, but the model's own verifiers believe it",
+    "none": "no",
+}
+_STATUS = {
+    "remembered": "answered from a stored example",
+    "skill": "answered by a stored skill",
+    "budget": "the search ran to its end",
+    "settled": "the vote was settled",
+}
+_EXCERPT = 90
+
+
+def result_view(result: Result) -> Text:
+    if result.error:
+        return plain(f"Error: {result.error}", "red")
+    return Text("\n").join([plain(result.reply.strip()), Text(), *_account(result)])
+
+
+def _account(result: Result) -> Iterator[Text]:
+    answer = plain(result.answer, "bold") if result.answer else Text("none", "yellow")
+    if result.correct is not None:
+        key = "" if result.correct or result.target is None else f", the key says {result.target}"
+        answer = Text.assemble(
+            answer, plain(" (right)", "green") if result.correct else plain(f" (wrong{key})", "red")
+        )
+    yield _row("Answer", answer)
+    yield _row("Verified", _EVIDENCE.get(result.evidence, result.evidence))
+    status = _STATUS.get(result.status)
+    yield _row(
+        "Reward", f"{result.reward:.2f}: {result.reason.rstrip('.')}" + (f"; {status}" if status else "")
+    )
+    if verdicts := _verdicts(result.trace, result.chosen):
+        yield _row("Verifiers", verdicts)
+    recalled = _last(result.trace, "recalled")
+    lines = [_entry(entry) for entry in recalled.get("entries", ())]
+    shown = {entry["id"] for entry in recalled.get("entries", ())}
+    lines += [f"#{id_}, tried directly" for id_ in result.recalled if id_ not in shown]
+    lines += [f"{recalled['episodes']} earlier problems"] if recalled.get("episodes") else []
+    yield from _rows("Recalled", lines or ["nothing"])
+    curated = _last(result.trace, "curated")
+    lines = [
+        *map(_entry, curated.get("learned", ())),
+        *(f"retired #{id_}" for id_ in curated.get("retired", ())),
+    ]
+    yield from _rows("Learned", lines or [": ".join(filter(None, ["nothing", curated.get("note")]))])
+    cost = f"{result.model_calls:,} model calls, {result.forward_passes:,} forward passes, {result.seconds:.1f} s"
+    yield _row("Cost", cost)
+    if result.used_key:
+        yield _row("Caution", Text("the answer key took part in this result", "yellow"))
+
+
+def trace_view(result: Result) -> Text:
+    return Text("\n").join(line for event in result.trace for line in describe(event))
+
+
+def describe(event: Mapping[str, Any]) -> Iterator[Text]:
+    """One traced event, in words."""
+    match event["event"]:
+        case "recalled":
+            yield from (_row("Recalled", _entry(entry)) for entry in event["entries"])
+        case "proposed":
+            cut = ", cut off" if event["ending"] == "length" else ""
+            yield plain(f"Candidate {event['candidate'] + 1}, from the {event['source']}{cut}", "bold")
+            yield plain(event["text"].strip())
+        case "executed":
+            yield _row("Program", f"{event['status']}: {event['output']}")
+        case "verified":
+            yield _row("Verifier", _verdict(event))
+        case "scored":
+            answer = event["answer"] or "no answer"
+            yield _row(
+                "Reward",
+                f"{event['reward']:.2f} for candidate {event['candidate'] + 1} ({answer}): {event['reason']}",
+            )
+        case "adapted":
+            for edit in event["edits"]:
+                gate = "passed the gate" if edit["gate"] else "sampled" if edit["clamped"] else "dropped"
+                change = f"{edit['old']!r} ({edit['confidence_before']:.2f}) → {edit['new']!r} ({edit['confidence']:.2f})"
+                yield _row(
+                    "LAMP",
+                    plain(
+                        f"token {edit['position']} of candidate {event['base'] + 1}: {change}, {gate}",
+                        "magenta",
+                    ),
+                )
+        case "curated":
+            yield from (_row("Learned", _entry(entry)) for entry in event["learned"])
+
+
+def _verdicts(trace: Sequence[Mapping[str, Any]], candidate: int | None) -> str:
+    return ", ".join(_verdict(e) for e in trace if e["event"] == "verified" and e["candidate"] == candidate)
+
+
+def _verdict(event: Mapping[str, Any]) -> str:
+    return f"{event['verifier']} " + (
+        "no verdict" if event["probability"] is None else f"{event['probability']:.2f}"
+    )
+
+
+def _last(trace: Sequence[Mapping[str, Any]], name: str) -> Mapping[str, Any]:
+    return next((event for event in reversed(trace) if event["event"] == name), {})
+
+
+def _entry(entry: Mapping[str, Any]) -> str:
+    text = " ".join(entry["text"].split())
+    return f"#{entry['id']} {entry['kind']}: " + (
+        text if len(text) <= _EXCERPT else text[: _EXCERPT - 1] + "…"
+    )
+
+
+def _rows(label: str, lines: Sequence[str]) -> Iterator[Text]:
+    return (_row("" if index else label, line) for index, line in enumerate(lines))
+
+
+def _row(label: str, content: str | Text) -> Text:
+    return Text.assemble((f"{label:<10}", "cyan"), plain(content) if isinstance(content, str) else content)

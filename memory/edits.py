@@ -1,0 +1,100 @@
+"""Edits to the sheet: reading them from a curator's reply, and applying the ones that are sound."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+
+from lampwright.memory.exchange.placeholders import is_placeholder
+from lampwright.memory.records import Draft, Entry, Kind
+from lampwright.memory.store import Change, NoSuchEntry
+
+MOST_EDITS = 3
+_LENGTHS = range(20, 1500)
+
+_LINE = re.compile(
+    r"^[\s>*`-]*(?:\d+[.)]\s*)?[*`]*(?:ADD\s+)?(STRATEGY|PITFALL|REVISE|MERGE|RETIRE)\b"
+    r"((?:[\s,#\[\]]|and|\d{1,18})*)[*`]*(?::[*`]*(?=\s)(.*))?$",
+    re.IGNORECASE,
+)
+_WORD = re.compile(r"[^\W\d_]{2,}")
+
+
+@dataclass(frozen=True)
+class Edit:
+    """With no ids it adds; with one it revises; with more it merges them; with no draft it retires."""
+
+    draft: Draft | None
+    ids: tuple[int, ...] = ()
+
+
+def read_edits(
+    reply: str, template: Draft, editable: Sequence[Entry], kinds: Collection[Kind], shown: Sequence[str]
+) -> list[Edit]:
+    """The sound edits in a reply. New text takes its cue and evidence from `template`.
+
+    Only `editable` entries can be touched, only `kinds` added, and echoes of what was `shown` are dropped.
+    """
+    entries = {entry.id: entry for entry in editable}
+    edits: list[Edit] = []
+    seen = list(shown)
+    for match in filter(None, map(_LINE.match, reply.splitlines())):
+        verb, text = match[1].lower(), (match[3] or "").strip()
+        ids = tuple(dict.fromkeys(map(int, re.findall(r"\d+", match[2])))) if verb not in set(Kind) else ()
+        if not set(ids) <= entries.keys() or (verb != "retire" and not _is_lesson(text, seen)):
+            continue
+        if verb in kinds:
+            edits.append(Edit(replace(template, kind=Kind(verb), text=text)))
+        elif verb == "retire" and len(ids) == 1:
+            edits.append(Edit(None, ids))
+        elif (verb, min(len(ids), 2)) in (("revise", 1), ("merge", 2)):
+            old = entries[ids[0]]
+            edits.append(Edit(replace(template, kind=old.kind, text=text, cue=old.cue), ids))
+        else:
+            continue
+        seen.append(text)
+        for id_ in ids:
+            del entries[id_]
+    return edits[:MOST_EDITS]
+
+
+def _is_lesson(text: str, seen: Sequence[str]) -> bool:
+    words = _WORD.findall(text.lower())
+    is_prose = len(set(words)) >= max(4, len(words) / 4) and "\ufffd" not in text and text.isprintable()
+    if len(text) not in _LENGTHS or not is_prose or is_placeholder(text):
+        return False
+    return not any(_repeats(text, other) for other in seen)
+
+
+def _repeats(text: str, other: str) -> bool:
+    """Word for word, or nearly. A lesson that differs in a number or a negation is left for the store to weigh."""
+    ours, theirs = (re.findall(r"\w+", each.lower()) for each in (text, other))
+    longest = SequenceMatcher(None, ours, theirs, autojunk=False).find_longest_match()
+    return longest.size == len(ours)
+
+
+def preview(sheet: Sequence[Entry], edits: Sequence[Edit]) -> list[Draft]:
+    """The sheet as it will be, with the newest text first."""
+    touched = {id_ for edit in edits for id_ in edit.ids}
+    return [*(edit.draft for edit in edits if edit.draft), *(e for e in sheet if e.id not in touched)]
+
+
+def apply_edits(change: Change, edits: Sequence[Edit]) -> tuple[list[Entry], list[int]]:
+    """Returns the entries written and the ids retired."""
+    written: list[Entry | None] = []
+    retired: list[int] = []
+    for edit in edits:
+        surplus = edit.ids
+        if edit.draft is not None:
+            try:
+                written.append(change.revise(edit.ids[0], edit.draft) if edit.ids else change.add(edit.draft))
+            except NoSuchEntry:  # Retired since the curator saw it. The new text is still worth having.
+                written.append(change.add(edit.draft))
+            surplus = edit.ids[1:]
+        for id_ in surplus:
+            try:
+                change.retire(id_)
+            except NoSuchEntry:
+                continue
+            retired.append(id_)
+    return [entry for entry in written if entry], retired

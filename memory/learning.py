@@ -1,0 +1,141 @@
+"""What an outcome teaches without any curator: worked examples, skills, and credit for what was used."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from lampwright.memory.edits import Edit, apply_edits
+from lampwright.memory.outcome import Outcome
+from lampwright.memory.recall import Mode
+from lampwright.memory.records import (
+    CONFIRMED_ON,
+    MAX_ENTRY_CHARACTERS,
+    Draft,
+    Entry,
+    Episode,
+    Evidence,
+    Kind,
+)
+from lampwright.memory.skills import answers_in, learn_skill
+from lampwright.memory.store import Change, Memory, NoSuchEntry
+from lampwright.tasks.grading import extract_answer, same_answer
+from lampwright.tasks.problem import Checker, Problem
+
+CONFIRMATIONS = 3
+"""Distinct problems on which a skill must be known to be right before its word is taken."""
+
+RunProgram = Callable[[str], str | None]
+
+
+@dataclass
+class Lesson:
+    """Worked out beforehand, so that the write lock is never held while a model or a program runs."""
+
+    edits: list[Edit] = field(default_factory=list)
+    credits: list[tuple[int, bool]] = field(default_factory=list)
+    confirmations: list[tuple[int, str]] = field(default_factory=list)
+    episode: Episode | None = None
+
+    def write(self, memory: Memory, change: Change) -> tuple[list[Entry], list[int]]:
+        """Returns the entries written and the ids retired."""
+        for id_, helped in self.credits:
+            change.credit(id_, helped)
+        for id_, problem in self.confirmations:
+            with suppress(NoSuchEntry):
+                skill = memory.get(id_)
+                if problem not in _confirmed_on(skill) and not is_confirmed(skill):
+                    data = {**skill.data, CONFIRMED_ON: [*_confirmed_on(skill), problem]}
+                    change.revise(id_, replace(skill, data=data))
+        if self.episode:
+            change.add_episode(self.episode)
+        return apply_edits(change, self.edits)
+
+
+def lesson_of(outcome: Outcome, mode: Mode, run: RunProgram, checker: Checker | None) -> Lesson:
+    problem, lesson = outcome.problem, Lesson()
+    if outcome.reply.strip():
+        lesson.episode = Episode(
+            question=problem.question,
+            task=problem.task,
+            reply=outcome.reply,
+            answer=outcome.answer,
+            evidence=outcome.evidence if outcome.success else Evidence.NONE,
+        )
+    if outcome.evidence.is_exact:
+        lesson.credits = [(entry.id, bool(outcome.success)) for entry in outcome.recalled]
+        _judge_skills(outcome, lesson)
+    if mode is not Mode.ADAPTIVE:
+        return lesson
+    source = outcome.source
+    if source is not None and source.kind is Kind.EXAMPLE and outcome.success is False:
+        lesson.edits.append(Edit(None, (source.id,)))
+    if (
+        outcome.success
+        and outcome.answer is not None
+        and (source is None or outcome.evidence is Evidence.USER)
+    ):
+        drafts = [
+            example(problem, outcome.reply, outcome.answer, outcome.evidence),
+            _skill(outcome, run, checker),
+        ]
+        lesson.edits += [Edit(draft) for draft in drafts if draft]
+    return lesson
+
+
+def example(problem: Problem, reply: str, answer: str, evidence: Evidence) -> Draft | None:
+    """None if it is too long to store whole."""
+    text = f"{problem.question}\n\n{reply.strip()}"
+    if len(text) > MAX_ENTRY_CHARACTERS:
+        return None
+    data = {"reply": reply.strip(), "answer": answer, "task": problem.task.value}
+    return Draft(kind=Kind.EXAMPLE, text=text, cue=problem.question, evidence=evidence, data=data)
+
+
+def is_confirmed(skill: Entry) -> bool:
+    return len(_confirmed_on(skill)) >= CONFIRMATIONS and skill.harmed == 0
+
+
+def answer_of(problem: Problem, output: str, checker: Checker | None) -> str | None:
+    """The answer in a program's output: the reading that passes the checker, else the likeliest one."""
+    readings = answers_in(output)
+    if checker:
+        return next((v.answer for reading in readings if (v := checker(problem, reading)).correct), None)
+    return next(filter(None, (extract_answer(problem, reading) for reading in readings)), None)
+
+
+def _judge_skills(outcome: Outcome, lesson: Lesson) -> None:
+    for skill, answer in outcome.skill_answers:
+        agrees = _agree(outcome.problem, answer, outcome.answer)
+        if outcome.success or agrees:  # Otherwise the right answer is unknown, and the skill may have had it.
+            lesson.credits.append((skill.id, bool(outcome.success and agrees)))
+        if outcome.success and agrees:
+            lesson.confirmations.append((skill.id, _digest(outcome.problem)))
+
+
+def _skill(outcome: Outcome, run: RunProgram, checker: Checker | None) -> Draft | None:
+    problem = outcome.problem
+    if outcome.program is None:
+        return None
+
+    def passes(output: str) -> bool:
+        answer = answer_of(problem, output, checker)
+        return answer is not None if checker else _agree(problem, answer, outcome.answer)
+
+    if (draft := learn_skill(problem.question, outcome.program, run, passes)) is None:
+        return None
+    confirmed_on = [_digest(problem)] if outcome.evidence.is_exact else []
+    return replace(draft, evidence=outcome.evidence, data={**draft.data, CONFIRMED_ON: confirmed_on})
+
+
+def _agree(problem: Problem, first: str | None, second: str | None) -> bool:
+    return first is not None and second is not None and same_answer(problem, first, second)
+
+
+def _confirmed_on(skill: Entry) -> Sequence[str]:
+    confirmed: Sequence[str] = skill.data.get(CONFIRMED_ON, ())
+    return confirmed
+
+
+def _digest(problem: Problem) -> str:
+    return hashlib.sha256(" ".join(problem.question.split()).encode(errors="replace")).hexdigest()[:16]

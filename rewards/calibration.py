@@ -1,0 +1,50 @@
+"""From the verifiers' logit gaps and the rules to one probability that a reply is right."""
+
+import json
+import math
+from collections.abc import Mapping
+from importlib import resources
+
+from lampwright.rewards.rules import Rules
+from lampwright.rewards.verifiers import VERIFIERS
+
+Weights = Mapping[str, float]
+"""Of a logistic model, by feature."""
+
+RULE_FEATURES = ("bias", "slip", "agreeing", "disagreeing")
+FEATURES = (*RULE_FEATURES, *VERIFIERS)
+
+# Not fitted to anything. With no verdicts, a flawless reply stays in doubt until another agrees with it.
+UNCALIBRATED: Weights = {"bias": 0.0, "slip": -2.0, "agreeing": 1.5, "disagreeing": -0.5} | dict.fromkeys(
+    VERIFIERS, 1 / len(VERIFIERS)
+)
+
+# A reply without an answer cannot be right, but the verifiers can still say which one to build on.
+_UNFINISHED = 0.01
+
+
+def fitted_weights(model: str) -> Weights | None:
+    """The weights that `benchmarks/self_reward.py` fitted for this model, if the package has them."""
+    fitted: dict[str, Weights] = json.loads(
+        resources.files(__package__).joinpath("weights.json").read_bytes()
+    )
+    return fitted.get(model)
+
+
+def features(rules: Rules, gaps: Mapping[str, float]) -> dict[str, float]:
+    counts = {
+        "bias": 1,
+        "slip": bool(rules.slips),
+        "agreeing": rules.agreeing,
+        "disagreeing": rules.disagreeing,
+    }
+    return {name: math.log2(1 + count) for name, count in counts.items()} | dict(gaps)
+
+
+def probability(rules: Rules, gaps: Mapping[str, float], weights: Weights) -> float:
+    logit = sum(weights[name] * value for name, value in features(rules, gaps).items())
+    return sigmoid(logit) * (1 if rules.answered and rules.finished else _UNFINISHED)
+
+
+def sigmoid(logit: float) -> float:
+    return 0.5 + 0.5 * math.tanh(logit / 2)

@@ -1,0 +1,63 @@
+"""Checks of a reply that cost no model call."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+
+from lampwright.tasks.arithmetic import evaluate
+
+_NUMBER = r"\d+(?:\.\d+)?"
+_SUM = rf"-?{_NUMBER}(?: *[-+*/] *{_NUMBER})+"
+# The sum must stand alone: in "2x + 3 - 1 = 8" or "(1 + 2) * 3 = 9", a part of it says nothing.
+_CLAIM = re.compile(
+    rf"(?:^|(?<=[=:,<])|(?<=[A-Za-z]{{2}} )|(?<=\. )) *({_SUM}) *= *(-?{_NUMBER})"
+    r"(?![\d%^a-z(]|[.,:]\d| *[-+*/^\\] *[\d(\\{a-z]| +\d| +(?:[Rr]\b|remainder|with))",
+    re.MULTILINE,
+)
+_SPELLINGS = [
+    (re.compile(r"\\times|\\cdot|[×·]|(?<=\d) x (?=\$?\d)"), "*"),
+    (re.compile(r"\\div|÷"), "/"),
+    (re.compile("[−–]"), "-"),
+    (re.compile(r"\\[(\[]|\\[)\]]|\$\$"), "\n"),
+    (re.compile(r"\\?\$|(?<=\d),(?=\d{3}\b)"), ""),
+]
+
+
+@dataclass(frozen=True)
+class Rules:
+    answered: bool
+    finished: bool
+    slips: tuple[str, ...]
+    """Written calculations that are false."""
+    agreeing: int = 0
+    disagreeing: int = 0
+    """Other candidates, written independently, with the same answer or another."""
+
+    @property
+    def complaint(self) -> str | None:
+        if not self.finished:
+            return "the reply was cut off"
+        if not self.answered:
+            return "the reply has no final answer"
+        return f"{self.slips[0]} is false" if self.slips else None
+
+
+def is_legible(answer: str | None) -> bool:
+    """False for no answer, and for the broken bytes that a derailed model writes."""
+    return answer is not None and "\ufffd" not in answer and "".join(answer.split()).isprintable()
+
+
+def arithmetic_slips(reply: str) -> Iterator[str]:
+    """Each written `a op b = c` that is false, even allowing for `c` being rounded."""
+    for spelling, plain in _SPELLINGS:
+        reply = spelling.sub(plain, reply)
+    for match in _CLAIM.finditer(reply):
+        expression, written = match.groups()
+        try:
+            error = abs(evaluate(expression) - evaluate(written))
+        except ValueError:
+            continue
+        may_be_rounded = "/" in expression or "." in expression
+        if error >= Fraction(1, 10 ** len(written.partition(".")[2])) or (error and not may_be_rounded):
+            yield f"{expression} = {written}"

@@ -1,0 +1,14 @@
+"""The four verifier prompts. They differ only in their last lines, so a model reads the rest once."""
+
+_ENDING = "Reply with one word, True or False."
+
+VERIFIERS = {
+    "correctness": f"Is the final answer of this solution correct? {_ENDING}",
+    "calculation": f"Is every calculation in this solution right? {_ENDING}",
+    "understanding": f"Does this solution use the given facts properly and find what was asked? {_ENDING}",
+    "completeness": f"Does this solution reach an explicit final answer? {_ENDING}",
+}
+
+
+def under_review(question: str, reply: str) -> str:
+    return f"Problem:\n{question}\n\nProposed solution:\n{reply.strip()}"

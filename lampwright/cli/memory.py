@@ -192,7 +192,7 @@ def check(file: MemoryFile = None, json: Json = False) -> None:
 def export_to(
     target: Annotated[Path, typer.Argument(metavar="FILE")], file: MemoryFile = None, json: Json = False
 ) -> None:
-    """Write the memory to FILE: a snapshot (.db), JSONL (.jsonl) or Markdown (.md)."""
+    """Write the memory to a .db, .jsonl or .md file."""
     from lampwright.memory.exchange import export_memory
 
     if file and not _path(file).exists():
@@ -209,7 +209,10 @@ def import_from(
     file: MemoryFile = None,
     json: Json = False,
 ) -> None:
-    """Merge in an export, a Dynamic Cheatsheet sheet or results log, or an ACE playbook."""
+    """Merge in an export or another tool's cheatsheet.
+
+    FILE is a Lampwright export, a Dynamic Cheatsheet sheet or results log, or an ACE playbook.
+    """
     from lampwright.memory.exchange import check_import, import_memory
 
     with err.status("Importing"):

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from lampwright.memory.exchange.placeholders import is_placeholder, without_placeholders
 from lampwright.memory.exchange.source import FEWEST_WORDS, Found, Lines, Passage, Skipped, lesson
 
-MARKER = re.compile(r"<memory_item>|<cheatsheet>|^\W{0,4}Version:\W{0,4}\d[\d.]*\W*$", re.IGNORECASE)
+MARKER = re.compile(r"<memory_item>|<cheatsheet>|^\W{0,4}Version:\W{0,4}\d[\d.]*+\W*$", re.IGNORECASE)
 
 _TAG = re.compile(r"(</?(?:memory_item|description|example|cheatsheet)>)", re.IGNORECASE)
 _COUNT = re.compile(r"[*\s]*+(?:usage )?count:[*\s]*+(\d{1,9})[*\s]*(?:\(.*\))?", re.IGNORECASE)
-_HEADING = re.compile(r"#{1,6} .*|\W{0,4}Version:.*|[-=_*]{3,}|\**[A-Z]{3}[A-Z &,/:-]*\**")
+_HEADING = re.compile(r"#{1,6}\s.*|\W{0,4}Version:.*|[-=_*]{3,}|\**[A-Z]{3}[A-Z\s&,/:-]*\**")
 
 
 @dataclass

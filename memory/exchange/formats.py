@@ -1,5 +1,6 @@
 """Telling what a file is from its content, whatever it is called."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -12,6 +13,9 @@ from lampwright.memory.store import Memory
 from lampwright.memory.store.connecting import is_memory
 
 MAX_IMPORT_BYTES = 2 * 10**9
+
+# A results log saved as a JSON array or a table has sheets in it, but also the answer key.
+_OTHER_DATA = re.compile(r'^[\s\[{]*+"\w+"\s*:|\bfinal_(?:cheatsheet|output)\b')
 
 
 class Format(NamedTuple):
@@ -38,11 +42,15 @@ def _text_format(lines: Lines) -> Format:
     """The first line that belongs to one format decides."""
     has_content = has_placeholder = False
     for number, line in lines:
-        if not has_content and line.lstrip().startswith("{"):
+        if not has_content and line.lstrip().startswith("{") and line.strip() != "{":
             _, first = next(jsonl.objects([(number, line)]))
             if solutions.is_log_row(first):
                 return _by_lines("Dynamic Cheatsheet results log", solutions.read_log)
             return _by_lines("Lampwright JSONL", jsonl.read)
+        if _OTHER_DATA.search(line) and not playbook.BULLET.fullmatch(line):
+            raise BadFile(
+                f"line {number} holds data, but the file is not JSONL: one object a line, and no more."
+            )
         if markdown.MARKER.fullmatch(line):
             return _by_lines("Lampwright Markdown", markdown.read)
         if solutions.MARKER.match(line):

@@ -38,6 +38,8 @@ def read_log(lines: Lines) -> Iterator[Found]:
         if question and reply:
             answer = _text(row, "final_answer", place)
             yield Found(place, _episode(question, reply, "" if answer == _NO_ANSWER else answer))
+        else:
+            yield Found(place, Skipped.INCOMPLETE)
         sheet = _text(row, "final_cheatsheet", place)
         if MARKER.match(sheet):
             continue  # It only repeats earlier rows.

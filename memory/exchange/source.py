@@ -33,6 +33,7 @@ class Skipped(StrEnum):
     PLACEHOLDER = "placeholder"
     CUT_OFF = "cut-off item"
     TOO_LONG = "overlong item"
+    INCOMPLETE = "incomplete row"
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def read_lines(path: Path) -> Generator[tuple[int, str], None, None]:
                 if len(line) > MAX_ROW_CHARACTERS:
                     raise BadFile(f"line {number} is over the limit of 10 MB for a row.")
                 if _UNDECODABLE.search(line):
-                    raise BadFile(f"line {number} is not UTF-8 text. Save the file as UTF-8.")
+                    raise BadFile(f"line {number} is not UTF-8 text, or has a NUL. Save the file as UTF-8.")
                 # Files joined with `cat` have a byte-order mark in the middle.
                 yield number, line.removesuffix("\n").removeprefix("\ufeff")
         except UnicodeError as error:

@@ -8,6 +8,7 @@ from lampwright.memory.exchange.source import BadFile, Found, Skipped
 from lampwright.memory.records import CONFIRMED_ON, Entry, Episode, Evidence, Kind
 from lampwright.memory.store.limits import check_draft, check_episode
 from lampwright.tasks.errors import InputError
+from lampwright.tasks.problem import Task
 
 _EXAMPLE_DATA = {"reply": (str,), "answer": (str, type(None)), "task": (str,)}
 
@@ -19,6 +20,7 @@ def vetted(found: Found) -> Entry | Episode | Skipped:
                 return _vetted_entry(entry)
             case Episode() as episode:
                 check_episode(episode)
+                _check_task(episode.task)
                 return replace(episode, evidence=_not_from_this_user(episode.evidence))
             case skipped:
                 return skipped
@@ -36,8 +38,14 @@ def _vetted_entry(entry: Entry) -> Entry | Skipped:
         is_whole = all(isinstance(entry.data.get(key, ...), types) for key, types in _EXAMPLE_DATA.items())
         if not (entry.cue.strip() and is_whole):
             raise InputError("An example needs its question as cue, and reply, answer and task in its data.")
+        _check_task(entry.data["task"])
         return replace(entry, evidence=_not_from_this_user(entry.evidence))
     return Skipped.PLACEHOLDER if is_placeholder(entry.text) else entry
+
+
+def _check_task(task: str) -> None:
+    if task not in list(Task):
+        raise InputError(f'The task "{task[:40]}" is not one of {", ".join(Task)}.')
 
 
 def _not_from_this_user(evidence: Evidence) -> Evidence:

@@ -5,25 +5,25 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import combinations
+from zlib import crc32
 
 from sqlalchemy import bindparam, delete, select
 
 from lampwright.memory.records import CONFIRMED_ON, Draft, Entry, Evidence, Kind
 from lampwright.memory.store.database import Database
 from lampwright.memory.store.embedder import Vectors
-from lampwright.memory.store.rows import to_entry
+from lampwright.memory.store.rows import IS_ACTIVE_ENTRY, to_entry
 from lampwright.memory.store.schema import entries, key_of, signatures, well_formed
 from lampwright.memory.store.wording import MOST_EXTRA_WORDS, gist, is_decisive, only_adds_words
 
 NEAR_DUPLICATE_COSINE = 0.9
 
-_SIGNATURE_WORDS = 3
 _MOST_SHARING_A_SIGNATURE = 8
 
 _CANDIDATES = (
     select(signatures.c.signature, entries)
     .join_from(signatures, entries)
-    .where(signatures.c.signature.in_(bindparam("signatures", expanding=True)))
+    .where(signatures.c.signature.in_(bindparam("signatures", expanding=True)), IS_ACTIVE_ENTRY)
     .order_by(entries.c.id)
 )
 _REMOVE = delete(signatures).where(
@@ -55,12 +55,13 @@ def signatures_of(draft: Draft) -> tuple[int, ...]:
 
 @lru_cache(maxsize=1024)
 def _near_signatures(text: str) -> tuple[int, ...]:
-    """Each triple of the five words that hash lowest. Two more words can push out only two of the five."""
+    """Deals the words into piles by hash, and signs each pair of piles. Added words leave one pair whole."""
     tokens = gist(text)
-    decisive = " ".join(filter(is_decisive, tokens))
-    words = sorted({token for token in tokens if not is_decisive(token)}, key=key_of)
-    triples = combinations(words[: _SIGNATURE_WORDS + MOST_EXTRA_WORDS], _SIGNATURE_WORDS)
-    return tuple(key_of("\n".join((decisive, *triple))) for triple in triples)
+    piles: list[list[str]] = [[] for _ in range(MOST_EXTRA_WORDS + 2)]
+    for token in tokens:
+        piles[crc32(token.encode()) % len(piles)].append(token)
+    decisive = list(filter(is_decisive, tokens))
+    return tuple({key_of(" ".join([*decisive, "", *one, *other])) for one, other in combinations(piles, 2)})
 
 
 def register(db: Database, added: Sequence[Entry]) -> None:

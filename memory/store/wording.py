@@ -14,7 +14,7 @@ _TYPOGRAPHY = str.maketrans("‘’“”×·÷−–", "''\"\"**/--")
 _CONTRACTED_NOT = re.compile(r"\b(?:can't|cannot|won't)\b|n't\b", re.IGNORECASE)
 _NOT_ALWAYS = re.compile(r"\bnot\s+always\b", re.IGNORECASE)
 _DECORATION = re.compile(
-    r"""^[ \t]*(?:[-*•]|\#+)[ \t]+(?=[^\W\d_]{2})  # a bullet or heading before a word
+    r"""^[ \t]*(?:[-*•]|\#+)[ \t]+(?=[*`]*[^\W\d_]{2})  # a bullet or heading before a word
     | (?<![\w)])\*\*(?=[^\W\d_]{2}) | (?<=[^\W\d_]{2}|.[.:]|'t)\*\*(?![\w(])  # bold, but not a power
     | (?<=[^\W\d_]{2})(?:-(?=[^\W\d_]{2})|'s\b|!(?!=))  # a hyphen or an exclamation, not a minus or factorial
     | [.,;:](?=\s|$) | ["`]

@@ -7,6 +7,7 @@ import pytest
 from lampwright.memory.exchange import import_memory
 from lampwright.memory.exchange.placeholders import is_placeholder
 from lampwright.memory.records import Evidence, Kind
+from lampwright.tasks.errors import InputError
 
 from ..store.helpers import texts
 
@@ -110,6 +111,28 @@ def test_a_results_log_recovers_lost_items_and_leaves_the_key_behind(memory, imp
     assert b"THE-KEY" not in memory.path.read_bytes()
 
 
+LOG_ROW = {"raw_input": "2 + 2?", "target": "4", "final_cheatsheet": item("Add.")}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        json.dumps([LOG_ROW]),
+        json.dumps(LOG_ROW, indent=2),
+        f"// a comment\n{json.dumps(LOG_ROW)}",
+        f"{','.join(LOG_ROW)}\n{','.join(LOG_ROW.values())}",
+    ],
+    ids=["array", "indented", "commented", "table"],
+)
+def test_a_log_in_another_form_is_not_mistaken_for_a_sheet(imported, content):
+    with pytest.raises(InputError, match="not JSONL"):
+        imported(content)
+
+
+def test_a_log_row_without_a_reply_is_reported(imported):
+    assert imported(json.dumps(LOG_ROW)).skipped == {"incomplete row": 1}
+
+
 def test_a_sheet_of_retrieved_solutions_gives_episodes(memory, imported):
     imported(
         "### PREVIOUS SOLUTIONS (START)\nA preamble.\n#### Previous Input #1 (Similarity: 0.2):\n\n2 + 2?\n"
@@ -154,7 +177,7 @@ def test_every_published_sheet_gives_the_items_that_it_opens(shared, open_memory
 
 def test_the_published_playbook_and_log(shared, memory):
     playbook = import_memory(memory, shared("data/cheatsheets/ace_appworld_online_playbook.txt"))
-    assert (playbook.entries + playbook.duplicates, playbook.skipped) == (359, {})
+    assert (playbook.entries, playbook.duplicates, playbook.skipped) == (337, 22, {})  # 22 repeat exactly
     log = import_memory(memory, shared("data/cheatsheets/dc_results_sample.jsonl"))
-    assert log.entries >= 8
+    assert log.entries == 13  # distinct titles over the five sheets
     assert [episode.answer for episode in memory.episodes()] == ["90", "59", "504", "26", "2"]

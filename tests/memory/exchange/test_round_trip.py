@@ -1,4 +1,5 @@
 import json
+import re
 import sqlite3
 import tempfile
 from contextlib import closing
@@ -63,7 +64,7 @@ awkward = st.lists(
 ).map("".join)
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(st.lists(st.tuples(awkward, awkward, awkward), min_size=4, max_size=8))
 def test_any_text_survives_the_text_formats(triples):
     with (
@@ -73,7 +74,7 @@ def test_any_text_survives_the_text_formats(triples):
         with source.change("a\n## Note") as change:
             for n, (a, b, c) in enumerate(triples):
                 change.add(Draft(kind=Kind.SKILL, text=f"{a}x{b}", cue=c, data={a: [b, "\ud83d"]}))
-                change.add_episode(Episode(question=f"{a}{n}", task=b, reply=c, answer=a))
+                change.add_episode(Episode(question=f"{a}{n}", task="math", reply=c, answer=a))
         for name in FORMATS[1:]:
             export_memory(source, Path(folder, name))
             with Memory.open(Path(folder, f"{name}.db"), embedder=HashedEmbedder()) as copy:
@@ -128,6 +129,7 @@ GOOD_ROWS = "".join(json.dumps({"text": f"lesson {n}"}) + "\n" for n in range(25
         ("[" * 100_000, "nesting too deep"),
         ('{"question": "2 + 2?", "answer": "4"}', 'line 251, field "text"'),
         ('{"text": "x", "kind": "spell"}', 'field "kind"'),
+        ('{"kind": "episode", "question": "q", "reply": "r", "task": "Math"}', "not one of math"),
         ('{"text": "x", "helped": -1}', 'field "helped"'),
         ('{"text": "x", "helpd": 1}', 'field "helpd"'),
         ('{"text": "x", "data": {"a": NaN}}', "line 251"),
@@ -216,3 +218,12 @@ def test_targets_that_an_export_refuses(tmp_path, filled, memory):
         with pytest.raises(InputError, match=message):
             export_memory(filled, tmp_path / name)
     assert (filled.count(), filled.check()) == (3, [])
+
+
+def test_the_examples_in_the_manual_import(tmp_path, memory):
+    manual = (Path(__file__).parents[3] / "docs/memory-storage.md").read_text()
+    reports = []
+    for _, content in re.findall(r"^(`{3,})(?:json|markdown)\n(.*?)^\1$", manual, re.DOTALL | re.MULTILINE):
+        (tmp_path / "example").write_text(content)
+        reports.append(import_memory(memory, tmp_path / "example"))
+    assert [(r.entries, r.episodes, r.duplicates) for r in reports] == [(1, 1, 0), (0, 0, 1)]

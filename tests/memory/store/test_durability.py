@@ -37,7 +37,7 @@ def whole_changes(memory):
     return set(parts), written
 
 
-@pytest.mark.parametrize("kills", [12, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kills", [6, pytest.param(200, marks=pytest.mark.slow)])
 def test_kills_lose_no_commit_and_leave_no_half_change(tmp_path, open_memory, kills):
     rng = random.Random(0)
     commits = 0

@@ -2,13 +2,17 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from lampwright.memory.records import Draft, Evidence, Kind
 from lampwright.memory.store import SentenceEmbedder
+from lampwright.memory.store.duplicates import signatures_of
 from lampwright.tasks.errors import InputError
 
 from .helpers import add, example, note, texts
 
+WORDS = st.text("bcfkmp", min_size=3, max_size=5)
 SAME = [
     ("Check the units before answering.", "check the units before answering"),
     ("Check the units before answering.", "Always verify your units before you answer!"),
@@ -82,6 +86,14 @@ def test_a_reworded_lesson_is_one_entry(memory, first, second):
 def test_a_look_alike_lesson_is_kept(memory, first, second):
     add(memory, first, second)
     assert texts(memory) == [first, second]
+
+
+@given(st.lists(WORDS, min_size=1, max_size=12), st.lists(st.tuples(st.integers(0, 12), WORDS), max_size=2))
+def test_lessons_two_words_apart_always_share_a_signature(words, insertions):
+    longer = list(words)
+    for place, word in insertions:
+        longer.insert(place, word)
+    assert set(signatures_of(note(" ".join(words)))) & set(signatures_of(note(" ".join(longer))))
 
 
 def test_words_that_the_user_adds_are_kept(memory):

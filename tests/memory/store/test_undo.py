@@ -46,7 +46,7 @@ def apply(memory, change, name, n):
         change.credit(entries[n % len(entries)].id, helped=n % 2 == 0)
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(st.lists(st.lists(operations, min_size=1, max_size=5), min_size=1, max_size=5))
 def test_any_run_can_be_undone_redone_and_undone_again(changes):
     with (

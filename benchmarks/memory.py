@@ -55,8 +55,8 @@ def lessons(seed):
         yield " ".join(rng.choices(words, cum_weights=weights, k=20)) + "."
 
 
-def open_memory(path):
-    return Memory.open(path, embedder=RandomEmbedder())
+def open_memory(path, read_only=False):
+    return Memory.open(path, embedder=RandomEmbedder(), read_only=read_only)
 
 
 def seconds(action, *arguments):
@@ -67,7 +67,7 @@ def seconds(action, *arguments):
 
 def transfer(action, path, file):
     """The seconds that an import or export takes, and the process's peak megabytes."""
-    with open_memory(path) as memory:
+    with open_memory(path, read_only=action is export_memory) as memory:  # as the commands open it
         elapsed = seconds(action, memory, file)
     return elapsed, peak_megabytes()
 

@@ -144,6 +144,7 @@ class Database:
         if self.read_only:
             database.sql("PRAGMA query_only = ON")
         else:
+            database.sql("PRAGMA cache_size = -24000")  # kB: an import writes all over the indexes
             database._when_unlocked("PRAGMA journal_mode = WAL")
             database.sql("PRAGMA user_version").all()  # a read makes the log, which shows the file is in use
         database.sql("PRAGMA foreign_keys = ON")

@@ -36,9 +36,7 @@ class Agent:
     def __init__(self, settings: Settings, notify: Callable[[str], None]) -> None:
         self.notify = notify
         self._own_checker = load_checker(settings.check) if settings.check else None
-        self.card = self._curator_card = find_model(
-            settings.model, settings.base_url, settings.device, notify
-        )
+        self.card = self._curator_card = self._find_model(settings)
         self.settings = settle(settings, self.card)
         if settings.curator_model:
             url = settings.curator_base_url or settings.base_url
@@ -61,7 +59,9 @@ class Agent:
         settings, card = self.settings, self.card
         backbone = curator = load_backbone(card, settings, self.notify)
         if self._curator_card != card:
-            curator = load_backbone(self._curator_card, settings.but(diffusion={}, context=None), self.notify)
+            curator = load_backbone(
+                self._curator_card, settings.but(diffusion={}, context=None, solver="direct"), self.notify
+            )
         length = card.reply_length if card.only_task else min(card.reply_length, backbone.context // 2)
         return Tools(
             settings.but(max_tokens=settings.max_tokens or length),

@@ -49,6 +49,7 @@ class Proposed(Event):
     """model, example or skill."""
     text: str
     ending: str
+    forward_passes: int = 0
 
 
 @dataclass(frozen=True)
@@ -91,12 +92,21 @@ class TokenEdit:
 
 @dataclass(frozen=True)
 class Adapted(Event):
-    """One LAMP update. The candidate that it leads to is proposed and scored next."""
+    """One update of LAMP or ∇-Reasoner. The candidate that it leads to is proposed and scored next."""
 
     base: int
     reward: float
     edits: tuple[TokenEdit, ...]
     clamps: int
+
+
+@dataclass(frozen=True)
+class Stepped(Event):
+    """Every unfinished particle or beam has grown by one step."""
+
+    scores: tuple[float, ...]
+    parents: tuple[int, ...] | None
+    """Which of them each survivor copies. None if there was no resampling."""
 
 
 @dataclass(frozen=True)

@@ -35,17 +35,22 @@ def build_graph() -> CompiledStateGraph[State, None, State, State]:
             source, lambda s: then if condition(s["wave"]) else otherwise, [then, otherwise]
         )
 
-    chain(recall=recall.recall, reuse=recall.reuse, propose=search.propose)
+    chain(recall=recall.recall, reuse=recall.reuse)
+    chain(dispatch=search.dispatch)
+    chain(propose=search.propose)
     chain(run_code=code.run_code)
     chain(follow_up=code.follow_up)
     chain(check=reward.check)
-    chain(
-        **{name: partial(reward.verify, name) for name in VERIFIERS}, score=reward.score, decide=search.decide
-    )
+    chain(rate=reward.rate)
+    chain(**{name: partial(reward.verify, name) for name in VERIFIERS})
+    chain(score=reward.score, decide=search.decide)
     chain(adapt=search.adapt)
     chain(curate=curate.curate, record=curate.record)
 
-    graph.add_edge(START, "recall")
+    # A worker is handed problems whose prompts are built already, and leaves the learning to its driver.
+    branch(START, lambda wave: wave.unprompted, then="recall", otherwise="propose")
+    branch("reuse", lambda wave: wave.tools.dispatch, then="dispatch", otherwise="propose")
+    graph.add_edge("dispatch", "curate")
     branch("propose", lambda wave: wave.unprompted, then="recall", otherwise="run_code")
     branch(
         "run_code",
@@ -54,11 +59,19 @@ def build_graph() -> CompiledStateGraph[State, None, State, State]:
         otherwise="check",
     )
     graph.add_edge("follow_up", "run_code")
-    branch("check", reward.unverified, then=next(iter(VERIFIERS)), otherwise="score")
+    graph.add_conditional_edges("check", _judge, [next(iter(VERIFIERS)), "rate", "score"])
+    graph.add_edge(next(reversed(VERIFIERS)), "score")
+    graph.add_edge("rate", "score")
     branch("decide", lambda wave: wave.active, then="adapt", otherwise="curate")
     branch("adapt", lambda wave: wave.active, then="propose", otherwise="curate")
     graph.add_edge("record", END)
     return graph.compile()
+
+
+def _judge(state: State) -> str:
+    if reward.for_verifiers(state["wave"]):
+        return next(iter(VERIFIERS))
+    return "rate" if state["wave"].tools.reward_model else "score"
 
 
 def _on_wave(node: Callable[[Wave], None]) -> Any:

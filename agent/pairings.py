@@ -18,6 +18,8 @@ def settle(settings: Settings, card: ModelCard) -> Settings:
             max_tokens=settings.max_tokens or min(128, card.reply_length),
             diffusion={"steps": 10} | settings.diffusion,
         )
+    if settings.solver in ("particle-filter", "beam") and card.kind == "diffusion":
+        settings = settings.but(diffusion={"block": card.step_length} | settings.diffusion)
     if refusal := _refusal(settings, card):
         raise InputError(refusal)
     return settings
@@ -27,10 +29,17 @@ def _refusal(settings: Settings, card: ModelCard) -> str | None:
     if settings.solver == "lamp" and not card.has_latents:
         return (
             "LAMP edits a model's latents, which a server does not expose. "
-            "With --base-url, use --solver direct, best-of-n or self-consistency; or run the model locally."
+            "With --base-url, use --solver direct, best-of-n, self-consistency, particle-filter or beam."
         )
     if settings.solver == "lamp" and settings.lamp.variant != "corrected" and card.kind != "diffusion":
         return f"The paper's LAMP needs a diffusion model. On {card.name}, use --lamp-variant corrected."
+    if settings.solver == "nabla" and (card.kind != "causal" or settings.precision in ("int8", "int4")):
+        return (
+            "∇-Reasoner needs the gradients of a local causal model in float32 or bfloat16. "
+            "Every other solver runs on a diffusion or quantised model, and all but lamp on a server."
+        )
+    if settings.workers and not settings.ray:
+        return "--workers needs --ray."
     if settings.diffusion and card.kind != "diffusion":
         return f"The diffusion settings do not apply to {card.name}, which is not a diffusion model."
     if settings.curator_base_url and not settings.curator_model:

@@ -1,5 +1,6 @@
 """Everything that decides how problems are solved."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -10,8 +11,7 @@ from lampwright.memory.recall import Mode
 from lampwright.rewards.calibration import FEATURES
 from lampwright.tasks.errors import InputError
 
-SolverName = Literal["lamp", "direct", "best-of-n", "self-consistency"]
-RewardName = Literal["auto", "self", "rules", "checker", "oracle"]
+SolverName = Literal["lamp", "direct", "best-of-n", "self-consistency", "particle-filter", "beam", "nabla"]
 PrecisionName = Literal["auto", "float32", "bfloat16", "int8", "int4"]
 LampVariant = Literal["corrected", "paper", "appendix-d"]
 
@@ -38,11 +38,33 @@ class LampSettings(_Section):
     temperature: float = Field(0.0, ge=0)
 
 
+class ParticleSettings(_Section):
+    weighting: Literal["odds", "softmax", "score"] = "odds"
+    combine: Literal["product", "minimum", "last"] = "product"
+    resample_below: float = Field(0.75, ge=0, le=1)
+    branching: int = Field(2, ge=1)
+
+
+class NablaSettings(_Section):
+    steps: int = Field(20, ge=1)
+    rate: float = Field(0.01, ge=0)
+    reward_weight: float = Field(1.0, ge=0)
+    likelihood_weight: float = Field(0.001, ge=0)
+    cache_gradients: bool = True
+    reuse_rollouts: bool = True
+    select: bool = True
+    skip_above: float = Field(0.97, ge=0, le=1)
+    least_gradient: float = Field(1e-3, ge=0)
+
+
 class Settings(_Section):
     """docs/reference.md describes each one. None means the model's own default."""
 
     model: str | None = None
     base_url: str | None = None
+    host: str | None = None
+    ray: str | None = None
+    workers: int | None = Field(None, ge=1)
     curator_model: str | None = None
     curator_base_url: str | None = None
     device: str = "auto"
@@ -59,11 +81,13 @@ class Settings(_Section):
     prompt: Literal["steps", "answer"] = "steps"
     weighted: bool = False
     lamp: LampSettings = LampSettings()
+    particles: ParticleSettings = ParticleSettings()
+    nabla: NablaSettings = NablaSettings()
     diffusion: dict[str, Any] = {}
     seed: int = 0
     batch_size: int = Field(1, ge=1)
 
-    reward: RewardName = "auto"
+    reward: str = "auto"
     check: str | None = None
     accept: float = Field(0.7, ge=0, le=1)
     calibration: dict[str, float] | None = None
@@ -77,6 +101,13 @@ class Settings(_Section):
     embedder: str | None = None
     code_turns: int = Field(3, ge=0)
     allow_unconfined: bool = False
+
+    @field_validator("reward")
+    @classmethod
+    def _check_reward(cls, reward: str) -> str:
+        if not re.fullmatch("auto|self|rules|checker|oracle|model:.+", reward):
+            raise ValueError("it must be auto, self, rules, checker, oracle or model:ID")
+        return reward
 
     @field_validator("diffusion")
     @classmethod
@@ -99,10 +130,16 @@ class Settings(_Section):
             name = ".".join(map(str, fault["loc"]))
             if fault["type"] == "extra_forbidden":
                 raise InputError(f"There is no setting named {name}.") from None
-            raise InputError(f"The setting {name} cannot be {fault['input']!r}: {fault['msg']}.") from None
+            raise InputError(
+                f"The setting {name} cannot be {fault['input']!r}: {fault['msg'].removeprefix('Value error, ')}."
+            ) from None
 
     def but(self, **changes: Any) -> Self:
         return self.of(self.model_dump() | changes)
+
+    @property
+    def reward_model(self) -> str | None:
+        return self.reward.partition("model:")[2] or None
 
     @property
     def uses_key(self) -> bool:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from lampwright.memory.learning import Lesson
     from lampwright.memory.outcome import Outcome
     from lampwright.memory.store import Memory
+    from lampwright.rewards.models import RewardModel
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,10 @@ class Tools:
     sandbox: Sandbox
     weights: Weights | None
     """For the self-reward. None if it is not calibrated for this model."""
+    reward_model: "RewardModel | None"
+    start_search: Callable[[Problem, Request, Settings], Search]
+    dispatch: Callable[["Wave"], None] | None = None
+    """Runs the search loop of every active problem somewhere else, such as on a cluster."""
 
     @property
     def runs_code(self) -> bool:
@@ -70,7 +75,7 @@ class Attempt:
     pending: list[Candidate] = field(default_factory=list)
     """This round's."""
     candidates: list[Candidate] = field(default_factory=list)
-    """Every round's, this one included."""
+    """Every round's whole replies, this round's included."""
     conversations: dict[Candidate, Conversation] = field(default_factory=dict)
     """Of the candidates that are waiting to see their program's output."""
     failed_skills: list[Entry] = field(default_factory=list)
@@ -89,7 +94,8 @@ class Attempt:
 
     def add(self, reply: str, **details: Any) -> Candidate:
         candidate = Candidate(len(self.candidates), reply, **details)
-        self.candidates.append(candidate)
+        if not candidate.is_partial:
+            self.candidates.append(candidate)
         self.pending.append(candidate)
         return candidate
 

@@ -19,7 +19,7 @@ from lampwright.tasks.errors import InputError
 from lampwright.tasks.problem import Item
 
 # These change how fast a run goes, so a run may be continued with other values.
-_FREE_SETTINGS = ("concurrency", "compile", "device")
+_FREE_SETTINGS = ("concurrency", "compile", "device", "ray", "workers")
 
 
 def run_batch(

@@ -34,6 +34,7 @@ class Evidence(StrEnum):
     NONE = "none"
     SELF = "self-reward"
     AGREEMENT = "agreement"
+    SKILL = "confirmed-skill"
     CHECKER = "checker"
     KEY = "answer-key"
     USER = "user"

@@ -19,9 +19,6 @@ UNCALIBRATED: Weights = {"bias": 0.0, "slip": -2.0, "agreeing": 1.5, "disagreein
     VERIFIERS, 1 / len(VERIFIERS)
 )
 
-# A reply without an answer cannot be right, but the verifiers can still say which one to build on.
-_UNFINISHED = 0.01
-
 
 def fitted_weights(model: str) -> Weights | None:
     """The weights that `benchmarks/self_reward.py` fitted for this model, if the package has them."""
@@ -43,7 +40,12 @@ def features(rules: Rules, gaps: Mapping[str, float]) -> dict[str, float]:
 
 def probability(rules: Rules, gaps: Mapping[str, float], weights: Weights) -> float:
     logit = sum(weights[name] * value for name, value in features(rules, gaps).items())
-    return sigmoid(logit) * (1 if rules.answered and rules.finished else _UNFINISHED)
+    return sigmoid(logit) * rules.completeness
+
+
+def step_probability(has_slip: bool, gaps: Mapping[str, float]) -> float:
+    """Of a solution's opening steps. It only has to rank them, so it is not calibrated."""
+    return sigmoid(sum(gaps.values()) / max(len(gaps), 1) + UNCALIBRATED["slip"] * has_slip)
 
 
 def sigmoid(logit: float) -> float:

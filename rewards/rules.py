@@ -35,6 +35,11 @@ class Rules:
     """Other candidates, written independently, with the same answer or another."""
 
     @property
+    def completeness(self) -> float:
+        """A factor on any reward. A reply without an answer cannot be right, but may be the one to build on."""
+        return 1 if self.answered and self.finished else 0.01
+
+    @property
     def complaint(self) -> str | None:
         if not self.finished:
             return "the reply was cut off"

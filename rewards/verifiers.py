@@ -8,6 +8,8 @@ VERIFIERS = {
     "understanding": f"Does this solution use the given facts properly and find what was asked? {_ENDING}",
     "completeness": f"Does this solution reach an explicit final answer? {_ENDING}",
 }
+STEP_VERIFIERS = ("calculation", "understanding")
+"""The ones that make sense for a solution that is not finished."""
 
 
 def under_review(question: str, reply: str) -> str:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Literal, Protocol
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from lampwright.rewards.soft import SoftReply
+
 STEP_SEPARATOR = "\n\n"
 
 
@@ -128,6 +130,16 @@ class LatentBackbone(Backbone, Protocol):
         """The output head: [..., width] -> [..., vocabulary], in float32 and differentiable."""
 
     def spell(self, tokens: Sequence[int]) -> str: ...
+
+
+class GradientBackbone(LatentBackbone, Protocol):
+    """A model that can be differentiated with respect to the tokens of a reply."""
+
+    def soft_likelihood(self, messages: Conversation, reply: SoftReply) -> Tensor:
+        """The log-probability of the reply's pending tokens."""
+
+    def soft_gap(self, text: str, question: str, reply: SoftReply) -> Tensor:
+        """The gap that `judge` gives for the text with the reply at its end."""
 
 
 def overflow(prompt: int, reply: int, context: int) -> str | None:

@@ -47,6 +47,11 @@ class ModelCard:
         return float(self._hints.get("sampling_temperature", 0.8))
 
     @property
+    def step_length(self) -> int:
+        """The diffusion block that counts as one reasoning step."""
+        return int(self._hints.get("step_length", 16))
+
+    @property
     def sampler(self) -> dict[str, Any]:
         """Diffusion settings that the checkpoint prefers to its family's."""
         return dict(self._hints.get("sampler", {}))

@@ -10,8 +10,9 @@ from transformers import PreTrainedTokenizerBase
 from lampwright.agent.backbones.base import Conversation, Message
 from lampwright.tasks.errors import InputError
 
-# Text on either side of this mark is tokenised separately.
+# Text on either side of these marks is tokenised separately.
 _BREAK = uuid.uuid4().hex
+_SEAM = uuid.uuid4().hex
 
 
 class Chat:
@@ -37,11 +38,10 @@ class Chat:
     def encode(self, messages: Conversation) -> list[int]:
         return self._tokens(self.render(messages))
 
-    def encode_question(self, text: str, question: str) -> tuple[list[int], list[int]]:
-        """A verifier's prompt in two parts. The first does not depend on the question, nor the second on the text."""
-        rendered = self.render((Message("user", f"{text}\n\n{_BREAK}{question}"),))
-        shared, _, own = rendered.rpartition(_BREAK)
-        return self._tokens(shared), self._tokens(own)
+    def encode_around(self, before: str, after: str) -> tuple[list[int], list[int]]:
+        """A one-turn prompt in two parts, neither of whose tokens depend on the other's text."""
+        first, _, second = self.render((Message("user", before + _SEAM + after),)).partition(_SEAM)
+        return self._tokens(first), self._tokens(second)
 
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self.tokenizer.decode(list(tokens), skip_special_tokens=True))

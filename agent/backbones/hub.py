@@ -60,6 +60,21 @@ def fetch_weights(name: str, folder: Path, notify: Callable[[str], None]) -> Pat
     return Path(path).parent
 
 
+def fetch_vocabulary(name: str, folder: Path | None, revision: str | None) -> dict[str, int]:
+    """A model's ordinary tokens and their ids, without its weights."""
+    from transformers import AutoTokenizer
+
+    has_tokenizer = revision is None or (folder is not None and (folder / "tokenizer_config.json").exists())
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(
+            str(folder) if has_tokenizer else name, trust_remote_code=False
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot load the tokenizer of {name}: {_first_line(error)}") from error
+    added = tokenizer.get_added_vocab()
+    return {token: id_ for token, id_ in tokenizer.get_vocab().items() if token not in added}
+
+
 def weight_files(folder: Path) -> list[Path]:
     index = folder / "model.safetensors.index.json"
     if not index.exists():

@@ -27,11 +27,15 @@ def load_backbone(card: ModelCard, settings: Settings, notify: Notify) -> Backbo
             context=settings.context,
             notify=notify,
         )
+    quieten_transformers()
+    return (_load_diffusion if card.kind == "diffusion" else _load_causal)(card, settings, notify)
+
+
+def quieten_transformers() -> None:
     from transformers.utils import logging
 
     logging.disable_progress_bar()
     logging.set_verbosity_error()
-    return (_load_diffusion if card.kind == "diffusion" else _load_causal)(card, settings, notify)
 
 
 def _load_diffusion(card: ModelCard, settings: Settings, notify: Notify) -> Backbone:
@@ -42,7 +46,7 @@ def _load_diffusion(card: ModelCard, settings: Settings, notify: Notify) -> Back
 
     family = FAMILIES[card.config["model_type"]]
     family.read_shape(card.config)  # Refuses another architecture before the download.
-    model = load_checkpoint(*_fetch(card, settings, notify))
+    model = load_checkpoint(*fetch(card, settings, notify))
     if settings.compile:
         for layer in model.network.layers:
             layer.compile(dynamic=True)
@@ -59,13 +63,13 @@ def _load_causal(card: ModelCard, settings: Settings, notify: Notify) -> Backbon
     from lampwright.agent.backbones.causal.prepare import load_causal
 
     refuse_unsupported(card.name, card.config)
-    model = load_causal(*_fetch(card, settings, notify), notify)
+    model = load_causal(*fetch(card, settings, notify), notify, gradients=settings.solver == "nabla")
     backbone = CausalBackbone(model, ShrinkingBatches(settings.concurrency, notify))
     backbone.context = settings.context or backbone.context
     return backbone
 
 
-def _fetch(card: ModelCard, settings: Settings, notify: Notify) -> tuple[Path, "Precision"]:
+def fetch(card: ModelCard, settings: Settings, notify: Notify) -> tuple[Path, "Precision"]:
     from safetensors import SafetensorError, safe_open
 
     from lampwright.agent.backbones.hub import fetch_weights, weight_files
@@ -81,4 +85,5 @@ def _fetch(card: ModelCard, settings: Settings, notify: Notify) -> tuple[Path, "
                 parameters += sum(math.prod(shard.get_slice(name).get_shape()) for name in shard.keys())  # noqa: SIM118
         except (OSError, SafetensorError) as error:
             raise InputError(f"Cannot read the weights in {file}: {error}") from error
-    return folder, choose_precision(settings.precision, device, parameters, checks_int8=card.kind == "causal")
+    may_use_int8 = card.kind == "causal" and settings.solver != "nabla"  # Our int8 layers give no gradients.
+    return folder, choose_precision(settings.precision, device, parameters, checks_int8=may_use_int8)

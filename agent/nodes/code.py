@@ -17,7 +17,7 @@ def run_code(wave: Wave) -> None:
     for attempt in wave.active:
         with attempt.isolated():
             for candidate in attempt.pending:
-                if candidate.generation and not candidate.turns:
+                if candidate.generation and not (candidate.turns or candidate.is_partial):
                     attempt.conversations[candidate] = (
                         *attempt.prompt,
                         Message("assistant", candidate.reply),

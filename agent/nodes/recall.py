@@ -75,7 +75,7 @@ def _try_skills(wave: Wave, attempt: Attempt, skills: list[Entry]) -> None:
         if attempt.checker:
             return
         if is_confirmed(skill):
-            candidate.evidence = Evidence["USER"]
+            candidate.evidence = Evidence.SKILL
             return
 
 

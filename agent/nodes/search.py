@@ -1,22 +1,27 @@
 """The loop that the graph owns: propose within the budget, decide whether to stop, and let the solver adapt."""
 
 import hashlib
-from typing import cast
+import math
+from dataclasses import replace
 
-from lampwright.agent.backbones.base import LatentBackbone, Request
+from lampwright.agent.backbones.base import Request
 from lampwright.agent.events import Proposed
 from lampwright.agent.result import Status
-from lampwright.agent.solvers.sampling import BestOfN, SelfConsistency
 from lampwright.agent.solvers.search import Candidate, Search, best
 from lampwright.agent.wave import Attempt, Tools, Wave
 from lampwright.memory.records import Evidence, Kind
+
+
+def dispatch(wave: Wave) -> None:
+    assert wave.tools.dispatch is not None
+    wave.tools.dispatch(wave)
 
 
 def propose(wave: Wave) -> None:
     for attempt in wave.active:
         if attempt.search is None and not attempt.pending:  # What is stored gets a round to itself first.
             attempt.search = _start(wave.tools, attempt)
-            attempt.requests = [attempt.search.sample()] if attempt.fresh else attempt.search.first()
+            attempt.requests = attempt.search.first()
     work = [(attempt, request) for attempt in wave.active for request in attempt.requests]
     context = wave.tools.backbone.context
     generations = wave.generate(wave.tools.backbone, work)
@@ -31,14 +36,18 @@ def propose(wave: Wave) -> None:
             else:
                 attempt.fail(generation.error)
             continue
-        attempt.spent += 1
+        attempt.spent += request.after is None
         candidate = attempt.add(
             generation.text,
             finished=generation.ending == "end",
             generation=generation,
-            independent=2 * len(request.clamps) <= len(generation.tokens),
+            independent=2 * _inherited(request) <= len(generation.tokens),
         )
-        wave.emit(attempt, Proposed(candidate.number, "model", generation.text, generation.ending))
+        if not candidate.is_partial:
+            passes = generation.cost.forward_passes
+            wave.emit(
+                attempt, Proposed(candidate.number, "model", generation.text, generation.ending, passes)
+            )
 
 
 def decide(wave: Wave) -> None:
@@ -47,21 +56,31 @@ def decide(wave: Wave) -> None:
         if search is None:
             if (stored := best(attempt.candidates)).evidence is not Evidence.NONE:
                 attempt.chosen, attempt.status = stored, _status(stored, "settled")
-        elif search.is_settled(attempt.candidates):
+            continue
+        search.observe(attempt.pending)
+        is_growing = any(candidate.is_partial for candidate in attempt.pending)
+        if search.is_settled(attempt.candidates):
             _finish(attempt, search, "settled")
-        elif attempt.spent >= wave.tools.settings.budget:
+        elif attempt.spent >= wave.tools.settings.budget and not is_growing:
             _finish(attempt, search, "budget")
 
 
 def adapt(wave: Wave) -> None:
     for attempt in wave.active:
-        scored, attempt.pending = attempt.pending, []
+        attempt.pending = []
         if (search := attempt.search) is not None:
-            attempt.requests, events = search.adapt(scored, wave.tools.settings.budget - attempt.spent)
-            for event in events:
+            plan = search.adapt(wave.tools.settings.budget - attempt.spent)
+            attempt.requests = list(plan.requests)
+            attempt.cost += plan.cost
+            for event in plan.events:
                 wave.emit(attempt, event)
             if not attempt.requests:
                 _finish(attempt, search, "budget")
+
+
+def _inherited(request: Request) -> float:
+    """How many tokens a reply may share with others. A server gives no tokens, so a continuation may share any."""
+    return math.inf if request.after else len(request.clamps)
 
 
 def _finish(attempt: Attempt, search: Search, otherwise: Status) -> None:
@@ -82,18 +101,6 @@ def _start(tools: Tools, attempt: Attempt) -> Search:
     # A problem's randomness depends on nothing but the seed and its place in the stream.
     digest = hashlib.sha256(ascii((settings.seed, attempt.position, problem.question)).encode()).digest()
     greedy = Request(attempt.prompt, settings.max_tokens or 0, seed=int.from_bytes(digest[:6]))
-    match settings.solver:
-        case "lamp":
-            from lampwright.agent.solvers.lamp import (
-                Lamp,
-            )  # These import torch, which a server does not need.
-            from lampwright.agent.solvers.lamp_paper import PaperLamp
-
-            variant = Lamp if settings.lamp.variant == "corrected" else PaperLamp
-            return variant(problem, greedy, settings, cast(LatentBackbone, tools.backbone))
-        case "best-of-n":
-            return BestOfN(problem, greedy, settings)
-        case "self-consistency":
-            return SelfConsistency(problem, greedy, settings)
-        case _:
-            return Search(problem, greedy, settings)
+    if attempt.fresh:
+        greedy = replace(greedy, temperature=settings.temperature or 1.0)
+    return tools.start_search(problem, greedy, settings)

@@ -15,7 +15,7 @@ from lampwright.agent.backbones.sampling import draw
 from lampwright.agent.events import Adapted, Event, TokenEdit
 from lampwright.agent.settings import Settings
 from lampwright.agent.solvers.latent_policy import LatentPolicy, log_policy, span_positions
-from lampwright.agent.solvers.search import Candidate, Search
+from lampwright.agent.solvers.search import Candidate, Plan, Search
 from lampwright.tasks.problem import Problem
 
 _BASELINE_DECAY = 0.9
@@ -84,9 +84,13 @@ class Lamp(Search):
         self._baseline = max(settings.accept, 0.5)
         self._bases: list[_Base] = []
         self._proposals = [_UNEDITED]
+        self._scored: Sequence[Candidate] = ()
 
-    def adapt(self, scored: Sequence[Candidate], budget: int) -> tuple[list[Request], list[Event]]:
-        for candidate, proposal in zip(scored, self._proposals, strict=True):
+    def observe(self, scored: Sequence[Candidate]) -> None:
+        self._scored = scored
+
+    def adapt(self, budget: int) -> Plan:
+        for candidate, proposal in zip(self._scored, self._proposals, strict=True):
             self._learn(candidate, proposal)
         self._proposals = []
         requests: list[Request] = []
@@ -100,7 +104,7 @@ class Lamp(Search):
             self._proposals.append(proposal)
             requests.append(replace(self.sample(), clamps=proposal.clamps, temperature=self.lamp.temperature))
             events.append(event)
-        return requests, events
+        return Plan(requests, events)
 
     def _learn(self, candidate: Candidate, proposal: _Proposal) -> None:
         advantage = candidate.reward - self._baseline

@@ -7,10 +7,10 @@ import torch
 
 from lampwright.agent.backbones.base import LatentBackbone, Request
 from lampwright.agent.backbones.sampling import draw
-from lampwright.agent.events import Adapted, Event, TokenEdit
+from lampwright.agent.events import Adapted, TokenEdit
 from lampwright.agent.settings import Settings
 from lampwright.agent.solvers.latent_policy import LatentPolicy, log_policy, span_positions
-from lampwright.agent.solvers.search import Candidate, Search
+from lampwright.agent.solvers.search import Candidate, Plan, Search
 from lampwright.tasks.problem import Problem
 
 
@@ -28,8 +28,11 @@ class PaperLamp(Search):
         self._sampled: list[int] = []
         self._baseline = 0.0
 
-    def adapt(self, scored: Sequence[Candidate], budget: int) -> tuple[list[Request], list[Event]]:
-        [candidate] = scored
+    def observe(self, scored: Sequence[Candidate]) -> None:
+        [self._last] = scored
+
+    def adapt(self, budget: int) -> Plan:
+        candidate = self._last
         if self._policy is None:
             self._start(candidate)
         else:
@@ -39,7 +42,7 @@ class PaperLamp(Search):
             )
         request = replace(self.greedy, seed=self.rng.getrandbits(48), latents=False)
         if self._policy is None:  # As printed, a tenth of a short reply is no token at all.
-            return [request], []
+            return Plan([request])
         q, is_final = self._policy.probabilities, budget == 1
         if not (is_final and self._sampled):
             self._sampled = draw(q.log(), q.new_tensor([self.rng.random() for _ in q])).tolist()
@@ -60,7 +63,7 @@ class PaperLamp(Search):
             for row, (position, token) in enumerate(zip(self._positions, self._sampled, strict=True))
         )
         clamps = {edit.position: edit.token for edit in edits if edit.clamped}
-        return [replace(request, clamps=clamps)], [Adapted(0, candidate.reward, edits, len(clamps))]
+        return Plan([replace(request, clamps=clamps)], [Adapted(0, candidate.reward, edits, len(clamps))])
 
     def is_settled(self, candidates: Sequence[Candidate]) -> bool:
         return False

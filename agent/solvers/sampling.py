@@ -1,20 +1,19 @@
 """The baselines that only sample: best-of-N and self-consistency. Each starts with the greedy reply."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from lampwright.agent.backbones.base import Request
-from lampwright.agent.events import Event
-from lampwright.agent.solvers.search import Candidate, Search, best, by_answer
+from lampwright.agent.solvers.search import Candidate, Plan, Search, best, by_answer, elect
 
 
 class BestOfN(Search):
-    def adapt(self, scored: Sequence[Candidate], budget: int) -> tuple[list[Request], list[Event]]:
-        return [self.sample() for _ in range(min(self.settings.width, budget))], []
+    def adapt(self, budget: int) -> Plan:
+        return Plan([self.sample() for _ in range(min(self.settings.width, budget))])
 
     def choose(self, candidates: Sequence[Candidate]) -> Candidate:
         if not self.settings.weighted:
             return best(candidates)
-        return _elect(self, candidates, lambda group: sum(candidate.reward for candidate in group))
+        return elect(self.problem, candidates, lambda group: sum(candidate.reward for candidate in group))
 
 
 class SelfConsistency(Search):
@@ -23,9 +22,9 @@ class SelfConsistency(Search):
     def first(self) -> list[Request]:
         return [self.greedy, *(self.sample() for _ in range(self.settings.budget // 2))]
 
-    def adapt(self, scored: Sequence[Candidate], budget: int) -> tuple[list[Request], list[Event]]:
+    def adapt(self, budget: int) -> Plan:
         # The fewest votes that could put the leader out of reach.
-        return [self.sample() for _ in range(min(budget, (budget - self._lead) // 2 + 1))], []
+        return Plan([self.sample() for _ in range(min(budget, (budget - self._lead) // 2 + 1))])
 
     def is_settled(self, candidates: Sequence[Candidate]) -> bool:
         votes = sorted([0, 0, *map(len, by_answer(self.problem, candidates))])
@@ -34,12 +33,4 @@ class SelfConsistency(Search):
         return self._lead > uncast or best(candidates).evidence.is_exact
 
     def choose(self, candidates: Sequence[Candidate]) -> Candidate:
-        return _elect(self, candidates, len)
-
-
-def _elect(
-    search: Search, candidates: Sequence[Candidate], support: Callable[[list[Candidate]], float]
-) -> Candidate:
-    if best(candidates).evidence.is_exact:
-        return best(candidates)
-    return best(max(by_answer(search.problem, candidates), key=support, default=list(candidates)))
+        return elect(self.problem, candidates, len)

@@ -1,10 +1,10 @@
 """What a solver is to the graph."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from lampwright.agent.backbones.base import Generation, Request
+from lampwright.agent.backbones.base import Cost, Generation, Request
 from lampwright.agent.events import Event
 from lampwright.agent.settings import Settings
 from lampwright.memory.records import Entry, Evidence
@@ -31,10 +31,26 @@ class Candidate:
     verdict: Verdict | None = None
     """From a checker or the oracle."""
     gaps: dict[str, float] = field(default_factory=dict)
+    rating: float | None = None
+    """From a reward model."""
     reward: float = 0.0
     reason: str = ""
     evidence: Evidence = Evidence.NONE
     """Why it is believed to be right."""
+
+    @property
+    def is_partial(self) -> bool:
+        """A prefix that is scored to steer the search, and is never an answer."""
+        return self.generation is not None and self.generation.ending == "step"
+
+
+@dataclass(frozen=True)
+class Plan:
+    requests: Sequence[Request] = ()
+    """None of them ends the search."""
+    events: Sequence[Event] = ()
+    cost: Cost = field(default_factory=Cost)
+    """Of the passes that the solver made itself."""
 
 
 class Search:
@@ -47,12 +63,15 @@ class Search:
     def first(self) -> list[Request]:
         return [self.greedy]
 
-    def adapt(self, scored: Sequence[Candidate], budget: int) -> tuple[list[Request], list[Event]]:
-        """Learn from the last round's candidates, and ask for at most `budget` more. None ends the search."""
-        return [], []
+    def observe(self, scored: Sequence[Candidate]) -> None:
+        """Take note of the last round: a scored candidate for each request, in order."""
+
+    def adapt(self, budget: int) -> Plan:
+        """Ask for at most `budget` new replies. Continuing an unfinished one is free."""
+        return Plan()
 
     def is_settled(self, candidates: Sequence[Candidate]) -> bool:
-        return self.choose(candidates).evidence is not Evidence.NONE
+        return bool(candidates) and self.choose(candidates).evidence is not Evidence.NONE
 
     def choose(self, candidates: Sequence[Candidate]) -> Candidate:
         return best(candidates)
@@ -76,3 +95,12 @@ def by_answer(problem: Problem, candidates: Sequence[Candidate]) -> list[list[Ca
             known = next((other for other in groups if same_answer(problem, answer, other)), answer)
             groups.setdefault(known, []).append(candidate)
     return list(groups.values())
+
+
+def elect(
+    problem: Problem, candidates: Sequence[Candidate], support: Callable[[list[Candidate]], float]
+) -> Candidate:
+    """The best candidate of the answer with most support. An exact check overrules any vote."""
+    if best(candidates).evidence.is_exact:
+        return best(candidates)
+    return best(max(by_answer(problem, candidates), key=support, default=list(candidates)))

@@ -27,18 +27,26 @@ def run(
     sheet: source_option.Sheet = None,
     decimal: source_option.Decimal = None,
     answer_is: source_option.AnswerMeaning = None,
+    ray: Annotated[
+        str | None, typer.Option("--ray", help="Spread the waves over a Ray cluster: its address, or local.")
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option("--workers", help="With --ray: how many model replicas.")
+    ] = None,
     show: Annotated[bool, typer.Option("--show", help="Print each result in full as it comes.")] = False,
     as_json: Json = False,
     *,
     values: Values,
 ) -> None:
     """Solve a stream of problems, learning along the way."""
-    from lampwright.agent.agent import Agent
+    from lampwright.agent.opening import open_agent
     from lampwright.agent.settings import Settings
     from lampwright.batch import run_batch
     from lampwright.views.progress import follow, summary_view
 
-    settings = Settings.of(values)
+    settings = Settings.of(
+        values | {k: v for k, v in {"ray": ray, "workers": workers}.items() if v is not None}
+    )
     options = SourceOptions(
         task=task,
         limit=limit,
@@ -50,7 +58,7 @@ def run(
         answer_is=answer_is,
     )
     problems = source_option.open_with_notices(source, options)
-    with closing(Agent(settings, notice)) as agent:
+    with closing(open_agent(settings, notice)) as agent:
         summary = follow(run_batch(agent, problems, results), problems.total, show=show and not as_json)
     if as_json:
         print_json(summary.record())

@@ -15,16 +15,17 @@ from lampwright.tasks.errors import InputError
 Values = dict[str, Any]
 """Settings as the user gave them, before they are checked."""
 
-Solver = Literal["lamp", "direct", "best-of-n", "self-consistency"]
+Solver = Literal["lamp", "direct", "best-of-n", "self-consistency", "particle-filter", "beam", "nabla"]
 Precision = Literal["auto", "float32", "bfloat16", "int8", "int4"]
 
 # The rest are reached with --set or --config. None stands for "not given", so that a config file can speak.
 _OPTIONS: dict[str, tuple[Any, str]] = {
     "model": (str, "A Hugging Face id, a folder, countdown-tiny, or a served model's name."),
     "base_url": (str, "An OpenAI-compatible server. Its key is read from OPENAI_API_KEY."),
+    "host": (str, "The URL of a `lampwright serve`. Its token is read from LAMPWRIGHT_TOKEN."),
     "solver": (Solver, "Default: lamp, or best-of-n on a server."),
     "budget": (int, "The most full generations for one problem, the first included. Default: 3."),
-    "reward": (str, "auto (default), self, rules, checker, or oracle, which uses the answer key."),
+    "reward": (str, "auto (default), self, rules, checker, model:ID, or oracle, which uses the answer key."),
     "check": (str, "FILE.py:FUNCTION, your own checker of (question, answer)."),
     "lamp_variant": (Literal["corrected", "paper", "appendix-d"], "Default: corrected."),
     "memory": (Path, "The memory database. Default: in your data folder, or LAMPWRIGHT_HOME."),

@@ -93,12 +93,16 @@ def describe(event: Mapping[str, Any]) -> Iterator[Text]:
                 gate = "passed the gate" if edit["gate"] else "sampled" if edit["clamped"] else "dropped"
                 change = f"{edit['old']!r} ({edit['confidence_before']:.2f}) → {edit['new']!r} ({edit['confidence']:.2f})"
                 yield _row(
-                    "LAMP",
+                    "Edit",
                     plain(
                         f"token {edit['position']} of candidate {event['base'] + 1}: {change}, {gate}",
                         "magenta",
                     ),
                 )
+        case "stepped":
+            scores = " ".join(f"{score:.2f}" for score in event["scores"])
+            parents = event["parents"] and " ".join(str(parent + 1) for parent in event["parents"])
+            yield _row("Step", f"scores {scores}" + (f"; going on from {parents}" if parents else ""))
         case "curated":
             yield from (_row("Learned", _entry(entry)) for entry in event["learned"])
 

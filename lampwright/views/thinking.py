@@ -9,7 +9,17 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from lampwright.agent.backbones.base import Piece
-from lampwright.agent.events import Adapted, Decoding, Event, Executed, Listener, Proposed, Scored, Verified
+from lampwright.agent.events import (
+    Adapted,
+    Decoding,
+    Event,
+    Executed,
+    Listener,
+    Proposed,
+    Scored,
+    Stepped,
+    Verified,
+)
 from lampwright.terminal import plain
 from lampwright.views.result import describe
 
@@ -45,7 +55,7 @@ class _Thinking:
                 self._edited = {edit.position for edit in edits if edit.clamped}
             case Scored():
                 self._edited, self._spinner.text = set(), Text("Thinking")
-        if isinstance(event, Adapted | Executed | Scored):
+        if isinstance(event, Adapted | Executed | Scored | Stepped):
             for line in describe(event.trace() or {}):
                 self._console.print(line)
 

@@ -37,7 +37,9 @@ class Cache:
 
     @property
     def bytes(self) -> int:
-        return sum(keys.nbytes + values.nbytes for keys, values in self.layers.values())
+        """Of the part in use. On a CPU, the rest is never touched and takes no memory."""
+        whole = sum(keys.nbytes + values.nbytes for keys, values in self.layers.values())
+        return whole * len(self.tokens) // self.capacity
 
     def _room_for(self, like: Tensor) -> Tensor:
         return like.new_empty((1, like.shape[1], self.capacity, like.shape[3]), dtype=self.dtype)

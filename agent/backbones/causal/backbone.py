@@ -21,8 +21,10 @@ from lampwright.agent.backbones.base import (
 )
 from lampwright.agent.backbones.batching import ShrinkingBatches
 from lampwright.agent.backbones.causal.engine import Engine, Row
+from lampwright.agent.backbones.causal.gradients import soft_pass
 from lampwright.agent.backbones.causal.model import CausalModel
 from lampwright.agent.backbones.sampling import draw, temper
+from lampwright.rewards.soft import SoftReply
 
 
 @dataclass
@@ -73,7 +75,7 @@ class CausalBackbone:
         return [done[index] for index in range(len(requests))]
 
     def judge(self, texts: Sequence[str], question: str) -> list[Judgement]:
-        prompts = [self.model.chat.encode_question(text, question) for text in texts]
+        prompts = [self.model.chat.encode_around(f"{text}\n\n", question) for text in texts]
         rows = [Row(text + own, len(text + own)) for text, own in prompts]
         gaps: dict[Row, float] = {}
         for ready, hidden in self._engine.run([row for row in rows if row.capacity <= self.context]):
@@ -96,6 +98,17 @@ class CausalBackbone:
 
     def spell(self, tokens: Sequence[int]) -> str:
         return "".join(map(self.model.chat.piece, tokens))
+
+    def soft_likelihood(self, messages: Conversation, reply: SoftReply) -> Tensor:
+        hidden = soft_pass(self._engine, self.model.chat.encode(messages), reply)[:-1]
+        return (self.logits(hidden).log_softmax(-1).gather(1, reply.choices) * reply.weights).sum()
+
+    def soft_gap(self, text: str, question: str, reply: SoftReply) -> Tensor:
+        before, after = self.model.chat.encode_around(text, f"\n\n{question}")
+        true, false = self.logits(soft_pass(self._engine, before, reply, after)[-1])[
+            self.model.chat.true_and_false
+        ]
+        return true - false
 
     @torch.inference_mode()
     def _sampling_logits(self, hidden: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from lampwright.agent.backbones.causal.attention import Cache
 from lampwright.agent.backbones.causal.model import CausalModel
 
 _TOKENS_PER_PASS = 512
-_KEPT_BYTES = 1 << 30
+_KEPT_BYTES = 2 << 30
 # A row waits for another to compute a common prefix only if that saves at least this many tokens.
 _WORTH_WAITING = 8
 
@@ -53,6 +53,13 @@ class Engine:
                     self._keep(row.cache)
                     del row.cache
 
+    def cache_of(self, tokens: list[int]) -> Cache:
+        """A kept cache that begins with these tokens."""
+        if not any(kept.tokens[: len(tokens)] == tokens for kept in self._kept):
+            for [row], _ in self.run([Row(tokens, len(tokens))]):
+                row.done = True
+        return next(kept for kept in self._kept if kept.tokens[: len(tokens)] == tokens)
+
     def forget(self) -> None:
         self._kept.clear()
 
@@ -91,6 +98,7 @@ class Engine:
         return ready, hidden[last]
 
     def _keep(self, cache: Cache) -> None:
+        self._kept = deque(kept for kept in self._kept if kept.tokens != cache.tokens[: len(kept.tokens)])
         self._kept.append(cache)
         while len(self._kept) > 1 and sum(kept.bytes for kept in self._kept) > _KEPT_BYTES:
             self._kept.popleft()

@@ -74,6 +74,7 @@ class CausalModel:
         }
         self._decoder: nn.Module = model.base_model.eval().requires_grad_(False)
         self._stored_head: nn.Linear = model.get_output_embeddings().requires_grad_(False)
+        self.embedding: nn.Module = model.get_input_embeddings()
         self._stored = _take_linears(self._decoder)
         self._decoder.to(precision.device)
         for parameter in self._decoder.parameters():  # Buffers hold rope's speeds, which must stay float32.
@@ -100,6 +101,16 @@ class CausalModel:
         output = self._decoder(input_ids=input_ids, position_ids=position_ids, use_cache=False, packed=packed)
         for cache, new in work:
             cache.tokens += new
+        hidden: Tensor = output.last_hidden_state[0]
+        return hidden
+
+    def extend_softly(self, cache: Cache, vectors: Tensor) -> Tensor:
+        """Like `extend`, from embeddings [tokens, width]. The cache is of no further use."""
+        positions = len(cache.tokens) + torch.arange(len(vectors), device=vectors.device)
+        packed = [(cache, len(vectors))]
+        output = self._decoder(
+            inputs_embeds=vectors[None], position_ids=positions[None], use_cache=False, packed=packed
+        )
         hidden: Tensor = output.last_hidden_state[0]
         return hidden
 

@@ -15,8 +15,9 @@ from torch.nn.functional import kl_div, linear
 
 from lampwright.agent.backbones.base import Message
 from lampwright.agent.backbones.causal.attention import Cache
+from lampwright.agent.backbones.causal.gradients import Differentiable
 from lampwright.agent.backbones.causal.model import CausalModel, joined, joined_bias
-from lampwright.agent.backbones.kernels import ROTATION_BLOCK, Int8Linear, quantise
+from lampwright.agent.backbones.kernels import ROTATION_BLOCK, Int8Linear, PackedLinear, quantise
 from lampwright.agent.backbones.precision import Precision, has_native_bfloat16
 
 MOST_DIVERGENCE = 0.06
@@ -36,8 +37,19 @@ _PROBE_REPLY = (
 )
 
 
-def load_causal(folder: Path, precision: Precision, notify: Callable[[str], None]) -> CausalModel:
+def load_causal(
+    folder: Path, precision: Precision, notify: Callable[[str], None], *, gradients: bool = False
+) -> CausalModel:
+    """With `gradients`, each layer's transpose is kept too, which doubles the memory."""
     model = CausalModel(folder, precision)
+
+    def make(name: str, linears: Sequence[nn.Linear]) -> nn.Module:
+        weight, bias = joined(linears)
+        layer = model.precision.linear(weight, bias)
+        if not (gradients and isinstance(layer, PackedLinear)) or name == "head":
+            return layer
+        return Differentiable(layer, model.precision.linear(weight.T.contiguous(), None))
+
     if (
         precision.is_cpu_int8
         and (divergence := _use_int8(model, _cache_file(folder), notify)) > MOST_DIVERGENCE
@@ -46,7 +58,7 @@ def load_causal(folder: Path, precision: Precision, notify: Callable[[str], None
         model.precision = Precision(precision.device, "float32")
         model.cache_dtype = torch.float32
     if not model.precision.is_cpu_int8:
-        model.use(lambda _, linears: model.precision.linear(*joined(linears)))
+        model.use(make)
     model.release_stored_weights()
     return model
 

@@ -61,7 +61,7 @@ class DiffusionBackbone:
 
     def judge(self, texts: Sequence[str], question: str) -> list[Judgement]:
         """Each text is read once, without any question. A question then attends to that reading."""
-        prompts = [self.model.chat.encode_question(text, question) for text in texts]
+        prompts = [self.model.chat.encode_around(f"{text}\n\n", question) for text in texts]
         shared = [tuple(text) for text, _ in prompts]
         self._read = {text: self._read[text] for text in shared if text in self._read}
         fitting = [i for i, (text, own) in enumerate(prompts) if len(text) + len(own) < self.context]

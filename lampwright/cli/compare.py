@@ -1,0 +1,79 @@
+"""`lampwright compare`."""
+
+import shlex
+from functools import cache
+from itertools import tee
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lampwright.cli import source_options as source_option
+from lampwright.cli.options import Json
+from lampwright.cli.report import print_report
+from lampwright.cli.solver_options import Values, assign, with_settings
+from lampwright.tasks.options import SourceOptions
+from lampwright.terminal import notice
+
+
+@with_settings
+def compare(
+    source: source_option.SourceName,
+    folder: Annotated[
+        Path, typer.Option("--out", help="The folder for results and memories. The same command continues.")
+    ],
+    varied: Annotated[
+        list[str] | None,
+        typer.Option("--vary", help="NAME=VALUE,VALUE. Repeat it to try every combination."),
+    ] = None,
+    picked: Annotated[
+        list[str] | None, typer.Option("--arm", help='One arm, as "NAME=VALUE NAME=VALUE". Repeatable.')
+    ] = None,
+    limit: source_option.Limit = None,
+    task: source_option.TaskKind = None,
+    question_column: source_option.QuestionColumn = None,
+    answer_column: source_option.AnswerColumn = None,
+    sheet: source_option.Sheet = None,
+    decimal: source_option.Decimal = None,
+    answer_is: source_option.AnswerMeaning = None,
+    ray: Annotated[
+        str | None, typer.Option("--ray", help="Run each arm on a Ray cluster, as run does.")
+    ] = None,
+    workers: Annotated[int | None, typer.Option("--workers", help="With --ray: the model replicas.")] = None,
+    show: Annotated[bool, typer.Option("--show", help="Print each result in full as it comes.")] = False,
+    as_json: Json = False,
+    *,
+    values: Values,
+) -> None:
+    """Solve the same problems under several settings, and pair each with the first.
+
+    Every arm works on its own copy of the memory, so yours is not changed.
+
+    \b
+    lampwright compare countdown --model countdown-tiny --limit 100 --vary solver=direct,lamp --out cmp
+    lampwright compare mine.csv --arm "solver=direct memory_mode=off" --arm "solver=lamp" --out cmp
+    """
+    from lampwright.agent.settings import Settings
+    from lampwright.comparison import Comparison, arm_assignments
+    from lampwright.reports.report import Report
+    from lampwright.reports.streams import Stream
+    from lampwright.views.progress import follow
+
+    values |= {name: value for name, value in (("ray", ray), ("workers", workers)) if value is not None}
+    arms = {
+        label: Settings.of(assign(values, assignments))
+        for label, assignments in arm_assignments(picked or [], varied or []).items()
+    }
+    seed = Settings.of(values).seed  # The shared one, so that an arm's own seed changes only its sampling.
+    options = SourceOptions(task, limit, seed, question_column, answer_column, sheet, decimal, answer_is)
+    items = list(source_option.open_with_notices(source, options))
+    streams: list[Stream] = []
+    for label, file, solving in Comparison(arms, items, folder, cache(notice)).run():
+        notice(f"Arm {len(streams) + 1} of {len(arms)}: {label}")
+        shown, results = tee(solving)
+        follow(shown, len(items), show=show and not as_json)
+        streams.append(Stream.of(label, file, results))
+    print_report(Report(streams), as_json=as_json)
+    notice(f"For plots and traces: lampwright report {shlex.quote(str(folder))} --html report.html")
+    if any(stream.summary.errors == stream.summary.total for stream in streams):
+        raise typer.Exit(1)

@@ -1,0 +1,119 @@
+"""Results files as a report reads them."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from lampwright.agent.result import Result
+from lampwright.reports.manifest import MANIFEST, Manifest
+from lampwright.results_file import read_results
+from lampwright.statistics import Summary
+from lampwright.tasks.errors import InputError
+
+Question = tuple[str, int]
+"""Its text, and which time the stream asks it. Ids cannot pair files, since they are often row numbers."""
+
+_SPEED_SETTINGS = ("concurrency", "compile", "device", "ray", "workers")
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    label: str
+    path: Path
+    results: Sequence[Result]
+
+    @classmethod
+    def of(cls, label: str, path: Path, results: Iterable[Result]) -> Self:
+        ungraded = {"correct": None, "first_correct": None}
+        return cls(
+            label, path, [r.model_copy(update=ungraded) if r.status == "error" else r for r in results]
+        )
+
+    @cached_property
+    def summary(self) -> Summary:
+        return Summary.of(self.results)
+
+    @cached_property
+    def by_question(self) -> dict[Question, Result]:
+        asked, found = Counter[str](), {}
+        for result in self.results:
+            asked[result.question] += 1
+            found[result.question, asked[result.question]] = result
+        return found
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        return _settings(self.results[0])
+
+    @property
+    def is_mixed(self) -> bool:
+        """As when two files were joined."""
+        return any(self.differs_from(_settings(result)) for result in self.results)
+
+    def differs_from(self, settings: Mapping[str, Any]) -> set[str]:
+        """The names of the settings that differ and can change an answer."""
+        names = {*self.settings, *settings}.difference(_SPEED_SETTINGS)
+        return {name for name in names if self.settings.get(name) != settings.get(name)}
+
+    def pairs(self, other: "Stream") -> list[tuple[Result, Result]]:
+        theirs = other.by_question
+        return [(own, theirs[question]) for question, own in self.by_question.items() if question in theirs]
+
+
+def marks(results: Result | Summary) -> list[str]:
+    """Why these results must not be read as plain accuracy."""
+    return ["used the key"] * bool(results.used_key) + ["met before"] * bool(results.met_before)
+
+
+def _settings(result: Result) -> dict[str, Any]:
+    """Flat, and fit to share: without the memory's path or a server's password."""
+    run = result.run
+    flat = dict(_flattened({"": run.get("settings"), "model_revision": run.get("model_revision")}))
+    flat.pop("memory", None)
+    for name in flat.keys() & {"base_url", "curator_base_url", "host"}:
+        flat[name] = re.sub(r"//[^/]*@", "//", str(flat[name]))
+    return flat
+
+
+def _flattened(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in section.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, name and f"{prefix}{name}.")
+        elif value is not None:
+            yield prefix + name, value
+
+
+def read_streams(paths: Sequence[Path], notify: Callable[[str], None]) -> list[Stream]:
+    files = [each for path in paths for each in _labelled_files(path, notify)]
+    labels = Counter(label for label, _ in files)
+    streams: list[Stream] = []
+    for label, path in files:
+        stream = Stream.of(label if labels[label] == 1 else str(path), path, read_results(path))
+        if not stream.results:
+            raise InputError(f"{path} has no results.")
+        if any(path.samefile(earlier.path) for earlier in streams):
+            raise InputError(f"{path} is given twice.")
+        streams.append(stream)
+    return streams
+
+
+def _labelled_files(path: Path, notify: Callable[[str], None]) -> list[tuple[str, Path]]:
+    if not path.is_dir():
+        return [(path.stem, path)]
+    if (path / MANIFEST).exists():
+        files = []
+        for arm in Manifest.read(path).arms:
+            file = path / arm.results
+            if file.exists() and next(read_results(file), None):
+                files.append((arm.label, file))
+            else:
+                notify(f"The arm {arm.label!r} has no results yet.")
+    else:
+        files = [(file.stem, file) for file in sorted(path.glob("[!.]*.jsonl"))]
+    if not files:
+        raise InputError(f"There are no results in {path}.")
+    return files

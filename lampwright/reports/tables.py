@@ -1,0 +1,122 @@
+"""The tables that the terminal and the page both show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lampwright.reports.entries import EntryEffect
+from lampwright.reports.report import ArmReport, Report
+from lampwright.statistics import PairedDifference, Summary, wilson
+
+_EXCERPT = 160
+
+
+@dataclass(frozen=True)
+class Table:
+    """A row is a number, a name, and then figures."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+
+def accuracy(report: Report) -> Table:
+    def cells(summary: Summary) -> list[str]:
+        left_out = [f"{summary.errors:,}", f"{summary.total - summary.graded - summary.errors:,}"]
+        if not summary.graded:
+            return ["not graded", "", "", *left_out]
+        low, high = wilson(summary.correct, summary.graded)
+        return [
+            f"{summary.correct / summary.graded:.1%}",
+            f"{100 * low:.1f} to {100 * high:.1f}",
+            f"{summary.correct:,}/{summary.graded:,}",
+            *left_out,
+        ]
+
+    return Table(
+        "Accuracy",
+        ["Arm", "Accuracy", "95% interval", "Right", "Errors", "Ungraded"],
+        [_row(arm, *cells(arm.stream.summary)) for arm in report.arms],
+        "Errors and ungraded answers are left out, never counted as wrong.",
+    )
+
+
+def differences(report: Report) -> Table:
+    def cells(change: PairedDifference) -> list[str]:
+        if not change.pairs:
+            return ["no pairs", "", "", "", "0"]
+        low, high = change.interval
+        counts = (f"{count:,}" for count in (change.gained, change.lost, change.pairs))
+        return [f"{100 * change.difference:+.1f}", f"{100 * low:+.1f} to {100 * high:+.1f}", *counts]
+
+    return Table(
+        f"Against {report.arms[0].name}",
+        ["Arm", "Points", "95% interval", "Gained", "Lost", "Pairs"],
+        [_row(arm, *cells(arm.change)) for arm in report.arms if arm.change],
+        "On the questions that both arms had graded. An interval that includes 0 shows no clear difference.",
+    )
+
+
+def cost(report: Report) -> Table:
+    def cells(summary: Summary) -> list[str]:
+        tokens = summary.prompt_tokens + summary.completion_tokens
+        means = (
+            f"{each / summary.total:,.1f}" for each in (summary.model_calls, summary.forward_passes, tokens)
+        )
+        return [*means, f"{summary.seconds / summary.total:,.3f}"]
+
+    return Table(
+        "Cost per problem",
+        ["Arm", "Calls", "Passes", "Tokens", "Seconds"],
+        [_row(arm, *cells(arm.stream.summary)) for arm in report.arms],
+        "Model calls, forward passes and tokens include the verifiers' and the curator's.",
+    )
+
+
+def transitions(report: Report) -> Table:
+    return Table(
+        "From the first answer to the last",
+        ["Arm", "Fixed", "Broken", "Stayed right", "Stayed wrong"],
+        [
+            _row(
+                arm,
+                *(f"{n:,}" for n in (t.wrong_to_right, t.right_to_wrong, t.right_to_right, t.wrong_to_wrong)),
+            )
+            for arm in report.arms
+            if (t := arm.transitions)
+        ],
+        "Problems answered straight from the memory are left out.",
+    )
+
+
+def entries(arm: ArmReport, count: int) -> Table:
+    """Up to `count` entries from each end of the ranking."""
+    effects = arm.effects
+    if effects.control is None:
+        columns = ["Right", "Wrong"]
+        note = (
+            "Co-occurrence, not cause: the verdicts on the problems that recalled each entry. "
+            "Add a run with the same settings and --memory-mode off for paired counts."
+        )
+    else:
+        columns = ["Helped", "Harmed"]
+        note = (
+            f"Paired with {effects.control.label}: problems that recalled the entry and were right only with "
+            "the memory, or only without it. Entries recalled together share the credit."
+        )
+    ranked = [*effects.most_helpful(count), *reversed(effects.most_harmful(count))]
+    rows = [[str(e.id), _excerpt(e), f"{e.recalled:,}", f"{e.helped:,}", f"{e.harmed:,}"] for e in ranked]
+    return Table(
+        f"Entries that helped and harmed most: {arm.name}", ["Entry", "Recalled", *columns], rows, note
+    )
+
+
+def _excerpt(entry: EntryEffect) -> str:
+    if entry.text is None:
+        return f"(older than this run; see `lampwright memory show {entry.id}`)"
+    text = " ".join(entry.text.split())
+    return f"{entry.kind}: {text[:_EXCERPT]}{'…' * (len(text) > _EXCERPT)}"
+
+
+def _row(arm: ArmReport, *figures: str) -> list[str]:
+    return [str(arm.number), arm.name, *figures]

@@ -1,0 +1,40 @@
+"""The workers' model as the driver's backbone, for fitting prompts and for the curator."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from lampwright.agent.backbones.base import Conversation, Generation, Judgement, Request, Watcher
+from lampwright.agent.cluster.worker import Role, Worker
+from lampwright.agent.settings import Settings
+
+if TYPE_CHECKING:
+    from lampwright.agent.cluster.pool import Pool
+
+T = TypeVar("T")
+
+_LEAST_CHUNKS = 8
+
+
+def chunked(rows: Sequence[T], settings: Settings) -> list[Sequence[T]]:
+    """A row's sums depend on its batch, so the number of workers has no say in how a wave is cut."""
+    size = min(settings.concurrency, max(1, settings.batch_size // _LEAST_CHUNKS))
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+class PooledBackbone:
+    def __init__(self, pool: "Pool", role: Role, settings: Settings) -> None:
+        self._pool, self._role, self._settings = pool, role, settings
+        self.context = pool.loaded.contexts[role]
+
+    def count_tokens(self, messages: Conversation) -> int:
+        [tokens] = self._pool.map(Worker.count_tokens, [[messages]], self._role)
+        return tokens
+
+    def generate(self, requests: Sequence[Request], watch: Watcher | None = None) -> list[Generation]:
+        return self._pool.map(Worker.generate, chunked(requests, self._settings), self._role)
+
+    def judge(self, texts: Sequence[str], question: str) -> list[Judgement]:
+        return self._pool.map(Worker.judge, chunked(texts, self._settings), self._role, question)
+
+    def forget(self) -> None:
+        """A worker forgets before every chunk."""

@@ -1,0 +1,1 @@
+"""`lampwright serve`: one loaded model, for `--host` clients and for OpenAI ones."""

@@ -1,0 +1,59 @@
+"""The host's routes."""
+
+import time
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request, WebSocket
+from fastapi.responses import JSONResponse, Response
+from starlette.exceptions import HTTPException
+
+from lampwright.agent.remote import wire
+from lampwright.server.chat import complete
+from lampwright.server.faults import refusal
+from lampwright.server.gate import HEALTH_ROUTE, Gate
+from lampwright.server.host import Host
+from lampwright.server.hosted_wave import Room
+from lampwright.server.limits import Limits
+from lampwright.server.wave_socket import serve_wave
+
+
+def build_app(host: Host, token: str | None, limits: Limits) -> Gate:
+    app = FastAPI(openapi_url=None)
+    gate, room = Gate(app, token, limits), Room(limits.held_bytes)
+    name = host.greeting.model
+    model = {"id": name, "object": "model", "created": int(time.time()), "owned_by": "lampwright"}
+
+    @app.get(HEALTH_ROUTE)
+    async def health() -> Response:
+        state = {
+            "status": "draining" if gate.is_draining else "ok",
+            "queued": gate.admitted,
+            "held_bytes": room.used,
+            "jobs": host.scheduler.jobs,
+            "batches": host.scheduler.batches,
+        }
+        return JSONResponse(state, HTTPStatus.SERVICE_UNAVAILABLE if gate.is_draining else HTTPStatus.OK)
+
+    @app.get("/v1/models")
+    async def models() -> Response:
+        return JSONResponse({"object": "list", "data": [model]})
+
+    @app.get("/v1/models/{wanted:path}")
+    async def one_model(wanted: str) -> Response:
+        if wanted != name:
+            return refusal(HTTPStatus.NOT_FOUND, f"This host serves only the model {name}.")
+        return JSONResponse(model)
+
+    @app.post("/v1/chat/completions")
+    async def chat(request: Request) -> Response:
+        return await complete(host, await request.body())
+
+    @app.websocket(wire.ROUTE)
+    async def wave(socket: WebSocket) -> None:
+        await serve_wave(socket, host, room, limits.idle_seconds)
+
+    @app.exception_handler(HTTPException)
+    async def no_route(request: Request, error: HTTPException) -> Response:
+        return refusal(error.status_code, f"This host has no route {request.method} {request.url.path}.")
+
+    return gate

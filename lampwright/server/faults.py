@@ -1,0 +1,44 @@
+"""What a client is told when its request fails."""
+
+import logging
+from http import HTTPStatus
+from typing import Any
+
+from fastapi.responses import JSONResponse
+from pydantic import ValidationError
+
+from lampwright.tasks.errors import InputError, LampwrightError
+
+_log = logging.getLogger("lampwright")
+_COME_BACK_LATER = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
+
+
+def explain(error: Exception) -> LampwrightError:
+    """The error in words that are meant for a client. Anything unexpected is for the host's log alone."""
+    if isinstance(error, LampwrightError):
+        return error
+    if isinstance(error, ValidationError):
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"])) or "the request"
+        return InputError(f"Cannot accept {place:.200}: {fault['msg']:.200}.")
+    _log.error("A request failed.", exc_info=error)
+    return LampwrightError("The host failed on this request. Its log has the cause.")
+
+
+def error_body(status: int, message: str) -> dict[str, Any]:
+    """In OpenAI's form."""
+    kind = "server_error" if status >= HTTPStatus.INTERNAL_SERVER_ERROR else "invalid_request_error"
+    return {
+        "error": {"message": message, "type": kind, "param": None, "code": HTTPStatus(status).name.lower()}
+    }
+
+
+def status_of(fault: LampwrightError) -> int:
+    return HTTPStatus.BAD_REQUEST if isinstance(fault, InputError) else HTTPStatus.INTERNAL_SERVER_ERROR
+
+
+def refusal(status: int, message: str) -> JSONResponse:
+    headers = {"Retry-After": "1"} if status in _COME_BACK_LATER else {}
+    if status == HTTPStatus.UNAUTHORIZED:
+        headers["WWW-Authenticate"] = "Bearer"
+    return JSONResponse(error_body(status, message), status, headers)

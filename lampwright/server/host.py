@@ -1,0 +1,147 @@
+"""The loaded model and the host's own agent, and each kind of work that the scheduler runs on them."""
+
+import itertools
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar, cast
+
+from lampwright.agent.agent import Agent
+from lampwright.agent.backbones.base import Backbone, Generation, Judgement, Piece, Request, Watcher
+from lampwright.agent.backbones.diffusion.backbone import DiffusionBackbone
+from lampwright.agent.backbones.loading import fetch, load_backbone
+from lampwright.agent.events import Decoding, Event
+from lampwright.agent.remote.wire import Greeting
+from lampwright.agent.settings import PrecisionName, Settings
+from lampwright.agent.solvers.search import Plan, Search
+from lampwright.agent.wave import Attempt
+from lampwright.server.scheduler import Job, Scheduler, stop_if_abandoned
+from lampwright.tasks.errors import InputError
+from lampwright.tasks.problem import Item
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class _Order:
+    requests: Sequence[Request]
+    watch: Watcher | None
+
+
+@dataclass(frozen=True)
+class _Question:
+    item: Item
+    listen: Callable[[Event], None] | None
+
+
+class _HostAgent(Agent):
+    def _load_backbone(self) -> Backbone:
+        # The sampler starts from the model's defaults, since each client brings its own settings for it.
+        return load_backbone(self.card, self.settings.but(diffusion={}), self.notify)
+
+
+class Host:
+    def __init__(self, settings: Settings, notify: Callable[[str], None]) -> None:
+        if settings.host or settings.ray:
+            raise InputError("A host runs its own model, so it takes neither --host nor --ray.")
+        if settings.uses_key:
+            raise InputError("Requests have no answer key, which --reward oracle and --learn-from-key need.")
+        self.agent = _HostAgent(settings, notify)
+        self._tools = self.agent.tools
+        self.backbone, card = self._tools.backbone, self.agent.card
+        self.longest_reply = self._tools.settings.max_tokens or 0
+        self.greeting = Greeting(
+            model=card.name,
+            kind=card.kind,
+            revision=card.revision,
+            config=dict(card.config),
+            precision=self._precision(),
+            context=self.backbone.context,
+            has_gradients=settings.solver == "nabla",
+        )
+        self._own_schedule = self.backbone.schedule if isinstance(self.backbone, DiffusionBackbone) else None
+        self.solved = 0
+        self._is_stale = False
+        self.scheduler = Scheduler()
+
+    def close(self) -> None:
+        self.scheduler.close()
+        self.agent.close()
+
+    def begin_wave(self) -> None:
+        """Have the model forget its kept work before it next runs, as it does between local waves."""
+        self._is_stale = True
+
+    async def generate(
+        self, requests: Sequence[Request], diffusion: Mapping[str, Any], watch: Watcher | None
+    ) -> list[Generation]:
+        sampler = json.dumps(diffusion, sort_keys=True)
+        return await self.scheduler.batched(self._generate, _Order(requests, watch), sampler)
+
+    async def judge(self, texts: Sequence[str], question: str) -> list[Judgement]:
+        return await self.scheduler.batched(self._judge, texts, question)
+
+    async def adapt(self, search: Search, budget: int) -> Plan:
+        return await self.scheduler.batched(self._adapt, search, budget, most=1)
+
+    async def solve(self, item: Item, max_tokens: int, listen: Callable[[Event], None] | None) -> Attempt:
+        """The whole solver with the host's memory, in a wave with the other questions that are waiting."""
+        size = self.agent.settings.batch_size
+        return await self.scheduler.batched(self._solve, _Question(item, listen), max_tokens, most=size)
+
+    def _generate(self, jobs: Sequence[Job[_Order]], sampler: str) -> list[list[Generation]]:
+        owners = [(job.given.watch, index) for job in jobs for index in range(len(job.given.requests))]
+
+        def watch(row: int, pieces: Sequence[Piece]) -> None:
+            stop_if_abandoned(jobs)
+            watcher, index = owners[row]
+            if watcher:
+                watcher(index, pieces)
+
+        self._prepare(json.loads(sampler))
+        generations = self.backbone.generate([each for job in jobs for each in job.given.requests], watch)
+        return _split(generations, [len(job.given.requests) for job in jobs])
+
+    def _judge(self, jobs: Sequence[Job[Sequence[str]]], question: str) -> list[list[Judgement]]:
+        self._prepare({})
+        judgements = self.backbone.judge([text for job in jobs for text in job.given], question)
+        return _split(judgements, [len(job.given) for job in jobs])
+
+    def _adapt(self, jobs: Sequence[Job[Search]], budget: int) -> list[Plan]:
+        return [job.given.adapt(budget) for job in jobs]
+
+    def _solve(self, jobs: Sequence[Job[_Question]], max_tokens: int) -> list[Attempt]:
+        asked = {str(number): job.given for number, job in enumerate(jobs, self.solved + 1)}
+
+        def listen(problem: str, event: Event) -> None:
+            if isinstance(event, Decoding):
+                stop_if_abandoned(jobs)
+            elif listener := asked[problem].listen:
+                listener(event)
+
+        self._prepare(self.agent.settings.diffusion)
+        self.agent.tools = replace(self._tools, settings=self._tools.settings.but(max_tokens=max_tokens))
+        items = [Item(replace(question.item.problem, id=number)) for number, question in asked.items()]
+        attempts = self.agent.solve(items, self.solved, listener=listen)
+        self.solved += len(items)
+        return attempts
+
+    def _prepare(self, diffusion: Mapping[str, Any]) -> None:
+        if self._is_stale:
+            self._is_stale = False
+            self.backbone.forget()
+        if self._own_schedule is not None:
+            cast(DiffusionBackbone, self.backbone).schedule = self._own_schedule.model_copy(update=diffusion)
+
+    def _precision(self) -> PrecisionName:
+        """What `auto` came to, if that is certain. A CPU's int8 may have failed its check on loading."""
+        settings, card = self.agent.settings, self.agent.card
+        if settings.precision != "auto" or card.kind == "server":
+            return settings.precision
+        _, precision = fetch(card, settings, self.agent.notify)
+        return "auto" if precision.is_cpu_int8 else cast(PrecisionName, precision.name)
+
+
+def _split(rows: Sequence[T], sizes: Sequence[int]) -> list[list[T]]:
+    remaining = iter(rows)
+    return [list(itertools.islice(remaining, size)) for size in sizes]

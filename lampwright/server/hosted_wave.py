@@ -1,0 +1,147 @@
+"""What the host keeps for one `--host` wave, and its answer to each call."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar, cast
+
+from lampwright.agent.backbones.base import Generation, Request, Watcher
+from lampwright.agent.events import Adapted
+from lampwright.agent.remote import wire
+from lampwright.agent.settings import Settings
+from lampwright.agent.solvers.registry import start_search
+from lampwright.agent.solvers.search import Candidate, Plan, Search
+from lampwright.server.host import Host
+from lampwright.tasks.errors import InputError, LampwrightError
+
+T = TypeVar("T")
+
+# Rough sizes of Python's objects, which only have to keep the total in bounds.
+_OBJECT_BYTES = 4096
+_TOKEN_BYTES = 100
+
+
+@dataclass
+class Room:
+    """The bytes that all waves share."""
+
+    size: int
+    used: int = 0
+
+
+@dataclass
+class _Seat:
+    search: Search
+    candidates: dict[int, Candidate] = field(default_factory=dict)
+
+
+class HostedWave:
+    def __init__(self, host: Host, room: Room) -> None:
+        self._host, self._room, self._held = host, room, 0
+        self._generations: list[Generation] = []
+        self._requests: list[Request] = []
+        self._seats: list[_Seat] = []
+        host.begin_wave()
+
+    def close(self) -> None:
+        self._room.used -= self._held
+        self._held, self._generations, self._requests, self._seats = 0, [], [], []
+
+    async def answer(self, call: wire.Call, watch: Watcher) -> wire.Reply:
+        """Only what needs the network waits for its thread. The rest would idle behind others' batches."""
+        match call:
+            case wire.Count():
+                tokens = await asyncio.to_thread(self._host.backbone.count_tokens, call.messages)
+                return wire.Counted(tokens=tokens)
+            case wire.Generate():
+                return await self._generate(call, watch if call.watch else None)
+            case wire.Judge():
+                return wire.Judged(judgements=await self._host.judge(call.texts, call.question))
+            case wire.Start():
+                return self._start(call)
+            case wire.Review():
+                return self._review(call)
+            case wire.Adapt():
+                search = _kept(self._seats, call.search).search
+                return self._planned(call.search, await self._host.adapt(search, call.budget))
+
+    async def _generate(self, call: wire.Generate, watch: Watcher | None) -> wire.Generated:
+        diffusion = Settings.of({"diffusion": call.diffusion}).diffusion
+        requests = [
+            _kept(self._requests, each) if isinstance(each, int) else self._request(each)
+            for each in call.requests
+        ]
+        return wire.Generated(
+            generations=[
+                self._written(each) for each in await self._host.generate(requests, diffusion, watch)
+            ]
+        )
+
+    def _start(self, call: wire.Start) -> wire.Planned:
+        greeting = self._host.greeting
+        if greeting.kind == "server" or (call.settings.solver == "nabla" and not greeting.has_gradients):
+            raise InputError(f"This host cannot run --solver {call.settings.solver}.")
+        settings, greedy = Settings.of(call.settings.model_dump()), self._request(call.greedy)
+        self._hold(len(call.problem.question) + sum(len(message.content) for message in greedy.messages))
+        search = start_search(self._host.backbone, None, call.problem, greedy, settings)
+        self._seats.append(_Seat(search))
+        return self._planned(len(self._seats) - 1, Plan(search.first()))
+
+    def _review(self, call: wire.Review) -> wire.Reviewed:
+        seat = _kept(self._seats, call.search)
+        candidates = [self._candidate(seat, standing) for standing in call.candidates]
+        if call.scored is not None:
+            seat.search.observe([_kept(candidates, number) for number in call.scored])
+        is_settled = seat.search.is_settled(candidates)
+        return wire.Reviewed(is_settled=is_settled, choice=seat.search.choose(candidates).number)
+
+    def _candidate(self, seat: _Seat, standing: wire.Standing) -> Candidate:
+        """Updated in place, since a search holds on to candidates and reads their newest rewards."""
+        if standing.number not in seat.candidates:
+            self._hold(len(standing.reply))
+        candidate = seat.candidates.setdefault(standing.number, Candidate(standing.number, standing.reply))
+        vars(candidate).update(
+            standing, reply=candidate.reply, generation=self._generation(standing.generation)
+        )
+        return candidate
+
+    def _request(self, asked: wire.Prompted) -> Request:
+        if asked.max_tokens > (context := self._host.backbone.context):
+            raise InputError(f"A reply of {asked.max_tokens:,} tokens exceeds the context of {context:,}.")
+        after = self._generation(asked.after)
+        return Request(asked.messages, asked.max_tokens, asked.temperature, asked.seed, after, asked.one_step)
+
+    def _generation(self, handle: int | None) -> Generation | None:
+        return None if handle is None else _kept(self._generations, handle)
+
+    def _written(self, generation: Generation) -> wire.Written:
+        latents = 0 if generation.latents is None else generation.latents.nbytes
+        self._hold(latents + len(generation.text) + _TOKEN_BYTES * len(generation.tokens))
+        self._generations.append(generation)
+        fields = {name: getattr(generation, name) for name in wire.Written.model_fields if name != "handle"}
+        return wire.Written(handle=len(self._generations) - 1, **fields)
+
+    def _planned(self, search: int, plan: Plan) -> wire.Planned:
+        wanted = []
+        for request in plan.requests:
+            self._hold(_TOKEN_BYTES * len(request.clamps))
+            wanted.append(wire.Wanted(handle=len(self._requests), clamps=dict(request.clamps)))
+            self._requests.append(request)
+        events = cast(list[Adapted], list(plan.events))
+        return wire.Planned(search=search, requests=wanted, events=events, cost=plan.cost)
+
+    def _hold(self, size: int) -> None:
+        size += _OBJECT_BYTES
+        if self._room.used + size > self._room.size:
+            raise LampwrightError(
+                f"The host keeps at most {self._room.size:,} bytes for all waves, and they are in use. "
+                "Lower --batch-size or --budget, or try again later."
+            )
+        self._room.used += size
+        self._held += size
+
+
+def _kept(things: Sequence[T], handle: int) -> T:
+    if handle >= len(things):
+        raise InputError(f"Nothing in this wave has the number {handle}.")
+    return things[handle]

@@ -1,0 +1,71 @@
+"""Listening, and stopping without losing the work that was accepted."""
+
+import asyncio
+import socket
+from collections.abc import Callable
+from contextlib import closing, suppress
+from types import FrameType
+
+import uvicorn
+
+from lampwright.agent.remote import wire
+from lampwright.agent.remote.link import read_token
+from lampwright.agent.settings import Settings
+from lampwright.server.app import build_app
+from lampwright.server.host import Host
+from lampwright.server.limits import Limits
+from lampwright.tasks.errors import InputError
+
+
+class DrainingServer(uvicorn.Server):
+    """Uvicorn alone would cut the sockets of waves that are under way."""
+
+    def __init__(self, host: Host, token: str | None, limits: Limits) -> None:
+        self._gate, self._drain_seconds = build_app(host, token, limits), limits.drain_seconds
+        config = uvicorn.Config(
+            self._gate,
+            lifespan="off",
+            log_level="warning",
+            ws="websockets-sansio",
+            ws_max_size=wire.MOST_MESSAGE_BYTES,
+            ws_ping_timeout=120,
+            timeout_graceful_shutdown=1,
+        )
+        super().__init__(config)
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """The first signal drains and the second does not wait. Neither is raised again afterwards."""
+        self.force_exit, self.should_exit = self.should_exit, True
+        self._gate.is_draining = True
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._drain_seconds):
+                while self._gate.admitted and not self.force_exit:
+                    await asyncio.sleep(0.05)
+        await super().shutdown(sockets)
+
+
+def run_host(
+    settings: Settings, address: str, port: int, limits: Limits, notify: Callable[[str], None]
+) -> None:
+    token = read_token()
+    if token is None and not wire.is_loopback(address):
+        raise InputError(f"Other machines could reach {address!r}, so set a token in {wire.TOKEN_VARIABLE}.")
+    # The port is taken before the weights load, so that a clash shows at once.
+    with listen(address, port) as listener, closing(Host(settings, notify)) as host:
+        server = DrainingServer(host, token, limits)
+        name = f"[{address}]" if ":" in address else address
+        notify(f"Serving {host.greeting.model} at http://{name}:{listener.getsockname()[1]}")
+        server.run([listener])
+
+
+def listen(address: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in address else socket.AF_INET
+        listener = socket.create_server((address, port), family=family)
+    except (OSError, TypeError) as error:
+        raise InputError(f"Cannot listen on {address}, port {port}: {error}") from error
+    # Connections inherit this. Without it, a reply's second packet waits 40 ms for the first one's receipt.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,115 @@
+"""The one thread that runs the model. Jobs that wait for it at the same time share a batch."""
+
+import asyncio
+import queue
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+# Clients that were answered together come back together, but not in the same instant.
+_LINGER_SECONDS = 0.004
+_MOST_LINGERS = 64
+
+
+class AbandonedError(Exception):
+    """Nobody waits for this batch any more."""
+
+
+@dataclass(eq=False)
+class Job(Generic[In]):
+    given: In
+    outcome: Future[Any] = field(default_factory=Future)
+
+    @property
+    def is_abandoned(self) -> bool:
+        return self.outcome.cancelled()
+
+
+def stop_if_abandoned(jobs: Sequence[Job[In]]) -> None:
+    if all(job.is_abandoned for job in jobs):
+        raise AbandonedError
+
+
+@dataclass(frozen=True)
+class _Kind:
+    work: Callable[..., Sequence[Any]]
+    shared: tuple[Hashable, ...]
+    most: int | None
+
+
+class Scheduler:
+    def __init__(self) -> None:
+        self.jobs = self.batches = 0
+        self._waiting: queue.SimpleQueue[tuple[_Kind, Job[Any]] | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._serve, name="model", daemon=True)
+        self._thread.start()
+
+    @property
+    def waiting(self) -> int:
+        return self._waiting.qsize()
+
+    async def batched(
+        self, work: Callable[..., Sequence[Out]], given: object, *shared: Hashable, most: int | None = None
+    ) -> Out:
+        """This job's part of `work(jobs, *shared)`, in a batch of up to `most`. Cancel to abandon it."""
+        job = Job(given)
+        self._waiting.put((_Kind(work, shared, most), job))
+        outcome: Out = await asyncio.wrap_future(job.outcome)
+        return outcome
+
+    def close(self) -> None:
+        self._waiting.put(None)
+        self._thread.join()
+
+    def _serve(self) -> None:
+        is_crowded = False
+        while kinds := self._gather(_LINGER_SECONDS if is_crowded else 0):
+            is_crowded = sum(map(len, kinds.values())) > 1
+            self._run_all(kinds)
+
+    def _gather(self, linger: float) -> dict[_Kind, list[Job[Any]]]:
+        """Wait for a job, and take all that are there with it. Empty once closed."""
+        kinds: dict[_Kind, list[Job[Any]]] = {}
+        arrival, lingers = self._waiting.get(), 0
+        while arrival is not None:
+            kinds.setdefault(arrival[0], []).append(arrival[1])
+            lingers += self._waiting.empty()
+            try:
+                arrival = self._waiting.get(timeout=linger if lingers <= _MOST_LINGERS else 0)
+            except queue.Empty:
+                return kinds
+        return {}
+
+    def _run_all(self, kinds: dict[_Kind, list[Job[Any]]]) -> None:
+        for kind in list(kinds):
+            jobs = kinds.pop(kind)  # Or they would keep their latents alive while the host is idle.
+            while jobs := [job for job in jobs if not job.is_abandoned]:
+                size = kind.most or len(jobs)
+                self._run(kind, jobs[:size])
+                jobs = jobs[size:]
+
+    def _run(self, kind: _Kind, jobs: list[Job[Any]]) -> None:
+        self.jobs, self.batches = self.jobs + len(jobs), self.batches + 1
+        try:
+            outcomes = kind.work(jobs, *kind.shared)
+        except AbandonedError:
+            return
+        except Exception as error:
+            if len(jobs) == 1:
+                with suppress(InvalidStateError):
+                    jobs[0].outcome.set_exception(error)
+                return
+        else:
+            for job, outcome in zip(jobs, outcomes, strict=True):
+                with suppress(InvalidStateError):  # Its client has left.
+                    job.outcome.set_result(outcome)
+            return
+        for job in jobs:  # One client's fault must not fail the others.
+            if not job.is_abandoned:
+                self._run(kind, [job])

@@ -1,0 +1,159 @@
+"""`--ray`, on a real local cluster."""
+
+import ipaddress
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import closing, suppress
+
+import psutil
+import pytest
+
+from lampwright import Solver
+from lampwright.agent.cluster.backbone import chunked
+from lampwright.agent.cluster.worker import Worker
+from lampwright.agent.events import Scored
+from lampwright.agent.opening import open_agent
+from lampwright.agent.settings import Settings
+from lampwright.batch import run_batch
+from lampwright.solver import make_item
+from lampwright.tasks import countdown
+from lampwright.tasks.errors import InputError, LampwrightError
+
+pytest.importorskip("ray")
+
+TINY = {"model": "countdown-tiny", "device": "cpu", "batch_size": 16}
+QUESTIONS = [puzzle.question for puzzle in countdown.draw("test", 0)[:48]]
+
+
+def items(questions, target=None):
+    return [make_item(position, question, target) for position, question in enumerate(questions)]
+
+
+def agent_for(notify=print, **settings):
+    return closing(open_agent(Settings.of(TINY | {"memory_mode": "off"} | settings), notify))
+
+
+def comparable(results):
+    return [result.model_dump(mode="json", exclude={"seconds", "run"}) for result in results]
+
+
+def workers():
+    return [child for child in psutil.Process().children(recursive=True) if "ray::Worker" in title(child)]
+
+
+def title(process):
+    with suppress(psutil.NoSuchProcess):
+        return " ".join(process.cmdline())
+    return ""
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline, "It never happened."
+        time.sleep(0.01)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cluster():
+    yield
+    if ray := sys.modules.get("ray"):
+        ray.shutdown()
+
+
+@pytest.mark.parametrize(("batch_size", "sizes"), [(1, [1]), (16, [2] * 8), (200, [16] * 12 + [8])])
+def test_a_wave_is_cut_by_its_size_alone(batch_size, sizes):
+    for count in (1, 5):
+        chunks = chunked(range(batch_size), Settings(batch_size=batch_size, workers=count))
+        assert [len(chunk) for chunk in chunks] == sizes
+
+
+def test_bad_addresses_get_one_message():
+    with pytest.raises(InputError, match="needs local, auto or the HOST:PORT"):
+        Solver(**TINY, memory_mode="off", ray="head").solve(QUESTIONS[0])
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        with pytest.raises(LampwrightError, match="Cannot reach a Ray cluster"):
+            Solver(**TINY, memory_mode="off", ray=f"127.0.0.1:{unused.getsockname()[1]}").solve(QUESTIONS[0])
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with pytest.raises(InputError, match=r"pip install '\.\[ray\]'"):
+        Solver(**TINY, ray="local")
+
+
+@pytest.mark.slow
+def test_neither_the_number_of_workers_nor_a_death_changes_results(tmp_path, monkeypatch, capsys):
+    stream = items(QUESTIONS[:32] + QUESTIONS[:16], target="987654321")  # The last wave meets the memory.
+    learning = {"ray": "local", "memory_mode": "adaptive"}
+    with agent_for(**learning, workers=1, memory=tmp_path / "one.db") as agent:
+        alone = list(run_batch(agent, stream, None))
+    assert {"checked", "remembered"} <= {result.status for result in alone}
+    eventually(lambda: not workers())
+
+    notices, sent = [], []
+    with agent_for(notices.append, **learning, workers=2, memory=tmp_path / "two.db") as agent:
+        eventually(lambda: agent.pool and len(workers()) == 2)
+        send = agent.pool.map
+
+        def killing(method, chunks, *shared):
+            if method is Worker.solve:
+                sent.extend(chunks)
+                if len(sent) == 16:  # The second wave is about to be handed to workers that are dead.
+                    for worker in workers():
+                        worker.kill()
+            return send(method, chunks, *shared)
+
+        monkeypatch.setattr(agent.pool, "map", killing)
+        assert comparable(run_batch(agent, stream, None)) == comparable(alone)
+    assert any("A worker died" in notice for notice in notices)
+    assert capsys.readouterr().out == ""
+    assert QUESTIONS[0] in repr(sent)
+    assert "987654321" not in repr(sent)
+
+
+@pytest.mark.slow
+def test_a_private_cluster_equals_a_local_run():
+    # Chunks of one row on one side and batches of one row on the other, so that the sums are the same.
+    settings, stream, events = {"reward": "oracle", "concurrency": 1}, items(QUESTIONS[:16], target="1+1"), []
+    with agent_for(**settings, ray="local") as agent:
+        attempts = agent.solve(stream, listener=lambda _, event: events.append(event))
+        cluster = psutil.Process().children(recursive=True)
+        ends = [each.laddr.ip for process in cluster if title(process) for each in process.net_connections()]
+        assert not any("dashboard.py" in title(process) for process in cluster)
+    with agent_for(**settings) as agent:
+        assert comparable(attempt.result for attempt in attempts) == comparable(agent.results(stream))
+    assert all(c.generation.latents is None for attempt in attempts for c in attempt.candidates)
+    assert sum(isinstance(event, Scored) for event in events) == sum(len(a.candidates) for a in attempts)
+    assert ends
+    assert all(ipaddress.ip_address(end.removeprefix("::ffff:")).is_loopback for end in ends)
+
+
+@pytest.mark.slow
+def test_a_killed_driver_resumes_and_leaves_no_process(tmp_path):
+    out, source = tmp_path / "results.jsonl", tmp_path / "puzzles.txt"
+    questions = [puzzle.question for puzzle in countdown.draw("test", 0)[:96]]
+    source.write_text("\n".join(questions))
+    options = "--model countdown-tiny --device cpu --batch-size 16 --memory-mode off --ray local"
+    command = [sys.executable, "-m", "lampwright", "run", source, "--out", out, *options.split()]
+    command += ["--set", "concurrency=1"]
+    with subprocess.Popen(command) as driver:
+        eventually(lambda: driver.poll() is not None or (out.exists() and out.read_text().count("\n") >= 16))
+        cluster = psutil.Process(driver.pid).children(recursive=True)
+        os.kill(driver.pid, signal.SIGKILL)
+    assert 16 <= out.read_text().count("\n") < len(questions)
+
+    with Solver(**TINY, memory_mode="off", concurrency=1, ray="local") as solver:
+        resumed = list(solver.run(source, out=out))
+    with Solver(**TINY, memory_mode="off", concurrency=1) as solver:
+        assert comparable(resumed) == comparable(solver.run(source))
+    assert [json.loads(line)["position"] for line in out.read_text().splitlines()] == list(
+        range(len(questions))
+    )
+    eventually(lambda: not any(map(title, cluster)))

@@ -48,6 +48,7 @@ CONFIG = {
     "lampwright": {
         "only_task": "countdown",
         "reply_length": REPLY_LENGTH,
+        "step_length": REPLY_LENGTH // 2,
         "sampling_temperature": 1.5,
         "sampler": {"end_last": False},
     },

@@ -18,6 +18,7 @@ SHARED = Path(os.environ.get("LAMPWRIGHT_SHARED", Path(__file__).parents[2] / "s
 def home(tmp_path, monkeypatch):
     """Keeps every test away from the user's own data."""
     monkeypatch.setenv("LAMPWRIGHT_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("LAMPWRIGHT_CACHE", str(tmp_path / "cache"))
     return tmp_path / "home"
 
 

@@ -15,6 +15,7 @@ CPU_DEFAULTS = ("Qwen/Qwen2.5-1.5B-Instruct", "HuggingFaceTB/SmolLM2-1.7B-Instru
 Kind = Literal["diffusion", "causal", "server"]
 
 _DIFFUSION_TYPES = ("llada", "Dream", "a2d-qwen3")
+_WIDE = 3072
 _REPLY_LENGTHS: dict[Kind, int] = {"diffusion": 256, "causal": 512, "server": 2048}
 
 
@@ -31,6 +32,11 @@ class ModelCard:
     @property
     def has_latents(self) -> bool:
         return self.kind != "server"
+
+    @property
+    def is_small(self) -> bool:
+        """Under about three billion parameters. Nothing is known of a served model's size."""
+        return bool(self.config.get("hidden_size", self.config.get("d_model", _WIDE)) < _WIDE)
 
     @property
     def only_task(self) -> str | None:
@@ -71,7 +77,7 @@ def find_model(
         return ModelCard(name, "server", base_url=base_url)
     if name is not None:
         return _named(name)
-    card = _default(device, notify)
+    card = default_model(device, notify)
     notify(f"Using {card.name}. Choose another with --model.")
     return card
 
@@ -94,7 +100,7 @@ def _named(name: str) -> ModelCard:
     return ModelCard(name, kind, folder, revision, config=config)
 
 
-def _default(device: str, notify: Callable[[str], None]) -> ModelCard:
+def default_model(device: str, notify: Callable[[str], None]) -> ModelCard:
     from lampwright.agent.backbones.precision import card_bytes, choose_device, has_bitsandbytes
 
     gigabytes = card_bytes(choose_device(device)) / 1e9

@@ -49,7 +49,9 @@ def fetch_weights(name: str, folder: Path, notify: Callable[[str], None]) -> Pat
         )
         if not any(file.filename.endswith(".safetensors") for file in listed):
             raise InputError(f"{name} has no safetensors weights, and pickled ones are never loaded.")
-        notify(f"Downloading {name}: {sum(f.file_size for f in listed if f.will_download) / 1e9:.2f} GB.")
+        notify(
+            f"Downloading {name}: {sum(f.file_size or 0 for f in listed if f.will_download) / 1e9:.2f} GB."
+        )
         # The weights come last, so that their presence means that everything is there.
         for file in sorted(listed, key=lambda file: file.filename.endswith(".safetensors")):
             path = hub.hf_hub_download(name, file.filename, tqdm_class=_progress(notify))
@@ -96,11 +98,14 @@ def _progress(notify: Callable[[str], None]) -> Any:
         def __init__(self, *args: Any, **options: Any) -> None:
             options.pop("name", None)
             super().__init__(*args, **options | {"disable": True})
+            self.received = float(options.get("initial", 0))
             self.label = options.get("desc", "")
 
         def update(self, n: float = 1) -> None:
-            before, self.n = self.n, self.n + n
-            if (self.total or 0) > 1e8 and (tenths := 10 * self.n // self.total) > 10 * before // self.total:
+            before, self.received = self.received, self.received + n
+            if (self.total or 0) > 1e8 and (
+                tenths := 10 * self.received // self.total
+            ) > 10 * before // self.total:
                 notify(f"  {self.label}: {10 * tenths:.0f}% of {self.total / 1e9:.2f} GB")
 
     return Notices

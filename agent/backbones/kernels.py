@@ -1,5 +1,7 @@
 """Linear layers for the CPU whose weights are laid out once for oneDNN. They give no gradients."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -14,7 +16,7 @@ class PackedLinear(nn.Module):
         self._weight, self._bias = torch.ops.mkldnn._reorder_linear_weight(weight, 32), bias
 
     def forward(self, x: Tensor) -> Tensor:
-        y: Tensor = torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, "none", [], "")
+        y: Tensor = torch.ops.mkldnn._linear_pointwise.default(x, self._weight, self._bias, "none", [], "")
         return y
 
 
@@ -22,7 +24,7 @@ def hadamard(size: int) -> Tensor:
     matrix = torch.ones(1, 1)
     while len(matrix) < size:
         matrix = torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), matrix)
-    return matrix / size**0.5
+    return matrix / math.sqrt(size)
 
 
 def quantise(weight: Tensor) -> tuple[Tensor, Tensor]:
@@ -44,16 +46,15 @@ class Int8Linear(nn.Module):
         self._weight = torch.ops.onednn.qlinear_prepack(weight, [8, weight.shape[1]])
         self._zero_points = torch.zeros(len(scales), dtype=torch.long)
         self._bias = None if bias is None else bias.float()
-        self._rotation = hadamard(ROTATION_BLOCK)
+        self._rotate = PackedLinear(hadamard(ROTATION_BLOCK), None)
         # Without VNNI, products are summed in pairs in 16 bits, which 8-bit activations would overflow.
         self._levels = 127 if torch.cpu._is_vnni_supported() else 63
         self._scales = scales / self._levels
-        self._offset = torch.tensor(
-            self._levels + 1.5
-        )  # The zero point, and a half so that truncating rounds.
+        # The zero point, and a half so that truncating rounds.
+        self._offset = torch.tensor(self._levels + 1.5)
 
     def forward(self, x: Tensor) -> Tensor:
-        rotated = torch.mm(x.reshape(-1, ROTATION_BLOCK), self._rotation).view(-1, x.shape[-1])
+        rotated = self._rotate.forward(x.reshape(-1, ROTATION_BLOCK)).view(-1, x.shape[-1])
         peak = rotated.abs().amax(-1, keepdim=True).clamp_min_(1e-12)
         levels = torch.addcdiv(self._offset, rotated, peak, value=self._levels).to(torch.uint8)
         y: Tensor = torch.ops.onednn.qlinear_pointwise.default(

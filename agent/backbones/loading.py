@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lampwright.agent.backbones.allocator import reuse_freed_memory
 from lampwright.agent.backbones.base import Backbone
 from lampwright.agent.backbones.catalogue import ModelCard
 from lampwright.agent.settings import Settings
@@ -14,6 +15,18 @@ if TYPE_CHECKING:
     from lampwright.agent.backbones.precision import Precision
 
 Notify = Callable[[str], None]
+
+LOADING_SETTINGS = {
+    "model",
+    "base_url",
+    "device",
+    "precision",
+    "compile",
+    "concurrency",
+    "context",
+    "diffusion",
+}
+"""The settings that a loaded backbone depends on."""
 
 
 def load_backbone(card: ModelCard, settings: Settings, notify: Notify) -> Backbone:
@@ -28,7 +41,9 @@ def load_backbone(card: ModelCard, settings: Settings, notify: Notify) -> Backbo
             notify=notify,
         )
     quieten_transformers()
-    return (_load_diffusion if card.kind == "diffusion" else _load_causal)(card, settings, notify)
+    backbone = (_load_diffusion if card.kind == "diffusion" else _load_causal)(card, settings, notify)
+    reuse_freed_memory()
+    return backbone
 
 
 def quieten_transformers() -> None:

@@ -10,7 +10,7 @@ from lampwright.agent.backbones.kernels import ROTATION_BLOCK, Int8Linear, Packe
 from lampwright.tasks.errors import InputError
 
 # Below this width oneDNN's overhead for each call costs more than packing saves.
-_NARROWEST_PACKED = 256
+_NARROWEST_PACKED = 128
 # Below this many parameters a model is quick in float32, and rounding hurts it most.
 _SMALLEST_REDUCED = 50e6
 # The share of a card that weights may take, leaving the rest for activations and caches.
@@ -48,18 +48,24 @@ class Precision:
             return self._bitsandbytes(weight, bias)
         if self.device.type == "cpu" and weight.shape[1] >= _NARROWEST_PACKED and _can_pack(self.dtype):
             return PackedLinear(weight, bias)
-        return _holding(nn.Linear(*weight.T.shape, device="meta"), nn.Parameter(weight, False), bias)
+        return _holding(
+            nn.Linear(weight.shape[1], len(weight), device="meta"), nn.Parameter(weight, False), bias
+        )
 
     def _bitsandbytes(self, weight: Tensor, bias: Tensor | None) -> nn.Module:
-        from bitsandbytes.nn import modules as bnb
+        bnb = importlib.import_module("bitsandbytes.nn")
 
         # These parameters quantise themselves when they move from the host to their device.
         layer: nn.Linear
         if self.name == "int8":
-            layer = bnb.Linear8bitLt(*weight.T.shape, has_fp16_weights=False, threshold=6.0, device="meta")
+            layer = bnb.Linear8bitLt(
+                weight.shape[1], len(weight), has_fp16_weights=False, threshold=6.0, device="meta"
+            )
             _holding(layer, bnb.Int8Params(weight.cpu(), requires_grad=False), bias)
         else:
-            layer = bnb.Linear4bit(*weight.T.shape, compute_dtype=self.dtype, quant_type="nf4", device="meta")
+            layer = bnb.Linear4bit(
+                weight.shape[1], len(weight), compute_dtype=self.dtype, quant_type="nf4", device="meta"
+            )
             _holding(layer, bnb.Params4bit(weight.cpu(), quant_type="nf4", module=layer), bias)
         return layer.to(self.device)
 

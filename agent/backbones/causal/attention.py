@@ -1,6 +1,6 @@
 """Attention over a packed batch: many sequences side by side in one row, each with its own cache.
 
-There is no padding, and a cache is written in place and never copied between steps.
+There is no padding, and no cache is copied between steps.
 """
 
 from collections.abc import Sequence
@@ -9,8 +9,9 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
+
+from lampwright.agent.backbones.causal.stores import PagedStore, Store
 
 NAME = "lampwright_packed"
 
@@ -22,27 +23,22 @@ class Cache:
     capacity: int
     dtype: torch.dtype
     tokens: list[int] = field(default_factory=list)
-    layers: dict[int, tuple[Tensor, Tensor]] = field(default_factory=dict)  # [1, kv_heads, capacity, size]
+    layers: dict[int, Store] = field(default_factory=dict)
 
-    def layer(self, index: int, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+    def layer(self, index: int, like: Tensor) -> Store:
         if index not in self.layers:
-            self.layers[index] = self._room_for(key), self._room_for(value)
+            self.layers[index] = (PagedStore if like.is_cpu else Store)(like, self.capacity, self.dtype)
         return self.layers[index]
 
     def copy_from(self, other: "Cache", length: int) -> None:
         self.tokens = other.tokens[:length]
         for index, theirs in other.layers.items():
-            for ours, source in zip(self.layer(index, *theirs), theirs, strict=True):
-                ours[:, :, :length] = source[:, :, :length]
+            self.layer(index, theirs.values).copy_from(theirs, length)
 
     @property
     def bytes(self) -> int:
         """Of the part in use. On a CPU, the rest is never touched and takes no memory."""
-        whole = sum(keys.nbytes + values.nbytes for keys, values in self.layers.values())
-        return whole * len(self.tokens) // self.capacity
-
-    def _room_for(self, like: Tensor) -> Tensor:
-        return like.new_empty((1, like.shape[1], self.capacity, like.shape[3]), dtype=self.dtype)
+        return sum(2 * store.values[:, : len(self.tokens)].nbytes for store in self.layers.values())
 
 
 Packed = Sequence[tuple[Cache, int]]
@@ -62,30 +58,15 @@ def packed_attention(
     **_: Any,
 ) -> tuple[Tensor, None]:
     layer: Any = module.layer_idx
-    counts = [count for _, count in packed]
-    queries = query.to(packed[0][0].dtype).split(counts, 2)
-    grouped = query.shape[1] != key.shape[1]
+    counts, scale = [count for _, count in packed], scaling or query.shape[-1] ** -0.5
     mixed = []
     for (cache, count), q, k, v in zip(
-        packed, queries, key.split(counts, 2), value.split(counts, 2), strict=True
+        packed, *(x[0].split(counts, 1) for x in (query, key, value)), strict=True
     ):
-        start = len(cache.tokens)
-        keys, values = (kept.narrow(2, 0, start + count) for kept in cache.layer(layer, k, v))
-        keys.narrow(2, start, count).copy_(k)
-        values.narrow(2, start, count).copy_(v)
-        mask = _visible(start, count, sliding_window, q.device)
-        mixed.append(scaled_dot_product_attention(q, keys, values, mask, scale=scaling, enable_gqa=grouped))
-    return torch.cat(mixed, 2).transpose(1, 2).to(query.dtype), None
-
-
-def _visible(start: int, count: int, window: int | None, device: torch.device) -> Tensor | None:
-    window = window or start + count
-    if count == 1 and start < window:
-        return None
-    distance = torch.arange(start, start + count, device=device)[:, None] - torch.arange(
-        start + count, device=device
-    )
-    return (distance >= 0) & (distance < window)
+        store = cache.layer(layer, v)
+        store.write(len(cache.tokens), k, v)
+        mixed.append(store.attend(q, len(cache.tokens) + count, scale, sliding_window))
+    return torch.cat(mixed, 1).transpose(0, 1)[None], None
 
 
 AttentionInterface.register(NAME, packed_attention)

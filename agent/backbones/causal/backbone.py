@@ -108,7 +108,8 @@ class CausalBackbone:
         true, false = self.logits(soft_pass(self._engine, before, reply, after)[-1])[
             self.model.chat.true_and_false
         ]
-        return true - false
+        gap: Tensor = true - false
+        return gap
 
     @torch.inference_mode()
     def _sampling_logits(self, hidden: Tensor) -> Tensor:

@@ -16,6 +16,8 @@ _TOKENS_PER_PASS = 512
 _KEPT_BYTES = 2 << 30
 # A row waits for another to compute a common prefix only if that saves at least this many tokens.
 _WORTH_WAITING = 8
+# Enough tokens for one verifier's question to take the place of another's.
+_SLACK = 48
 
 
 @dataclass(eq=False)
@@ -74,11 +76,25 @@ class Engine:
             known = _shared(source.tokens, wanted) if source else 0
             if any(_shared(other.tokens, wanted) >= known + _WORTH_WAITING for other in running):
                 continue
-            row.cache = Cache(row.capacity, self.model.cache_dtype)
-            if source and known:
-                row.cache.copy_from(source, known)
+            row.cache = self._cache_for(row, source, known)
             waiting.remove(row)
             running.append(row)
+
+    def _cache_for(self, row: Row, source: Cache | None, known: int) -> Cache:
+        """One that holds the row's first `known` tokens. A kept one is taken over if little of it is lost."""
+        if (
+            source
+            and source in self._kept
+            and source.capacity >= row.capacity
+            and len(source.tokens) - known <= min(known, _SLACK)
+        ):
+            self._kept.remove(source)
+            del source.tokens[known:]
+            return source
+        cache = Cache(row.capacity + _SLACK, self.model.cache_dtype)
+        if source and known:
+            cache.copy_from(source, known)
+        return cache
 
     @torch.inference_mode()
     def _advance(self, running: list[Row]) -> tuple[list[Row], Tensor]:

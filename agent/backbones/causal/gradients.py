@@ -29,7 +29,7 @@ class Differentiable(nn.Module):
         self.layer, self.transposed = layer, transposed
 
     def forward(self, x: Tensor) -> Tensor:
-        y: Tensor = _Product.apply(x, self.layer, self.transposed) if x.requires_grad else self.layer(x)
+        y: Tensor = _Product.apply(x, self.layer, self.transposed)  # type: ignore[no-untyped-call]
         return y
 
 

@@ -45,7 +45,8 @@ def refuse_unsupported(name: str, config: Mapping[str, Any]) -> None:
         raise InputError(f"{name} is of type {kind!r}, which is not a language model that can be run here.")
     odd = [key for key in _UNSUPPORTED_KEYS if config.get(key)]
     odd += set(config.get("layer_types") or ()) - {"full_attention", "sliding_attention"}
-    if odd or not MODEL_FOR_CAUSAL_LM_MAPPING[config_class].is_backend_compatible():
+    model_class: Any = MODEL_FOR_CAUSAL_LM_MAPPING[config_class]
+    if odd or not model_class.is_backend_compatible():
         raise InputError(
             f"The local engine cannot run {name} ({', '.join(odd) or kind}). "
             "Serve it with vLLM, llama.cpp or Ollama, and pass --base-url."
@@ -57,15 +58,18 @@ class CausalModel:
         """Maps the stored weights. `use` must give the linear layers before the model runs."""
         try:
             self.chat = Chat(AutoTokenizer.from_pretrained(folder, trust_remote_code=False))
-            model: Any = AutoModelForCausalLM.from_pretrained(
+            model, loaded = AutoModelForCausalLM.from_pretrained(
                 folder,
                 dtype="auto",
                 attn_implementation=attention.NAME,
                 use_safetensors=True,
                 trust_remote_code=False,
+                output_loading_info=True,
             )
         except (OSError, ValueError, SafetensorError) as error:
             raise InputError(f"Cannot load the model in {folder}: {error}") from error
+        if loaded["missing_keys"]:  # Transformers would fill them with noise.
+            raise InputError(f"The checkpoint in {folder} lacks {min(loaded['missing_keys'])}.")
         self.precision, self.cache_dtype = precision, precision.dtype
         self.context: int = model.config.max_position_embeddings
         stops = model.generation_config.eos_token_id

@@ -18,10 +18,14 @@ from lampwright.agent.backbones.causal.attention import Cache
 from lampwright.agent.backbones.causal.gradients import Differentiable
 from lampwright.agent.backbones.causal.model import CausalModel, joined, joined_bias
 from lampwright.agent.backbones.kernels import ROTATION_BLOCK, Int8Linear, PackedLinear, quantise
-from lampwright.agent.backbones.precision import Precision, has_native_bfloat16
+from lampwright.agent.backbones.precision import Precision
 
 MOST_DIVERGENCE = 0.06
 """Mean KL from float32, in nats a token, above which a quantised model counts as damaged."""
+
+# In a batch, reading float32 caches costs as much as reading the weights. Some models' scores need them.
+_CACHE_DTYPES = {"float16": torch.float16, "float32": torch.float32}
+_STEPWISE = 24
 
 _PROBE_QUESTION = (
     "A ferry carries 46 cars on each trip and makes 7 trips a day. On Sunday, two trips are cancelled and "
@@ -50,32 +54,36 @@ def load_causal(
             return layer
         return Differentiable(layer, model.precision.linear(weight.T.contiguous(), None))
 
-    if (
-        precision.is_cpu_int8
-        and (divergence := _use_int8(model, _cache_file(folder), notify)) > MOST_DIVERGENCE
-    ):
-        notify(f"Int8 damages this model (KL {divergence:.2f} from float32), so it runs in float32.")
-        model.precision = Precision(precision.device, "float32")
-        model.cache_dtype = torch.float32
+    if precision.is_cpu_int8 and not _use_int8(model, _cache_file(folder), notify):
+        model.precision, model.cache_dtype = Precision(precision.device, "float32"), torch.float32
     if not model.precision.is_cpu_int8:
         model.use(make)
     model.release_stored_weights()
     return model
 
 
-def _use_int8(model: CausalModel, file: Path, notify: Callable[[str], None]) -> float:
-    """Switch the model to int8 unless that is known to damage it. Returns its divergence from float32."""
-    with suppress(OSError, SafetensorError, KeyError), safe_open(file, "pt") as cached:
-        divergence = float(cached.metadata()["divergence"])
-        if divergence <= MOST_DIVERGENCE:
-            _use_quantised(
-                model, lambda name, _: (cached.get_tensor(name), cached.get_tensor(f"{name}.scales"))
-            )
-        return divergence
+def _use_int8(model: CausalModel, file: Path, notify: Callable[[str], None]) -> bool:
+    """Switch the model to int8, unless that damages it."""
+    try:
+        with safe_open(file, "pt") as cached:
+            verdict = cached.metadata()
+            model.cache_dtype = _CACHE_DTYPES[verdict["cache"]]
+            if (divergence := float(verdict["divergence"])) <= MOST_DIVERGENCE:
+                _use_quantised(
+                    model, lambda name, _: (cached.get_tensor(name), cached.get_tensor(f"{name}.scales"))
+                )
+    except (OSError, SafetensorError, KeyError):
+        notify("Preparing int8 weights and checking them against float32. This happens once.")
+        divergence = _prepare(model, file, notify)
+    if divergence > MOST_DIVERGENCE:
+        notify(f"Int8 damages this model (KL {divergence:.2f} from float32), so it runs in float32.")
+    return divergence <= MOST_DIVERGENCE
 
-    notify("Preparing int8 weights and checking them against float32. This happens once.")
+
+def _prepare(model: CausalModel, file: Path, notify: Callable[[str], None]) -> float:
     model.use(lambda _, linears: _Widened(linears))
-    reference = _probe(model)
+    model.cache_dtype = torch.float32
+    reference = _probe(model, stepwise=0)
     tensors: dict[str, Tensor] = {}
 
     def quantised(name: str, linears: Sequence[nn.Linear]) -> tuple[Tensor, Tensor]:
@@ -83,13 +91,21 @@ def _use_int8(model: CausalModel, file: Path, notify: Callable[[str], None]) -> 
         return pair
 
     _use_quantised(model, quantised)
-    divergence = float(
-        kl_div(_probe(model), reference, reduction="batchmean", log_target=True).nan_to_num(99)
-    )
+    for cache, model.cache_dtype in _CACHE_DTYPES.items():  # noqa: B007
+        each = (
+            kl_div(_probe(model, _STEPWISE), reference, reduction="none", log_target=True)
+            .sum(-1)
+            .nan_to_num(99)
+        )
+        if (divergence := float(each.mean())) <= MOST_DIVERGENCE and each[
+            -_STEPWISE:
+        ].mean() <= 2 * MOST_DIVERGENCE:
+            break
     partial = file.with_suffix(f".{os.getpid()}.partial")
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        save_file(tensors if divergence <= MOST_DIVERGENCE else {}, partial, {"divergence": str(divergence)})
+        verdict = {"divergence": str(divergence), "cache": cache}
+        save_file(tensors if divergence <= MOST_DIVERGENCE else {}, partial, verdict)
         partial.replace(file)
     except (OSError, SafetensorError) as error:
         notify(f"The int8 weights could not be cached, so the next start prepares them again: {error}")
@@ -108,16 +124,18 @@ def _use_quantised(
         return Int8Linear(*weights(name, linears), joined_bias(linears))
 
     model.use(make)
-    # In a batch, reading float32 caches would cost as much as reading the weights.
-    model.cache_dtype = torch.bfloat16 if has_native_bfloat16() else torch.float32
 
 
 @torch.inference_mode()
-def _probe(model: CausalModel) -> Tensor:
-    """Log-probabilities [tokens, vocabulary] along a worked problem."""
+def _probe(model: CausalModel, stepwise: int) -> Tensor:
+    """Log-probabilities [tokens, vocabulary] along a worked problem, whose last tokens are run one at a time."""
     turns = (Message("user", _PROBE_QUESTION), Message("assistant", _PROBE_REPLY))
     tokens = model.chat.encode(turns)[: model.context]
-    logits: Tensor = model.head(model.extend([(Cache(len(tokens), model.cache_dtype), tokens)]))
+    cache, split = Cache(len(tokens), model.cache_dtype), len(tokens) - stepwise
+    hidden = [
+        model.extend([(cache, part)]) for part in (tokens[:split], *([token] for token in tokens[split:]))
+    ]
+    logits: Tensor = model.head(torch.cat(hidden))
     return logits.log_softmax(-1)
 
 
@@ -125,7 +143,7 @@ def _cache_file(folder: Path) -> Path:
     weights = [(str(file.resolve()), file.stat()) for file in sorted(folder.glob("*.safetensors"))]
     # The verdict holds for these files, this rotation and this processor's kernels.
     key = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in weights]
-    recipe = (ROTATION_BLOCK, torch.cpu._is_vnni_supported(), has_native_bfloat16())
+    recipe = (ROTATION_BLOCK, torch.cpu._is_vnni_supported())
     root = Path(os.environ.get("LAMPWRIGHT_CACHE") or user_cache_path("lampwright"))
     return root / "int8" / f"{hashlib.sha256(repr((key, recipe)).encode()).hexdigest()[:24]}.safetensors"
 

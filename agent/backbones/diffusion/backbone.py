@@ -116,17 +116,18 @@ class DiffusionBackbone:
         unread = [text for text in dict.fromkeys(texts) if text not in self._read]
         for text in unread:
             reading = model.network.new_cache(1, len(text))
-            model.network(torch.tensor([text], device=model.device), cache=reading, wanted=slice(-1, None))
+            row = torch.tensor([text], device=model.device)
+            model.network(row, cache=reading, origin=len(text), wanted=slice(-1, None))
             self._read[text] = reading
         tokens, real = left_pad([[*text, *question, model.mask] for text in texts], model.eos, model.device)
         start = tokens.shape[1] - len(question) - 1
         cache = model.network.new_cache(*tokens.shape)
-        for row, text in enumerate(texts):
+        for index, text in enumerate(texts):
             for kept, read in zip(itertools.chain(*cache), itertools.chain(*self._read[text]), strict=True):
-                kept[row, :, start - len(text) : start] = read[0]
+                kept[index, :, start - len(text) : start] = read[0]
         slot = len(question) - model.shift
         hidden = model.network(
-            tokens[:, start:], real, cache=cache, start=start, wanted=slice(slot, slot + 1)
+            tokens[:, start:], real, cache=cache, start=start, origin=start, wanted=slice(slot, slot + 1)
         )
         true, false = self.logits(hidden[:, 0])[:, model.chat.true_and_false].T
         return [

@@ -107,15 +107,17 @@ class Network(nn.Module):
         *,
         cache: list[KeysAndValues] | None = None,
         start: int = 0,
+        origin: int = 0,
         wanted: slice = slice(None),
     ) -> Tensor:
         """Final hidden states [batch, wanted, width] of `tokens`, which stand at `start` on the canvas.
 
         `real` [batch, canvas] hides padding. With a `cache`, these rows' keys and values replace the kept
         ones, and the rest of the canvas is seen as it was kept. The last layer computes only `wanted`.
+        Rope counts from `origin`, which matters only to keys that are carried to another canvas.
         """
         x = self.embedding(tokens)
-        rope = self._rope(torch.arange(start, start + tokens.shape[1], device=x.device), x.dtype)
+        rope = self._rope(torch.arange(tokens.shape[1], device=x.device) + (start - origin), x.dtype)
         visible = None if real is None else real[:, None, None, :]
         for index, layer in enumerate(self.layers):
             rows = wanted if index == len(self.layers) - 1 else slice(None)

@@ -1,0 +1,66 @@
+"""Driving the real graph from a test."""
+
+from contextlib import contextmanager
+
+from support.fake_server import FakeServer
+
+from lampwright.agent.agent import Agent
+from lampwright.agent.settings import Settings
+from lampwright.solver import make_item
+
+
+class Driver:
+    """An agent that remembers its events."""
+
+    def __init__(self, **settings):
+        self.notices, self.events = [], []
+        self.agent = Agent(Settings.of(settings), self.notices.append)
+        self.solved = 0
+
+    def solve(self, question, target=None):
+        self.events.clear()
+        item = make_item(self.solved, question, target)
+        [self.attempt] = self.agent.solve([item], self.solved, listener=lambda _, e: self.events.append(e))
+        self.solved += 1
+        return self.attempt.result
+
+    def seen(self, kind):
+        return [event for event in self.events if isinstance(event, kind)]
+
+    @property
+    def entries(self):
+        return list(self.agent.memory.entries())
+
+
+class Script:
+    """A served model that tells the three kinds of prompt apart. Each reply is a text, or a function of the prompt."""
+
+    def __init__(self, solve, curate="Nothing to add.", verdict="True"):
+        self.replies = {"solve": solve, "curate": curate, "verdict": verdict}
+        self.prompts = {role: [] for role in self.replies}
+
+    def __call__(self, body):
+        last = body["messages"][-1]["content"]
+        role = (
+            "verdict"
+            if last.endswith("True or False.")
+            else "curate"
+            if "keep a cheatsheet" in last
+            else "solve"
+        )
+        prompt = "\n".join(message["content"] for message in body["messages"])
+        self.prompts[role].append(prompt)
+        reply = self.replies[role]
+        if isinstance(reply, list):
+            return reply[min(len(self.prompts[role]), len(reply)) - 1]
+        return reply(prompt) if callable(reply) else reply
+
+
+@contextmanager
+def served(script, **settings):
+    with FakeServer(script) as server:
+        driver = Driver(**{"model": server.model, "base_url": server.url, "concurrency": 1} | settings)
+        try:
+            yield driver
+        finally:
+            driver.agent.close()

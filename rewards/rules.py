@@ -12,7 +12,7 @@ _SUM = rf"-?{_NUMBER}(?: *[-+*/] *{_NUMBER})+"
 # The sum must stand alone: in "2x + 3 - 1 = 8" or "(1 + 2) * 3 = 9", a part of it says nothing.
 _CLAIM = re.compile(
     rf"(?:^|(?<=[=:,<])|(?<=[A-Za-z]{{2}} )|(?<=\. )) *({_SUM}) *= *(-?{_NUMBER})"
-    r"(?![\d%^a-z(]|[.,:]\d| *[-+*/^\\] *[\d(\\{a-z]| +\d| +(?:[Rr]\b|remainder|with))",
+    r"(?![\d%^a-z(]|[.,:]\d| *[-+*/^] *[\d(\\{a-z]| *\\(?:d?frac|pi|sqrt|pmod|%)| +\d| +(?:[Rr]\b|remainder|with))",
     re.MULTILINE,
 )
 _SPELLINGS = [

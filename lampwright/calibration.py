@@ -1,0 +1,41 @@
+"""Graded replies and their verdicts, recovered from the traces of a results file."""
+
+from collections.abc import Iterable, Iterator
+
+from lampwright.agent.nodes.reward import rules_of
+from lampwright.agent.result import Result
+from lampwright.agent.solvers.search import Candidate
+from lampwright.rewards.fitting import Graded
+from lampwright.rewards.verifiers import VERIFIERS
+from lampwright.tasks.grading import grade
+from lampwright.tasks.problem import Problem, Task
+
+
+def graded_replies(results: Iterable[Result]) -> Iterator[Graded]:
+    """Each candidate as the reward saw it after each round, since that is when the search asks whether to stop."""
+    for result in results:
+        problem, candidates = Problem(result.id, result.question, Task(result.task)), candidates_of(result)
+        labels = [
+            bool(c.answer) and grade(problem, f"\\boxed{{{c.answer}}}", result.target).correct
+            for c in candidates
+        ]
+        for count in range(1, len(candidates) + 1):
+            for (candidate, rules), label in zip(
+                rules_of(problem, candidates[:count]).items(), labels, strict=False
+            ):
+                if result.correct is not None and len(candidate.gaps) == len(VERIFIERS):
+                    yield Graded(result.question, rules, candidate.gaps, bool(label))
+
+
+def candidates_of(result: Result) -> list[Candidate]:
+    candidates: dict[int, Candidate] = {}
+    for event in result.trace:
+        number = event.get("candidate", -1)
+        if event["event"] == "proposed":
+            finished = event["ending"] == "end"
+            candidates[number] = Candidate(number, event["text"], finished, independent=event["independent"])
+        elif event["event"] == "verified" and event["gap"] is not None:
+            candidates[number].gaps[event["verifier"]] = event["gap"]
+        elif event["event"] == "scored":
+            candidates[number].answer = event["answer"]
+    return list(candidates.values())

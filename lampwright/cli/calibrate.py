@@ -1,0 +1,42 @@
+"""`lampwright calibrate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lampwright.cli.options import Json
+from lampwright.tasks.errors import InputError
+from lampwright.terminal import print_json
+
+_FEWEST_QUESTIONS = 10
+
+
+def calibrate(
+    results: Annotated[Path, typer.Argument(help="Results of a run with an answer key and the self-reward.")],
+    as_json: Json = False,
+) -> None:
+    """Fit the self-reward to a model, and print the weights as TOML for --config."""
+    from lampwright.calibration import graded_replies
+    from lampwright.results_file import read_results
+    from lampwright.rewards.fitting import auroc, fit, held_out
+
+    replies = list(graded_replies(read_results(results)))
+    whole = [reply for reply in replies if reply.rules.completeness == 1]
+    right, wrong = (
+        len({reply.question for reply in whole if reply.correct is label}) for label in (True, False)
+    )
+    if min(right, wrong) < _FEWEST_QUESTIONS:
+        raise InputError(
+            f"{results} has {right} questions with a right reply that the verifiers judged, and {wrong} with a "
+            f"wrong one. Calibration needs {_FEWEST_QUESTIONS} of each: run more problems that have an answer key."
+        )
+    weights, (area, low, high) = fit(replies), auroc(held_out(replies), replies)
+    questions = len({reply.question for reply in replies})
+    if as_json:
+        print_json({"calibration": weights, "questions": questions, "auroc": area, "interval": [low, high]})
+        return
+    print(
+        f"# Fitted on {questions} questions. Held-out AUROC {area:.2f} ({low:.2f} to {high:.2f}).\n[calibration]"
+    )
+    print(*(f"{name} = {weight}" for name, weight in weights.items()), sep="\n")

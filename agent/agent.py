@@ -3,19 +3,22 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from importlib.metadata import version
 from typing import Any
 
-from lampwright.agent.backbones.catalogue import find_model
-from lampwright.agent.backbones.loading import load_backbone
+from lampwright.agent.backbones.base import Backbone
+from lampwright.agent.backbones.catalogue import ModelCard, find_model
+from lampwright.agent.backbones.loading import LOADING_SETTINGS, load_backbone
 from lampwright.agent.events import Listener
 from lampwright.agent.graph import run_graph
 from lampwright.agent.pairings import settle
 from lampwright.agent.prompts import countdown_prompt
 from lampwright.agent.result import Result
+from lampwright.agent.reward_models import find_reward_model, load_reward_model
 from lampwright.agent.sandbox import Sandbox
 from lampwright.agent.settings import Settings
+from lampwright.agent.solvers.registry import start_search
 from lampwright.agent.solvers.search import Candidate
 from lampwright.agent.wave import Attempt, Tools, Wave
 from lampwright.memory.records import Evidence
@@ -30,26 +33,39 @@ from lampwright.tasks.problem import Checker, Item, Verdict
 _CURATOR_TOKENS = {"causal": 160, "diffusion": 96, "server": 1024}
 
 
+@cache
+def _embedder(name: str | None) -> SentenceEmbedder:
+    return SentenceEmbedder(name) if name else SentenceEmbedder()
+
+
 class Agent:
     """Checks the settings when it is made. The memory opens, and the weights load, when they are first needed."""
 
-    def __init__(self, settings: Settings, notify: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        notify: Callable[[str], None],
+        *,
+        backbones: dict[Any, Backbone] | None = None,
+    ) -> None:
+        """Agents that are given the same `backbones` load the same weights only once."""
         self.notify = notify
+        self._backbones = {} if backbones is None else backbones
         self._own_checker = load_checker(settings.check) if settings.check else None
         self.card = self._curator_card = self._find_model(settings)
         self.settings = settle(settings, self.card)
         if settings.curator_model:
             url = settings.curator_base_url or settings.base_url
             self._curator_card = find_model(settings.curator_model, url, settings.device, notify)
-        if (
-            self.settings.memory_mode.uses_memory
-        ):  # Refuses a foreign file now, without creating a missing one.
+        self._reward_card = find_reward_model(self.settings, self.card, notify)
+        # Refuse a foreign file now, without creating a missing one.
+        if self.settings.memory_mode.uses_memory:
             Memory.open(settings.memory, read_only=True).close()
 
     @cached_property
     def memory(self) -> Memory:
         settings = self.settings
-        embedder = SentenceEmbedder(settings.embedder) if settings.embedder else None
+        embedder = _embedder(settings.embedder)
         return Memory.open(
             settings.memory, embedder=embedder, read_only=settings.freeze_memory, notify=self.notify
         )
@@ -57,7 +73,10 @@ class Agent:
     @cached_property
     def tools(self) -> Tools:
         settings, card = self.settings, self.card
-        backbone = curator = load_backbone(card, settings, self.notify)
+        reward_model = (
+            load_reward_model(self._reward_card, settings, self.notify) if self._reward_card else None
+        )
+        backbone = curator = self._load_backbone()
         if self._curator_card != card:
             curator = load_backbone(
                 self._curator_card, settings.but(diffusion={}, context=None, solver="direct"), self.notify
@@ -72,6 +91,8 @@ class Agent:
             self.memory if settings.memory_mode.uses_memory else None,
             Sandbox(settings.allow_unconfined),
             settings.calibration or fitted_weights(card.name),
+            reward_model,
+            partial(start_search, backbone, reward_model),
         )
 
     @cached_property
@@ -127,6 +148,17 @@ class Agent:
         run_graph(Wave(self.tools, attempts, report, run, listener))
         return attempts
 
+    def _find_model(self, settings: Settings) -> ModelCard:
+        return find_model(settings.model, settings.base_url, settings.device, self.notify)
+
+    def _load_backbone(self) -> Backbone:
+        settings = self.settings
+        key = (settings.model_dump_json(include=LOADING_SETTINGS), settings.solver == "nabla")
+        if key not in self._backbones:
+            self._backbones.clear()
+            self._backbones[key] = load_backbone(self.card, settings, self.notify)
+        return self._backbones[key]
+
     def _checkers(self, item: Item) -> tuple[Checker | None, Checker | None]:
         """The reward's checker and the curator's. Only here can the key be handed to solving or learning."""
         reward = self.settings.reward
@@ -157,7 +189,7 @@ class Agent:
         first_correct, correct = is_right(attempt.chosen and first), is_right(attempt.chosen)
         chosen = attempt.chosen
         recalled = [*attempt.recall.entries, *(c.entry for c in attempt.candidates if c.entry)]
-        seen = [*recalled, *attempt.recall.episodes]
+        evidence = [entry.evidence for entry in recalled] + [e.evidence for e in attempt.recall.episodes]
         return Result(
             **asdict(item.problem),
             **asdict(attempt.cost),
@@ -177,7 +209,7 @@ class Agent:
             recalled=list(dict.fromkeys(entry.id for entry in recalled)),
             learned=[entry.id for entry in attempt.learned],
             memory_size=memory.count() if memory else 0,
-            used_key=self.settings.uses_key or any(each.evidence is Evidence.KEY for each in seen),
+            used_key=self.settings.uses_key or Evidence.KEY in evidence,
             met_before=attempt.met_before,
             trace=attempt.trace,
             run=self.provenance | {"id": wave.run},

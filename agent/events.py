@@ -50,6 +50,7 @@ class Proposed(Event):
     text: str
     ending: str
     forward_passes: int = 0
+    independent: bool = True
 
 
 @dataclass(frozen=True)

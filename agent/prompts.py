@@ -35,7 +35,9 @@ def solving_prompt(problem: Problem, recall: Recall, *, steps: bool, code: bool)
 
 def output_prompt(status: str, output: str, *, is_last: bool) -> Message:
     outcome = "The program printed" if status == "ok" else f"The program failed ({status}) after printing"
-    next_step = "No more programs can be run." if is_last else "Write another program only if you must."
+    next_step = (
+        "No more programs can be run." if is_last else "If that settles the problem, write no more code."
+    )
     return Message("user", f"{outcome}:\n{output}\n\n{next_step} End with the final answer in \\boxed{{}}.")
 
 

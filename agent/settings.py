@@ -22,7 +22,7 @@ class _Section(BaseModel):
 
 class LampSettings(_Section):
     variant: LampVariant = "corrected"
-    fraction: float = Field(0.1, gt=0, le=1)
+    fraction: float | None = Field(None, gt=0, le=1)
     rate: float = Field(0.3, ge=0)
     kl: float = Field(0.1, ge=0)
     l2: float = Field(0.05, ge=0)
@@ -100,6 +100,7 @@ class Settings(_Section):
     recall_floor: float = Field(0.3, ge=-1, le=1)
     embedder: str | None = None
     code_turns: int = Field(3, ge=0)
+    invite_code: bool | None = None
     allow_unconfined: bool = False
 
     @field_validator("reward")

@@ -17,6 +17,7 @@ Outcomes = list[tuple[bool, int]]  # For each puzzle: solved, and forward passes
 
 PUBLISHED: dict[str, dict[str, Any]] = {
     "best-of-N": {"solver": "best-of-n"},
+    "best-of-N at temperature 2": {"solver": "best-of-n", "temperature": 2.0},
     "LAMP": {},
     "LAMP, learning rate 0": {"lamp": {"rate": 0}},
     "LAMP as printed": {"lamp": {"variant": "paper"}},
@@ -24,7 +25,7 @@ PUBLISHED: dict[str, dict[str, Any]] = {
     "beam": {"solver": "beam"},
 }
 TUNING: dict[str, dict[str, Any]] = {
-    **{f"best-of-N at {t}": {"solver": "best-of-n", "temperature": t} for t in (1.5, 1.0, 2.0, 2.5, 3.0)},
+    **{f"best-of-N at {t}": {"solver": "best-of-n", "temperature": t} for t in (1.5, 1.0, 2.0, 2.5)},
     "LAMP": {},
     **{
         f"LAMP, {name} {value}": {"lamp": {name: value}}

@@ -5,6 +5,7 @@ So the file can only be behind the memory, and a resumed run first catches it up
 """
 
 import itertools
+import os
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
@@ -19,7 +20,7 @@ from lampwright.tasks.errors import InputError
 from lampwright.tasks.problem import Item
 
 # These change how fast a run goes, so a run may be continued with other values.
-_FREE_SETTINGS = ("concurrency", "compile", "device", "ray", "workers")
+SPEED_SETTINGS = ("concurrency", "compile", "device", "ray", "workers")
 
 
 def run_batch(
@@ -30,6 +31,8 @@ def run_batch(
     if (first := next(stream, None)) is None:
         return
     agent.refuse_unsolvable(first)
+    if out is not None and not os.access(out.parent, os.W_OK):
+        raise InputError(f"Cannot write to {out}: its folder is missing or read-only.")
     stream = itertools.chain([first], stream)
     size, learns = agent.settings.batch_size, agent.settings.learns
     with ExitStack() as stack:
@@ -106,7 +109,7 @@ def _refuse_other_settings(out: Path, earlier: Mapping[str, Any], now: Mapping[s
         f"{name} was {before.get(name)!r} and is now {after.get(name)!r}"
         for name in {**before, **after}
         # A setting that is newer than the file cannot differ from it, but the sampler's are recorded only if set.
-        if name not in _FREE_SETTINGS
+        if name not in SPEED_SETTINGS
         and (name in before or name.startswith("diffusion."))
         and before.get(name) != after.get(name)
     ]

@@ -1,6 +1,6 @@
 """A results file: one JSON result a line, written as they come."""
 
-import contextlib
+import json
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -38,9 +38,11 @@ def read_results(path: Path) -> Iterator[Result]:
 def _is_torn(line: bytes) -> bool:
     if line.endswith(b"\n") or not _OPENING.startswith(line[: len(_OPENING)]):
         return False
-    with contextlib.suppress(ValidationError):
-        return not Result.model_validate_json(line)
-    return True
+    try:
+        json.JSONDecoder().raw_decode(line.decode(errors="replace"))
+    except ValueError:
+        return True
+    return False
 
 
 class ResultsWriter:

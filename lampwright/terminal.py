@@ -9,6 +9,8 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
+from lampwright.tasks.errors import InputError, LampwrightError
+
 # Markup, emoji codes and highlighting would each rewrite mathematical text.
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
@@ -28,6 +30,12 @@ def plain(text: str, style: str = "") -> Text:
 
 def notice(message: str) -> None:
     err.print(plain(message, "dim"), soft_wrap=True)
+
+
+def complain(error: LampwrightError) -> int:
+    """Shows the error, and returns its exit code."""
+    err.print(plain(f"Error: {error}", "red"), soft_wrap=True)
+    return 2 if isinstance(error, InputError) else 1
 
 
 def print_json(record: Mapping[str, Any]) -> None:

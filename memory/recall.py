@@ -77,10 +77,14 @@ def relevant(memory: "Memory", problem: Problem, floor: float) -> list[Entry]:
         near = [
             match.item for match in memory.search(problem.question, 4 * most, kinds) if match.score >= floor
         ]
-        found += [e for e in near if e.data.get("task", problem.task) == problem.task and not is_harmful(e)][
-            :most
-        ]
+        found += [entry for entry in near if _is_of_use(entry, problem)][:most]
     return found
+
+
+def _is_of_use(entry: Entry, problem: Problem) -> bool:
+    # A bare answer that the user gave would teach the model to skip its working.
+    is_model = entry.data.get("worked", True) and entry.data.get("task", problem.task) == problem.task
+    return is_model and not is_harmful(entry)
 
 
 def is_harmful(entry: Entry) -> bool:

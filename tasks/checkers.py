@@ -5,6 +5,7 @@ import inspect
 import re
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from fractions import Fraction
 from pathlib import Path
 from typing import TypeVar
@@ -50,7 +51,8 @@ def steps_hold(problem: Problem, partial_reply: str) -> bool:
 
 def load_checker(spec: str) -> Checker:
     """Wraps the user's `FILE.py:FUNCTION`, which takes a question and an answer and returns a bool."""
-    function = _load_function(spec)
+    with redirect_stdout(sys.stderr):  # What a user's checker prints is no part of the results.
+        function = _load_function(spec)
 
     def check(problem: Problem, reply: str) -> Verdict:
         # A program's output is one bare line, of whatever shape the user's task asks for.
@@ -58,7 +60,8 @@ def load_checker(spec: str) -> Checker:
         if not answer:
             return NO_ANSWER
         try:
-            accepted = function(problem.question, answer)
+            with redirect_stdout(sys.stderr):
+                accepted = function(problem.question, answer)
         except (Exception, SystemExit) as error:
             raise ProblemError(f"The checker {spec} raised {type(error).__name__}: {error}") from error
         # A forgotten return would otherwise fail every answer, and a message would pass them all.

@@ -1,9 +1,9 @@
 """Code use: run the program in a reply, and show the model its output, for a bounded number of turns."""
 
-from lampwright.agent.backbones.base import Message, Request
+from lampwright.agent.backbones.base import Conversation, Message, Request
 from lampwright.agent.events import Executed
 from lampwright.agent.prompts import output_prompt
-from lampwright.agent.sandbox import find_program
+from lampwright.agent.sandbox import split_at_program
 from lampwright.agent.solvers.search import Candidate
 from lampwright.agent.wave import Attempt, Wave
 from lampwright.memory.learning import answer_of
@@ -23,8 +23,8 @@ def run_code(wave: Wave) -> None:
                         Message("assistant", candidate.reply),
                     )
             for candidate in list(attempt.conversations):
-                if message := _run(wave, attempt, candidate):
-                    attempt.conversations[candidate] += (message,)
+                if conversation := _run(wave, attempt, candidate):
+                    attempt.conversations[candidate] = conversation
                 else:
                     del attempt.conversations[candidate]
 
@@ -40,31 +40,39 @@ def follow_up(wave: Wave) -> None:
             del attempt.conversations[candidate]
             continue
         attempt.conversations[candidate] += (Message("assistant", generation.text),)
-        candidate.reply += f"\n\n{generation.text}"
+        candidate.reply = candidate.transcript + generation.text
         candidate.finished = generation.ending == "end"
 
 
-def _run(wave: Wave, attempt: Attempt, candidate: Candidate) -> Message | None:
-    """Runs the program of the candidate's latest turn. Returns what to tell the model, if it is to go on."""
-    most = wave.tools.settings.code_turns
-    program = find_program(attempt.conversations[candidate][-1].content)
+def _run(wave: Wave, attempt: Attempt, candidate: Candidate) -> Conversation | None:
+    """Runs the program of the candidate's latest turn. Returns the conversation to go on with, if any."""
+    most, checker = wave.tools.settings.code_turns, attempt.checker
+    *earlier, turn = attempt.conversations[candidate]
+    # What follows a program is the output that the model imagined, which it must not see again.
+    program, written = split_at_program(turn.content)
     candidate.turns += 1
-    if program is None or program == candidate.program or candidate.turns > most:
+    if program is None or candidate.turns > most:
         return None
     execution = wave.tools.sandbox.run(program)
-    output = _shortened(execution.output.strip())
+    output, is_repeat = _shortened(execution.output.strip()), program == candidate.program
     wave.emit(attempt, Executed(candidate.number, execution.status, output))
+    if not is_repeat:
+        candidate.transcript += f"{written}\n\nOutput:\n```\n{output}\n```\n\n"
     if execution.status == "ok":
         candidate.program = program
-    if checker := attempt.checker:
-        if candidate.finished and checker(attempt.problem, candidate.reply).correct:
+    if checker and candidate.finished and checker(attempt.problem, candidate.reply).correct:
+        return None
+    # A model that answers a program's output with the same program has nothing to add to it.
+    if execution.status == "ok" and (checker or is_repeat):
+        if answer := answer_of(attempt.problem, execution.output, checker):
+            candidate.reply, candidate.finished = (
+                f"{candidate.transcript}The answer is \\boxed{{{answer}}}",
+                True,
+            )
+        if answer or is_repeat:
             return None
-        if execution.status == "ok" and (answer := answer_of(attempt.problem, execution.output, checker)):
-            candidate.reply += f"\n\nThe program gives \\boxed{{{answer}}}"
-            candidate.finished = True
-            return None
-    candidate.reply += f"\n\nOutput:\n```\n{output}\n```"
-    return output_prompt(execution.status, output, is_last=candidate.turns == most)
+    shown = output_prompt(execution.status, output, is_last=candidate.turns == most)
+    return (*earlier, Message("assistant", written), shown)
 
 
 def _shortened(output: str) -> str:

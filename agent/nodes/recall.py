@@ -98,7 +98,10 @@ def _prompt(tools: Tools, attempt: Attempt, recall: Recall) -> Conversation:
     if tools.card.only_task:
         return countdown_prompt(attempt.problem, tools.card.name)
     return solving_prompt(
-        attempt.problem, recall, steps=tools.settings.prompt == "steps", code=tools.runs_code
+        attempt.problem,
+        recall,
+        steps=tools.settings.prompt == "steps",
+        code=tools.runs_code and bool(tools.settings.invite_code),
     )
 
 

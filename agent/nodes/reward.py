@@ -1,5 +1,7 @@
 """The reward nodes: an exact check where there is one, else a reward model, or four verifiers and the rules."""
 
+from collections.abc import Sequence
+
 from lampwright.agent.backbones.base import Cost
 from lampwright.agent.events import Scored, Verified
 from lampwright.agent.solvers.search import Candidate, by_answer
@@ -10,7 +12,7 @@ from lampwright.rewards.rules import Rules, arithmetic_slips, is_legible
 from lampwright.rewards.verifiers import STEP_VERIFIERS, VERIFIERS, under_review
 from lampwright.tasks.checkers import steps_hold
 from lampwright.tasks.grading import extract_answer, grade
-from lampwright.tasks.problem import Task
+from lampwright.tasks.problem import Problem, Task
 
 _TAKEN_ON_TRUST = {Evidence.USER: "you confirmed it", Evidence.SKILL: "it comes from a confirmed skill"}
 
@@ -68,8 +70,7 @@ def rate(wave: Wave) -> None:
 
 def score(wave: Wave) -> None:
     for attempt in wave.active:
-        voters = [candidate for candidate in attempt.candidates if candidate.independent]
-        camps = [] if attempt.checker else by_answer(attempt.problem, attempt.candidates)
+        rules = {} if attempt.checker else rules_of(attempt.problem, attempt.candidates)
         # Earlier candidates are scored again, since this round may agree or disagree with them.
         for candidate in attempt.candidates:
             if verdict := candidate.verdict:
@@ -78,7 +79,7 @@ def score(wave: Wave) -> None:
             elif candidate.evidence in _TAKEN_ON_TRUST:
                 candidate.reward, candidate.reason = 1.0, _TAKEN_ON_TRUST[candidate.evidence]
             else:
-                _estimate(wave, candidate, _rules(candidate, voters, camps))
+                _estimate(wave, candidate, rules[candidate])
         for candidate in attempt.pending:
             if candidate.is_partial:
                 candidate.reward = _step_reward(attempt, candidate)
@@ -110,13 +111,17 @@ def _step_reward(attempt: Attempt, candidate: Candidate) -> float:
     return step_probability(any(arithmetic_slips(candidate.reply)), candidate.gaps)
 
 
-def _rules(candidate: Candidate, voters: list[Candidate], camps: list[list[Candidate]]) -> Rules:
-    own = next((camp for camp in camps if candidate in camp), [])
-    # One voter of its own camp is the candidate itself, or the reply that it was copied from.
-    agreeing = max(0, sum(member in voters for member in own) - 1)
-    disagreeing = sum(member in voters for camp in camps if camp is not own for member in camp)
-    slips = tuple(arithmetic_slips(candidate.reply))
-    return Rules(is_legible(candidate.answer), candidate.finished, slips, agreeing, disagreeing)
+def rules_of(problem: Problem, candidates: Sequence[Candidate]) -> dict[Candidate, Rules]:
+    camps, rules = by_answer(problem, candidates), {}
+    votes = sum(member.independent for camp in camps for member in camp)
+    for candidate in candidates:
+        own = sum(member.independent for camp in camps if candidate in camp for member in camp)
+        slips = tuple(arithmetic_slips(candidate.reply))
+        # One vote of its own camp is the candidate's, or that of the reply which it was copied from.
+        rules[candidate] = Rules(
+            is_legible(candidate.answer), candidate.finished, slips, max(0, own - 1), votes - own
+        )
+    return rules
 
 
 def _estimate(wave: Wave, candidate: Candidate, rules: Rules) -> None:

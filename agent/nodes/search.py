@@ -44,10 +44,8 @@ def propose(wave: Wave) -> None:
             independent=2 * _inherited(request) <= len(generation.tokens),
         )
         if not candidate.is_partial:
-            passes = generation.cost.forward_passes
-            wave.emit(
-                attempt, Proposed(candidate.number, "model", generation.text, generation.ending, passes)
-            )
+            details = (generation.ending, generation.cost.forward_passes, candidate.independent)
+            wave.emit(attempt, Proposed(candidate.number, "model", generation.text, *details))
 
 
 def decide(wave: Wave) -> None:

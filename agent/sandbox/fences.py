@@ -13,15 +13,21 @@ def find_program(reply: str) -> str | None:
     The first, because a model that goes on writing invents the output and builds on it. An unlabelled
     block is usually an equation or such an output, and an unclosed one was cut off: neither is run.
     """
+    return split_at_program(reply)[0]
+
+
+def split_at_program(reply: str) -> tuple[str | None, str]:
+    """That program, and the reply as far as its end."""
     opening = None
     lines: list[str] = []
-    for line in reply.split("\n"):
+    written = reply.split("\n")
+    for count, line in enumerate(written, 1):
         if opening is None:
             opening, lines = _FENCE.fullmatch(line.rstrip()), []
         elif not line.lstrip().startswith(opening["ticks"]):
             lines.append(line.removesuffix("\r"))
         elif opening["label"].lower() in _PYTHON_LABELS and "".join(lines).strip():
-            return textwrap.dedent("\n".join(lines)).strip("\n")
+            return textwrap.dedent("\n".join(lines)).strip("\n"), "\n".join(written[:count])
         else:
             opening = None
-    return None
+    return None, reply

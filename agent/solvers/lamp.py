@@ -124,14 +124,14 @@ class Lamp(Search):
         ranked = sorted(base.editable, key=lambda position: -base.doubt(position, self.lamp.ranking))
         if not self.backbone.inpaints:  # Everything after the first edit is written again anyway.
             return ranked[:1]
-        chosen = ranked[: max(1, int(self.lamp.fraction * len(ranked)))]
+        chosen = ranked[: max(1, int((self.lamp.fraction or 0) * len(ranked)))]
         return [p for p in base.editable if any(abs(p - centre) <= self.lamp.window for centre in chosen)]
 
     def _edit(self, base: _Base) -> tuple[_Proposal, Adapted]:
         positions = self._edit_set(base)
         policy = LatentPolicy(self.backbone, base.latents[positions], self.lamp)
         tokens, gate = self._update(policy, [base.tried[position] for position in positions])
-        # If the gate lets nothing through, the round tries the policy's own sample instead of wasting itself.
+        # If the gate lets nothing through, the round tries an untried sample instead of wasting itself.
         clamped = gate if any(gate) else [True] * len(positions)
         edits, prior, trace = dict(base.edits), base.prior, []
         for row, (position, token) in enumerate(zip(positions, tokens, strict=True)):
@@ -159,8 +159,11 @@ class Lamp(Search):
             passed = zip(tokens.tolist(), policy.passes_gate(tokens).tolist(), tried, strict=True)
             if any(gate := [passes and token not in old for token, passes, old in passed]):
                 return tokens.tolist(), gate
-        uniform = policy.probabilities.new_tensor([self.rng.random() for _ in tried])
-        return draw(policy.probabilities.log(), uniform).tolist(), gate
+        untried = policy.probabilities.clamp_min(1e-30).log()
+        untried[:, self.backbone.control_tokens] = -torch.inf
+        for row, token, _ in trials:
+            untried[row, token] = -torch.inf
+        return draw(untried, untried.new_tensor([self.rng.random() for _ in tried])).tolist(), gate
 
     def _kept(self, base: _Base, positions: list[int], edits: dict[int, int]) -> dict[int, int]:
         """The text that stays as it was, beside the edits."""

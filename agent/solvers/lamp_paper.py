@@ -13,6 +13,8 @@ from lampwright.agent.solvers.latent_policy import LatentPolicy, log_policy, spa
 from lampwright.agent.solvers.search import Candidate, Plan, Search
 from lampwright.tasks.problem import Problem
 
+_FRACTION = 0.1
+
 
 class PaperLamp(Search):
     """A first decode, `budget - 2` rounds with sampled edits, and a final decode that is always the answer."""
@@ -81,7 +83,7 @@ class PaperLamp(Search):
         span = span_positions(self.backbone, generation, candidate.answer if in_answer else None)
         self._tokens = generation.tokens
         self._positions = sorted(span, key=confidence.__getitem__)[
-            : int(self.lamp.fraction * len(confidence))
+            : int((self.lamp.fraction or _FRACTION) * len(confidence))
         ]
         if self._positions:
             self._policy = LatentPolicy(self.backbone, generation.latents[self._positions], self.lamp)

@@ -27,6 +27,8 @@ class Candidate:
     """The last program of its own that ran well."""
     turns: int = 0
     """Of code use."""
+    transcript: str = ""
+    """Those turns so far: each program, and what it really printed."""
     answer: str | None = None
     verdict: Verdict | None = None
     """From a checker or the oracle."""

@@ -1,28 +1,37 @@
 """The `lampwright` command. Each subcommand has its own module and imports heavy libraries when it runs."""
 
+import io
 import os
 import sys
 
 import typer
 
-from lampwright.cli import grade, memory, run, solve, tasks
-from lampwright.tasks.errors import InputError, LampwrightError
-from lampwright.terminal import err, plain
+from lampwright.cli import calibrate, compare, doctor, grade, memory, repl, report, run, serve, solve, tasks
+from lampwright.tasks.errors import LampwrightError
+from lampwright.terminal import complain
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.callback(invoke_without_command=True)(repl.repl)
 app.command()(solve.solve)
 app.command()(run.run)
+app.command()(compare.compare)
+app.command()(report.report)
 app.command()(grade.grade)
+app.command()(calibrate.calibrate)
+app.command()(serve.serve)
+app.command()(doctor.doctor)
 app.add_typer(tasks.app, name="tasks")
 app.add_typer(memory.app, name="memory")
 
 
 def main() -> None:
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Its encoding may lack a character of a problem or a reply.
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="lampwright")
     except LampwrightError as error:
-        err.print(plain(f"Error: {error}", "red"), soft_wrap=True)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+        sys.exit(complain(error))
     except BrokenPipeError:
         # The reader, such as `head`, has all it wants. Keep the final flush from failing too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

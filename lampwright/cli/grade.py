@@ -1,8 +1,6 @@
 """`lampwright grade`: verdicts on replies that already exist."""
 
-import sys
 from collections import Counter
-from contextlib import redirect_stdout
 from dataclasses import asdict
 from typing import Annotated
 
@@ -40,8 +38,7 @@ def grade(
     as_json: Json = False,
 ) -> None:
     """Grade existing replies. Loads no model."""
-    with redirect_stdout(sys.stderr):  # what a user's checker prints is no part of the results
-        checker = load_checker(check) if check is not None else None
+    checker = load_checker(check) if check is not None else None
     options = SourceOptions(task, limit, 0, question_column, answer_column, sheet, decimal, answer_is)
     replies = Replies(file, options, reply_column)
     for note in replies.notes:
@@ -49,8 +46,7 @@ def grade(
     counts: Counter[str] = Counter()
     for item, text, finished in replies:
         try:
-            with redirect_stdout(sys.stderr):
-                verdict = grading.grade(item.problem, text, item.target, finished=finished, checker=checker)
+            verdict = grading.grade(item.problem, text, item.target, finished=finished, checker=checker)
             outcome = _OUTCOMES[verdict.correct]
         except ProblemError as error:
             verdict, outcome = Verdict(None, None, str(error)), "error"

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from lampwright.agent.result import Result
+from lampwright.batch import SPEED_SETTINGS
 from lampwright.reports.manifest import MANIFEST, Manifest
 from lampwright.results_file import read_results
 from lampwright.statistics import Summary
@@ -16,8 +17,6 @@ from lampwright.tasks.errors import InputError
 
 Question = tuple[str, int]
 """Its text, and which time the stream asks it. Ids cannot pair files, since they are often row numbers."""
-
-_SPEED_SETTINGS = ("concurrency", "compile", "device", "ray", "workers")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +55,7 @@ class Stream:
 
     def differs_from(self, settings: Mapping[str, Any]) -> set[str]:
         """The names of the settings that differ and can change an answer."""
-        names = {*self.settings, *settings}.difference(_SPEED_SETTINGS)
+        names = {*self.settings, *settings}.difference(SPEED_SETTINGS)
         return {name for name in names if self.settings.get(name) != settings.get(name)}
 
     def pairs(self, other: "Stream") -> list[tuple[Result, Result]]:

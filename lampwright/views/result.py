@@ -6,6 +6,7 @@ from typing import Any
 from rich.text import Text
 
 from lampwright.agent.result import Result
+from lampwright.memory.records import counted
 from lampwright.terminal import plain
 
 _EVIDENCE = {
@@ -59,7 +60,7 @@ def _account(result: Result) -> Iterator[Text]:
         *(f"retired #{id_}" for id_ in curated.get("retired", ())),
     ]
     yield from _rows("Learned", lines or [": ".join(filter(None, ["nothing", curated.get("note")]))])
-    cost = f"{result.model_calls:,} model calls, {result.forward_passes:,} forward passes, {result.seconds:.1f} s"
+    cost = f"{counted(result.model_calls, 'model call')}, {result.forward_passes:,} forward passes, {result.seconds:.1f} s"
     yield _row("Cost", cost)
     if result.used_key:
         yield _row("Caution", Text("the answer key took part in this result", "yellow"))

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+EXTRAS := dev,quantise,ray,report,serve
+
+.PHONY: run test test-slow lint gpu
+
+# The samples get a cheatsheet of their own, so they never reach yours.
+run: .venv/.main
+	$(BIN)/lampwright run samples --batch-size 2 --show --memory .cache/samples.db
+	$(BIN)/lampwright memory list --memory .cache/samples.db
+
+test: .venv/.extras
+	$(BIN)/pytest -m "not slow"
+
+test-slow: .venv/.extras
+	$(BIN)/pytest -m slow
+
+lint: .venv/.extras
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The two builds of FAISS overwrite each other's files, so both go before one comes. Linux x86-64 only.
+gpu: .venv/.main
+	$(BIN)/python -m pip uninstall --quiet --yes faiss-cpu faiss-gpu
+	$(INSTALL) faiss-gpu || { $(INSTALL) faiss-cpu; exit 1; }
+	$(BIN)/lampwright doctor
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.main: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into .venv. The first time takes a few minutes."
+	$(INSTALL) torch
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/.extras: .venv/.main
+	$(INSTALL) --editable ".[$(EXTRAS)]"
+	touch $@

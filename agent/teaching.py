@@ -1,0 +1,79 @@
+"""The user's word on an answer, which replaces whatever that answer taught by itself."""
+
+from dataclasses import replace
+
+from lampwright.agent.wave import Attempt, Tools
+from lampwright.memory.edits import Edit
+from lampwright.memory.learning import example, lesson_of
+from lampwright.memory.outcome import Outcome
+from lampwright.memory.records import Draft, Entry, Evidence, Kind
+from lampwright.memory.store import Memory
+from lampwright.tasks.errors import InputError
+from lampwright.tasks.grading import same_answer
+
+_QUOTED = 300
+
+
+def teach(
+    tools: Tools, attempt: Attempt, *, right: bool, answer: str | None = None
+) -> tuple[list[Entry], list[int]]:
+    """`answer` is the true one, where the given one was not `right`. Returns what was learned and withdrawn."""
+    memory, before = tools.memory, attempt.outcome
+    if memory is None or not tools.settings.learns:
+        raise InputError("Nothing can be taught while the memory is off or frozen.")
+    if before is None or attempt.lesson is None:
+        raise InputError("The last problem has no answer to judge.")
+    if right and before.answer is None:
+        raise InputError("The reply has no final answer to confirm. Give it with /answer.")
+    outcome = replace(before, success=right, evidence=Evidence.USER)
+    lesson = lesson_of(outcome, tools.settings.memory_mode, tools.output_of, attempt.checker)
+    if right and before.success is not False:  # What the curator made of a right answer still holds.
+        lesson.edits += [
+            edit for edit in attempt.lesson.edits if edit.draft is None or edit.draft.kind.is_lesson
+        ]
+    with memory.transaction():
+        taught = _about(memory, outcome)
+        if attempt.change is not None and not _is_undone(memory, attempt.change):
+            memory.undo(attempt.change)
+        if not right:
+            lesson.episode = None
+            lesson.edits += [*_withdrawals(memory, outcome), *_corrections(outcome, answer)]
+        with memory.change(f"your verdict on problem {outcome.problem.id}") as change:
+            learned, _ = lesson.write(memory, change)
+        remaining = {entry.text for entry in [*_about(memory, outcome), *learned]}
+    attempt.change = change.id
+    withdrawn = {entry.id for entry in [*taught, *attempt.learned] if entry.text not in remaining}
+    attempt.learned = learned
+    return learned, sorted(withdrawn)
+
+
+def _is_undone(memory: Memory, change_id: int) -> bool:
+    return next((change.undone_by is not None for change in memory.history() if change.id == change_id), True)
+
+
+def _about(memory: Memory, outcome: Outcome) -> list[Entry]:
+    kinds = (Kind.EXAMPLE, Kind.STRATEGY, Kind.PITFALL)
+    return [entry for kind in kinds for entry in memory.with_cue(kind, outcome.problem.question)]
+
+
+def _withdrawals(memory: Memory, outcome: Outcome) -> list[Edit]:
+    """What the same wrong answer taught on earlier occasions."""
+    entries, wrong = _about(memory, outcome), outcome.answer
+    examples = [
+        e for e in entries if wrong and same_answer(outcome.problem, e.data.get("answer") or "", wrong)
+    ]
+    strategies = [entry for entry in entries if examples and entry.kind is Kind.STRATEGY]
+    return [Edit(None, (entry.id,)) for entry in (*examples, *strategies)]
+
+
+def _corrections(outcome: Outcome, answer: str | None) -> list[Edit]:
+    problem = outcome.problem
+    if answer is not None:
+        draft = example(problem, f"The answer is \\boxed{{{answer}}}.", answer, Evidence.USER)
+        if draft is None:
+            raise InputError("This problem is too long to be stored with its answer.")
+        return [Edit(replace(draft, data={**draft.data, "worked": False}))]
+    if outcome.answer is None:
+        return []
+    text = f"{outcome.answer[:_QUOTED]} is a wrong answer to: {problem.question[:_QUOTED]}"
+    return [Edit(Draft(kind=Kind.PITFALL, text=text, cue=problem.question, evidence=Evidence.USER))]

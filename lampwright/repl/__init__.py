@@ -1,0 +1,1 @@
+"""The REPL: `lampwright` with no subcommand."""

@@ -1,0 +1,251 @@
+"""What a line typed into the REPL does. Each command's docstring is its help."""
+
+import difflib
+import re
+import shlex
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.text import Text
+
+from lampwright.cli.solver_options import assign
+from lampwright.cli.source_options import open_with_notices
+from lampwright.memory.records import Draft, Evidence, Kind
+from lampwright.memory_views import describe, entries_view, matches_view
+from lampwright.repl.session import Session
+from lampwright.tasks.errors import InputError, LampwrightError
+from lampwright.tasks.options import SourceOptions
+from lampwright.terminal import err, out, plain, print_json
+
+_ENTRIES_SHOWN = 15
+
+
+@dataclass(frozen=True)
+class Command:
+    run: Callable[[Session, str], None]
+    argument: str
+    """As the help shows it. In brackets, it is optional."""
+
+    @property
+    def help(self) -> str:
+        return self.run.__doc__ or ""
+
+
+COMMANDS: dict[str, Command] = {}
+
+
+def command(name: str, argument: str = "") -> Callable[[Callable[[Session, str], None]], None]:
+    return lambda run: COMMANDS.update({name: Command(run, argument)})
+
+
+def execute(session: Session, line: str) -> None:
+    if not line.startswith("/"):
+        return solve(session, line)
+    name, *rest = line.split(maxsplit=1)
+    if (found := COMMANDS.get(name)) is None:
+        close = difflib.get_close_matches(name, COMMANDS, n=1)
+        raise InputError(
+            f"There is no command {name}. " + (f"Did you mean {close[0]}?" if close else "Try /help.")
+        )
+    if (rest and not found.argument) or (not rest and found.argument[:1] not in ("", "[")):
+        raise InputError(f"Usage: {name} {found.argument}".strip())
+    return found.run(session, "".join(rest))
+
+
+def solve(session: Session, question: str, *, fresh: bool = False) -> None:
+    from lampwright.solver import make_item
+    from lampwright.views.result import result_view
+    from lampwright.views.thinking import thinking
+
+    item = make_item(session.solved, question)
+    session.agent.refuse_unsolvable(item)
+    agent = session.loaded_agent
+    with thinking(err) as listener:
+        [attempt] = agent.solve([item], session.solved, listener=listener, fresh=fresh)
+    assert attempt.result is not None
+    session.solved, session.last = session.solved + 1, attempt
+    if session.as_json:
+        print_json(attempt.result.model_dump(mode="json"))
+    if attempt.error:
+        raise LampwrightError(attempt.error)
+    if not session.as_json:
+        out.print(result_view(attempt.result), soft_wrap=True)
+
+
+def _say(session: Session, *content: object) -> None:
+    (err if session.as_json else out).print(
+        *(plain(each) if isinstance(each, str) else each for each in content)
+    )
+
+
+def _teach(session: Session, *, right: bool, answer: str | None = None) -> None:
+    from lampwright.agent.teaching import teach
+
+    learned, withdrawn = teach(session.loaded_agent.tools, session.last, right=right, answer=answer)
+    lines = [f"Withdrew {', '.join(f'#{id_}' for id_ in withdrawn)}."] if withdrawn else []
+    lines += [f"Learned {entry.kind} #{entry.id}." for entry in learned]
+    _say(session, " ".join(lines) or "Noted.")
+
+
+@command("/right")
+def _right(session: Session, _: str) -> None:
+    """Confirm the last answer."""
+    _teach(session, right=True)
+
+
+@command("/wrong")
+def _wrong(session: Session, _: str) -> None:
+    """Reject the last answer, and withdraw what it taught."""
+    _teach(session, right=False)
+
+
+@command("/answer", "X")
+def _answer(session: Session, answer: str) -> None:
+    """Give the true answer to the last problem."""
+    from lampwright.tasks.grading import same_answer
+
+    last = session.last
+    if last.checker and not (verdict := last.checker(last.problem, f"\\boxed{{{answer}}}")).correct:
+        raise InputError(f"The checker rejects that answer. {verdict.reason}")
+    given = last.chosen.answer if last.chosen else None
+    _teach(session, right=given is not None and same_answer(last.problem, given, answer), answer=answer)
+
+
+@command("/note", "TEXT")
+def _note(session: Session, text: str) -> None:
+    """Add a note of your own to the cheatsheet."""
+    with session.agent.memory.change("your note") as change:
+        entry = change.add(Draft(kind=Kind.NOTE, text=text, evidence=Evidence.USER))
+    _say(session, f"Added note #{entry.id}." if entry else "The cheatsheet already has that.")
+
+
+@command("/retry")
+def _retry(session: Session, _: str) -> None:
+    """Try the last problem again, another way."""
+    solve(session, session.last.problem.question, fresh=True)
+
+
+@command("/why")
+def _why(session: Session, _: str) -> None:
+    """Show every step behind the last answer."""
+    from lampwright.views.result import trace_view
+
+    assert session.last.result is not None
+    _say(session, trace_view(session.last.result))
+
+
+@command("/memory", "[TEXT]")
+def _memory(session: Session, text: str) -> None:
+    """Show the newest entries, or those nearest to a text."""
+    memory = session.agent.memory
+    if not (count := memory.count()):
+        _say(session, "The cheatsheet is empty.")
+    elif text:
+        _say(session, matches_view(memory.search(text, _ENTRIES_SHOWN)))
+    else:
+        _say(session, entries_view(deque(memory.entries(), _ENTRIES_SHOWN)), f"{count:,} in all.")
+
+
+@command("/forget", "ID")
+def _forget(session: Session, number: str) -> None:
+    """Remove an entry."""
+    if not re.fullmatch(r"#?[0-9]{1,18}", number):
+        raise InputError(f"{number!r} is not an entry's number. /memory shows them.")
+    with session.agent.memory.change("your removal") as change:
+        change.retire(int(number.lstrip("#")))
+    _say(session, f"Removed #{number.lstrip('#')}. /undo brings it back.")
+
+
+@command("/undo")
+def _undo(session: Session, _: str) -> None:
+    """Reverse the last change to the cheatsheet."""
+    _say(session, f"Undone: {describe(session.agent.memory.undo_last())}.")
+
+
+@command("/export", "FILE")
+def _export(session: Session, name: str) -> None:
+    """Save the memory as .db, .jsonl or .md."""
+    from lampwright.memory.exchange import export_memory
+
+    _say(session, export_memory(session.agent.memory, _path(name)).summary)
+
+
+@command("/import", "FILE")
+def _import(session: Session, name: str) -> None:
+    """Merge another memory into this one."""
+    from lampwright.memory.exchange import import_memory
+
+    _say(session, import_memory(session.agent.memory, _path(name)).summary)
+
+
+@command("/run", "FILE [LIMIT]")
+def _run(session: Session, text: str) -> None:
+    """Solve the problems of a file or a built-in task."""
+    from lampwright.batch import run_batch
+    from lampwright.views.progress import follow, summary_view
+
+    match = re.fullmatch(r"(.+?)(?:\s+([0-9]{1,9}))?", text, re.DOTALL)
+    assert match is not None
+    if match[1] == "-":
+        raise InputError("The REPL is reading standard input itself. Name a file.")
+    options = SourceOptions(limit=int(match[2]) if match[2] else None, seed=session.agent.settings.seed)
+    problems = open_with_notices(str(_path(match[1])), options)
+    _say(session, summary_view(follow(run_batch(session.loaded_agent, problems, None), problems.total)))
+
+
+def _switch(session: Session, setting: str, value: str) -> None:
+    if value:
+        session.change(assign(session.values, [f"{setting}={value}"]))
+    _say(session, f"{setting} = {getattr(session.agent.settings, setting)}")
+
+
+@command("/model", "[NAME]")
+def _model(session: Session, name: str) -> None:
+    """Show or change the model."""
+    _switch(session, "model", name)
+
+
+@command("/solver", "[NAME]")
+def _solver(session: Session, name: str) -> None:
+    """Show or change the solver."""
+    _switch(session, "solver", name)
+
+
+@command("/mode", "[NAME]")
+def _mode(session: Session, name: str) -> None:
+    """Show or change the memory mode."""
+    _switch(session, "memory_mode", name)
+
+
+@command("/set", "NAME=VALUE")
+def _set(session: Session, assignment: str) -> None:
+    """Change any other setting, such as budget=5."""
+    session.change(assign(session.values, [assignment]))
+    _say(session, assignment)
+
+
+@command("/help")
+def _help(session: Session, _: str) -> None:
+    """Show this."""
+    lines = [
+        Text.assemble((f"{name} {c.argument}".ljust(19), "cyan"), c.help) for name, c in COMMANDS.items()
+    ]
+    keys = "Type or paste a problem. Alt-Enter starts a new line, Ctrl-C stops the problem, Ctrl-D leaves."
+    _say(session, Text("\n").join([Text(keys), *lines]))
+
+
+@command("/quit")
+def _quit(session: Session, _: str) -> None:
+    """Leave."""
+    raise EOFError
+
+
+def _path(text: str) -> Path:
+    """A name as typed, or as a terminal quotes a file that was dropped on it."""
+    with suppress(ValueError):
+        if len(words := shlex.split(text)) == 1 and (text[0] in "'\"" or "\\ " in text):
+            text = words[0]
+    return Path(text).expanduser()

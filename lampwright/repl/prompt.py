@@ -1,0 +1,70 @@
+"""Reading lines at a terminal, with history and completion."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import get_args
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
+from prompt_toolkit.document import Document
+from prompt_toolkit.history import FileHistory, History, InMemoryHistory
+from prompt_toolkit.key_binding import KeyBindings
+from prompt_toolkit.patch_stdout import patch_stdout
+
+from lampwright.agent.backbones.catalogue import COUNTDOWN_TINY, CPU_DEFAULTS, GPU_DEFAULT
+from lampwright.agent.settings import SolverName
+from lampwright.memory.recall import Mode
+from lampwright.memory.store import default_path
+from lampwright.repl.commands import COMMANDS
+from lampwright.repl.session import Session
+from lampwright.terminal import harmless
+
+_CHOICES = {
+    "/model": (COUNTDOWN_TINY, GPU_DEFAULT, *CPU_DEFAULTS),
+    "/solver": get_args(SolverName),
+    "/mode": tuple(mode.value for mode in Mode),
+}
+
+
+def typed_lines(session: Session) -> Iterator[str]:
+    keys = KeyBindings()
+    keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
+    prompt = PromptSession[str](
+        "› ",
+        history=_history(),
+        completer=_Commands(),
+        key_bindings=keys,
+        bottom_toolbar=lambda: harmless(session.state),
+        refresh_interval=0.3,
+        reserve_space_for_menu=4,
+    )
+    while True:
+        with suppress(KeyboardInterrupt):  # Drops what was typed, as a shell does.
+            with patch_stdout(raw=True):  # Notices from the loading model appear above the prompt.
+                line = prompt.prompt()
+            yield line
+
+
+def _history() -> History:
+    file = default_path().with_name("history")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch(mode=0o600)
+    except OSError:
+        return InMemoryHistory()
+    return FileHistory(file)
+
+
+class _Commands(Completer):
+    def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
+        name, space, argument = document.text_before_cursor.partition(" ")
+        if name.startswith("/") and not space:
+            for known, command in COMMANDS.items():
+                if known.startswith(name):
+                    yield Completion(known, -len(name), display_meta=command.help)
+        elif name in _CHOICES:
+            yield from (
+                Completion(choice, -len(argument)) for choice in _CHOICES[name] if choice.startswith(argument)
+            )
+        elif name in COMMANDS and COMMANDS[name].argument.startswith("FILE"):
+            yield from PathCompleter(expanduser=True).get_completions(Document(argument), complete_event)

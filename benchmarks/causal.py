@@ -22,9 +22,9 @@ from transformers import AutoModelForCausalLM
 
 from lampwright.agent.backbones.base import Message
 from lampwright.agent.backbones.catalogue import find_model
-from lampwright.agent.backbones.causal.attention import Cache
 from lampwright.agent.backbones.causal.backbone import CausalBackbone
 from lampwright.agent.backbones.causal.engine import Row
+from lampwright.agent.backbones.causal.pages import Cache
 from lampwright.agent.backbones.loading import load_backbone
 from lampwright.agent.settings import Settings
 
@@ -46,7 +46,7 @@ def timed(batch: int, generate: Callable[[Callable[[], None]], None]) -> Speeds:
 def ours(backbone: CausalBackbone, batch: int) -> Speeds:
     def generate(mark: Callable[[], None]) -> None:
         backbone.forget()
-        rows, marked = [Row(prompt, PROMPT + 2 * NEW) for prompt in prompts(batch).tolist()], PROMPT
+        rows, marked = [Row(prompt) for prompt in prompts(batch).tolist()], PROMPT
         for ready, hidden in backbone._engine.run(rows):
             for row, token in zip(ready, backbone._sampling_logits(hidden).argmax(-1).tolist(), strict=True):
                 row.tokens.append(token)
@@ -93,7 +93,7 @@ def divergence(backbone: CausalBackbone, reference: AutoModelForCausalLM, proble
         exact = reference(torch.tensor([tokens])).logits[0].log_softmax(-1)
         # Prompts and written tokens take different paths through attention, so both are measured.
         cache, parts = (
-            Cache(len(tokens), model.cache_dtype),
+            Cache(),
             [tokens[:-STEPWISE], *([t] for t in tokens[-STEPWISE:])],
         )
         logits = model.head(torch.cat([model.extend([(cache, part)]) for part in parts])).float()

@@ -4,16 +4,18 @@ python benchmarks/serve.py
 """
 
 import argparse
-import asyncio
+import json
 import os
 import re
 import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-
-import openai
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from functools import partial
+from http.client import HTTPConnection
+from typing import Any
 
 from lampwright.tasks import countdown
 from lampwright.tasks.checkers import check_countdown
@@ -44,30 +46,33 @@ def host() -> Iterator[str]:
             process.terminate()
 
 
-async def ask_all(url: str, questions: Sequence[str], clients: int) -> tuple[float, int]:
+def ask(url: str, question: str) -> dict[str, Any]:
+    """Plain HTTP, so that 32 clients in one process do not become the bottleneck. Nothing is retried."""
+    body = {"model": MODEL, "messages": [{"role": "user", "content": question}]}
+    with closing(HTTPConnection(url.removeprefix("http://"), timeout=60)) as connection:
+        connection.request("POST", "/v1/chat/completions", json.dumps(body).encode())
+        completion: dict[str, Any] = json.load(connection.getresponse())
+    return completion
+
+
+def ask_all(url: str, questions: Sequence[str], clients: int) -> tuple[float, int]:
     """Each client asks its next question once it has an answer. Gives seconds, and puzzles solved."""
-    waiting, solved = iter(questions), []
-
-    async def client() -> None:
-        for question in waiting:
-            completion = await api.chat.completions.create(
-                model=MODEL, messages=[{"role": "user", "content": question}]
-            )
-            # Checked here, so that a reply to another client's question would show.
-            verdict = check_countdown(
-                Problem("", question, Task.COUNTDOWN), completion.choices[0].message.content or ""
-            )
-            if verdict.correct != completion.to_dict()["lampwright"]["correct"]:  # type: ignore[index]
-                sys.exit(
-                    f"The reply to {question!r} is not the one that the host judged: {completion.to_json()}"
-                )
-            solved.append(bool(verdict.correct))
-
-    # Without retries, any request that is lost or refused ends the benchmark.
-    async with openai.AsyncOpenAI(base_url=f"{url}/v1", api_key="none", max_retries=0) as api:
+    with ThreadPoolExecutor(clients) as threads:
         started = time.perf_counter()
-        await asyncio.gather(*(client() for _ in range(clients)))
-        return time.perf_counter() - started, sum(solved)
+        completions = list(threads.map(partial(ask, url), questions))
+        seconds = time.perf_counter() - started
+    return seconds, sum(map(is_solved, questions, completions))
+
+
+def is_solved(question: str, completion: dict[str, Any]) -> bool:
+    """Checked here, so that a reply to another client's question would show."""
+    if "error" in completion:
+        sys.exit(f"{question!r} was lost: {completion['error']['message']}")
+    reply = completion["choices"][0]["message"]["content"]
+    is_right = bool(check_countdown(Problem("", question, Task.COUNTDOWN), reply).correct)
+    if is_right != completion["lampwright"]["correct"]:
+        sys.exit(f"{reply!r} is not the reply that the host judged for {question!r}.")
+    return is_right
 
 
 def main() -> None:
@@ -76,9 +81,9 @@ def main() -> None:
     questions = [puzzle.question for puzzle in countdown.draw("test", 0)[: parser.parse_args().problems]]
     rates = []
     with host() as url:
-        asyncio.run(ask_all(url, questions[:CLIENTS], CLIENTS))
+        ask_all(url, questions[:CLIENTS], CLIENTS)
         for clients in (1, CLIENTS):
-            seconds, solved = asyncio.run(ask_all(url, questions, clients))
+            seconds, solved = ask_all(url, questions, clients)
             rates.append(len(questions) / seconds)
             print(
                 f"{clients:>2} at once: {rates[-1]:.1f} a second, {len(questions)} answered, {solved} solved"

@@ -24,9 +24,11 @@ def chunked(rows: Sequence[T], settings: Settings) -> list[Sequence[T]]:
 class PooledBackbone:
     def __init__(self, pool: "Pool", role: Role, settings: Settings) -> None:
         self._pool, self._role, self._settings = pool, role, settings
-        self.context = pool.loaded.contexts[role]
+        self.context, self._chat = pool.loaded.contexts[role], pool.loaded.chats[role]
 
     def count_tokens(self, messages: Conversation) -> int:
+        if self._chat is not None:
+            return len(self._chat.encode(messages))
         [tokens] = self._pool.map(Worker.count_tokens, [[messages]], self._role)
         return tokens
 

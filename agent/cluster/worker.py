@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal, cast
+from typing import TYPE_CHECKING, Literal, cast
 
 from lampwright.agent.agent import Agent
 from lampwright.agent.backbones.base import Backbone, Conversation, Cost, Generation, Judgement, Request
@@ -16,6 +16,9 @@ from lampwright.agent.solvers.search import Candidate
 from lampwright.agent.wave import Attempt, Wave
 from lampwright.tasks.problem import Item
 
+if TYPE_CHECKING:
+    from lampwright.agent.backbones.chat import Chat
+
 Role = Literal["backbone", "curator"]
 
 
@@ -26,6 +29,8 @@ class Loaded:
     max_tokens: int | None
     curator_tokens: int
     contexts: dict[Role, int]
+    chats: dict[Role, "Chat | None"]
+    """The tokenizers, since fitting a prompt counts it many times. A server has none."""
     notices: list[str]
 
 
@@ -67,7 +72,8 @@ class Worker:
         if tools.curator is not None:
             self._models["curator"] = tools.curator
         contexts = {role: model.context for role, model in self._models.items()}
-        return Loaded(tools.settings.max_tokens, tools.curator_tokens, contexts, notices)
+        chats = {role: _chat_of(model) for role, model in self._models.items()}
+        return Loaded(tools.settings.max_tokens, tools.curator_tokens, contexts, chats, notices)
 
     def solve(self, assignments: Sequence[Assignment], is_followed: bool) -> list[Solution]:
         attempts = [self._attempt(assignment) for assignment in assignments]
@@ -99,6 +105,10 @@ class Worker:
         attempt.candidates, attempt.pending = list(assignment.stored), list(assignment.stored)
         attempt.checker, _ = self._agent._checkers(assignment.item)
         return attempt
+
+
+def _chat_of(backbone: Backbone) -> "Chat | None":
+    return getattr(getattr(backbone, "model", None), "chat", None)
 
 
 def _leave_ungraded(wave: Wave, attempt: Attempt) -> Result:

@@ -14,11 +14,11 @@ from rich.text import Text
 from lampwright.cli.solver_options import assign
 from lampwright.cli.source_options import open_with_notices
 from lampwright.memory.records import Draft, Evidence, Kind
-from lampwright.memory_views import describe, entries_view, matches_view
 from lampwright.repl.session import Session
 from lampwright.tasks.errors import InputError, LampwrightError
 from lampwright.tasks.options import SourceOptions
 from lampwright.terminal import err, out, plain, print_json
+from lampwright.views.memory import describe, entries_view, matches_view
 
 _ENTRIES_SHOWN = 15
 

@@ -19,7 +19,7 @@ def save(report: Report, *, html: Path | None, csv: Path | None) -> None:
     texts = {}
     if html:
         if find_spec("matplotlib") is None:
-            raise InputError("--html needs matplotlib: pip install 'lampwright[report]'")
+            raise InputError("--html needs matplotlib. In the checkout: pip install '.[report]'")
         from lampwright.reports.page import page_text
 
         texts[html] = page_text(report)

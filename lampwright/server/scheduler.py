@@ -3,6 +3,7 @@
 import asyncio
 import queue
 import threading
+import time
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
@@ -12,9 +13,11 @@ from typing import Any, Generic, TypeVar
 In = TypeVar("In")
 Out = TypeVar("Out")
 
-# Clients that were answered together come back together, but not in the same instant.
-_LINGER_SECONDS = 0.004
-_MOST_LINGERS = 64
+# Clients that were answered together come back together, but not in the same instant. If the first one back
+# ran alone, they would take turns in two batches for ever. So the others get a moment, unless they are all in.
+_PATIENCE = 0.2
+"""As a share of the time that the last batches took."""
+_MOST_PATIENCE_SECONDS = 0.1
 
 
 class AbandonedError(Exception):
@@ -46,6 +49,8 @@ class _Kind:
 class Scheduler:
     def __init__(self) -> None:
         self.jobs = self.batches = 0
+        self._behind = 0
+        """The jobs that were waiting when the last batch ended, before any of its clients could be back."""
         self._waiting: queue.SimpleQueue[tuple[_Kind, Job[Any]] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._serve, name="model", daemon=True)
         self._thread.start()
@@ -68,20 +73,25 @@ class Scheduler:
         self._thread.join()
 
     def _serve(self) -> None:
-        is_crowded = False
-        while kinds := self._gather(_LINGER_SECONDS if is_crowded else 0):
-            is_crowded = sum(map(len, kinds.values())) > 1
+        expected, patience = 0, 0.0
+        while kinds := self._gather(expected, patience):
+            taken, started = sum(map(len, kinds.values())), time.monotonic()
             self._run_all(kinds)
+            expected = taken + self._behind
+            patience = min(_PATIENCE * (time.monotonic() - started), _MOST_PATIENCE_SECONDS)
 
-    def _gather(self, linger: float) -> dict[_Kind, list[Job[Any]]]:
-        """Wait for a job, and take all that are there with it. Empty once closed."""
+    def _gather(self, expected: int, patience: float) -> dict[_Kind, list[Job[Any]]]:
+        """Wait for a job, and take all that come with it. Empty once closed."""
         kinds: dict[_Kind, list[Job[Any]]] = {}
-        arrival, lingers = self._waiting.get(), 0
+        deadline = time.monotonic() + patience
+        arrival = self._waiting.get()
         while arrival is not None:
             kinds.setdefault(arrival[0], []).append(arrival[1])
-            lingers += self._waiting.empty()
+            expected -= 1
             try:
-                arrival = self._waiting.get(timeout=linger if lingers <= _MOST_LINGERS else 0)
+                arrival = self._waiting.get(
+                    timeout=max(0, deadline - time.monotonic()) if expected > 0 else 0
+                )
             except queue.Empty:
                 return kinds
         return {}
@@ -106,6 +116,7 @@ class Scheduler:
                     jobs[0].outcome.set_exception(error)
                 return
         else:
+            self._behind = self.waiting
             for job, outcome in zip(jobs, outcomes, strict=True):
                 with suppress(InvalidStateError):  # Its client has left.
                     job.outcome.set_result(outcome)

@@ -1,48 +1,130 @@
-"""Attention over a packed batch: many sequences side by side in one row, each with its own cache.
+"""Attention over a packed batch: many sequences side by side in one row, with no padding."""
 
-There is no padding, and no cache is copied between steps.
-"""
-
+import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding_bag, scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from lampwright.agent.backbones.causal.stores import PagedStore, Store
+from lampwright.agent.backbones.causal.pages import PAGE, Cache, Pool
 
 NAME = "lampwright_packed"
 
 
-@dataclass(eq=False)
-class Cache:
-    """The keys and values of `tokens`, with room for `capacity`."""
+class Packed:
+    """One pass's new tokens, and where their sequences' keys and values are. Every layer uses the same one."""
 
-    capacity: int
-    dtype: torch.dtype
-    tokens: list[int] = field(default_factory=list)
-    layers: dict[int, Store] = field(default_factory=dict)
+    def __init__(
+        self, pool: Pool, work: Sequence[tuple[Cache, int]], device: torch.device, keep: bool
+    ) -> None:
+        """`work` has each sequence's cache and its number of new tokens, in the order of the row.
 
-    def layer(self, index: int, like: Tensor) -> Store:
-        if index not in self.layers:
-            self.layers[index] = (PagedStore if like.is_cpu else Store)(like, self.capacity, self.dtype)
-        return self.layers[index]
+        Without `keep`, the pass leaves nothing behind, and so can have gradients.
+        """
+        self._keep = keep
+        places = []
+        for cache, count in work:
+            pool.reserve(cache, count)
+            places += [
+                (cache.pages[p // PAGE].index, p) for p in range(len(cache.tokens), len(cache.tokens) + count)
+            ]
+        self._pages, self.positions = torch.tensor(places, device=device).T
+        self._pool, self._pages_needed = pool, max(page for page, _ in places) + 1
+        starts = itertools.accumulate((count for _, count in work), initial=0)
+        spans = [
+            (cache, slice(*ends)) for (cache, _), ends in zip(work, itertools.pairwise(starts), strict=True)
+        ]
+        singles = {span.start: cache for cache, span in spans if keep and span.stop - span.start == 1}
+        self._runs = [(cache, span) for cache, span in spans if span.start not in singles]
+        self._singles = _Singles(singles, device) if singles else None
 
-    def copy_from(self, other: "Cache", length: int) -> None:
-        self.tokens = other.tokens[:length]
-        for index, theirs in other.layers.items():
-            self.layer(index, theirs.values).copy_from(theirs, length)
+    def attend(self, layer: int, q: Tensor, k: Tensor, v: Tensor, scale: float, window: int | None) -> Tensor:
+        """All are [tokens, heads, size], as is the result."""
+        keys, values = self._pool.layer(layer, v[0], self._pages_needed)
+        if self._keep:
+            offsets = self.positions % PAGE
+            keys[self._pages, :, :, offsets], values[self._pages, :, offsets] = k.to(keys), v.to(values)
+        if self._singles and not self._runs:
+            return self._singles.attend(q * scale, keys, values, window).to(q.dtype)
+        mixed = torch.empty_like(q)
+        if self._singles:
+            rows = self._singles.rows
+            mixed[rows] = self._singles.attend(q[rows] * scale, keys, values, window).to(q.dtype)
+        for cache, run in self._runs:
+            pages, past = [page.index for page in cache.pages], len(cache.tokens)
+            # Keys and values are rounded as they are stored, so that no reply depends on what was cached when.
+            seen = (
+                torch.cat(
+                    [kept[pages].transpose(0, 1).flatten(1, 2)[:, :past], new[run].transpose(0, 1).to(kept)],
+                    1,
+                )
+                for kept, new in ((keys.mT, k), (values, v))
+            )
+            mixed[run] = _attend_run(q[run], *(each.to(q) for each in seen), scale=scale, window=window)
+        return mixed
 
-    @property
-    def bytes(self) -> int:
-        """Of the part in use. On a CPU, the rest is never touched and takes no memory."""
-        return sum(2 * store.values[:, : len(self.tokens)].nbytes for store in self.layers.values())
+
+def _attend_run(q: Tensor, *seen: Tensor, scale: float, window: int | None) -> Tensor:
+    keys, values = seen  # [kv_heads, tokens, size], the run's own last
+    positions = torch.arange(keys.shape[1], device=q.device)
+    distance = positions[-len(q) :, None] - positions
+    mask = (distance >= 0) & (distance < (window or len(positions)))
+    grouped = q.shape[1] != len(keys)
+    mixed = scaled_dot_product_attention(
+        q.transpose(0, 1)[None], keys[None], values[None], mask, scale=scale, enable_gqa=grouped
+    )
+    return mixed[0].transpose(0, 1)
 
 
-Packed = Sequence[tuple[Cache, int]]
-"""Each sequence's cache and its number of new tokens, in the order in which they lie in the row."""
+class _Singles:
+    """The sequences that have one new token, which is every one that is writing.
+
+    For one query, both of attention's products are weighted sums of a cache's rows. `embedding_bag` does
+    those for all sequences in one call, at the speed of memory, straight from pages and in float16 too.
+    """
+
+    def __init__(self, caches: dict[int, Cache], device: torch.device) -> None:
+        self.rows = torch.tensor(list(caches), device=device)
+        longest = max(len(cache.pages) for cache in caches.values())
+        padded = [cache.pages + cache.pages[:1] * (longest - len(cache.pages)) for cache in caches.values()]
+        self._table = torch.tensor([[page.index for page in pages] for pages in padded], device=device)
+        own = [len(cache.tokens) for cache in caches.values()]
+        self._distance = torch.tensor(own, device=device)[:, None, None] - torch.arange(
+            max(own) + 1, device=device
+        )
+        self._bags: dict[tuple[int, ...], tuple[Tensor, Tensor]] = {}
+
+    def attend(self, q: Tensor, keys: Tensor, values: Tensor, window: int | None) -> Tensor:
+        count, heads, size = q.shape
+        if (shape := (heads, keys.shape[1], size)) not in self._bags:
+            self._bags[shape] = self._rows_to_sum(*shape)
+        key_rows, value_rows = self._bags[shape]
+        channels = q.to(keys)[:, :, None].expand(-1, -1, self._table.shape[1], -1)
+        scores = _weighted_sums(keys, key_rows, channels).view(count, heads, -1)[
+            ..., : self._distance.shape[-1]
+        ]
+        hidden = self._distance < 0 if window is None else (self._distance < 0) | (self._distance >= window)
+        return _weighted_sums(values, value_rows, scores.masked_fill(hidden, -torch.inf).softmax(-1)).view(
+            q.shape
+        )
+
+    def _rows_to_sum(self, heads: int, kv_heads: int, size: int) -> tuple[Tensor, Tensor]:
+        """A bag of keys' channels for each sequence, head and page; a bag of values for each sequence and head."""
+        steps = torch.arange(max(heads, size, PAGE), device=self._table.device)
+        blocks = (self._table[:, None] * kv_heads + steps[:heads, None] // (heads // kv_heads))[..., None]
+        tokens = (blocks * PAGE + steps[:PAGE]).flatten(2)[..., : self._distance.shape[-1]]
+        # Past a sequence's end the weight is 0, but the row must still hold numbers.
+        tokens = torch.where(self._distance < 0, tokens[..., :1], tokens)
+        return (blocks * size + steps[:size]).flatten(0, 2).int(), tokens.flatten(0, 1).int()
+
+
+def _weighted_sums(pages: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
+    return embedding_bag(
+        rows, pages.flatten(0, 2), mode="sum", per_sample_weights=weights.reshape(rows.shape)
+    )
 
 
 def packed_attention(
@@ -58,15 +140,8 @@ def packed_attention(
     **_: Any,
 ) -> tuple[Tensor, None]:
     layer: Any = module.layer_idx
-    counts, scale = [count for _, count in packed], scaling or query.shape[-1] ** -0.5
-    mixed = []
-    for (cache, count), q, k, v in zip(
-        packed, *(x[0].split(counts, 1) for x in (query, key, value)), strict=True
-    ):
-        store = cache.layer(layer, v)
-        store.write(len(cache.tokens), k, v)
-        mixed.append(store.attend(q, len(cache.tokens) + count, scale, sliding_window))
-    return torch.cat(mixed, 1).transpose(0, 1)[None], None
+    q, k, v = (each[0].transpose(0, 1) for each in (query, key, value))
+    return packed.attend(layer, q, k, v, scaling or q.shape[-1] ** -0.5, sliding_window)[None], None
 
 
 AttentionInterface.register(NAME, packed_attention)

@@ -61,10 +61,12 @@ class CausalBackbone:
             if error := overflow(len(prompt), request.max_tokens, self.context):
                 done[index] = Generation.failed(error)
             else:
-                row = Row(prompt + given, len(prompt) + request.max_tokens)
+                row = Row(prompt + given)
                 replies[row] = _Reply(index, request, len(prompt), len(given), random.Random(request.seed))
 
-        for rows, hidden in self._engine.run([row for row in replies if len(row.tokens) < row.capacity]):
+        for rows, hidden in self._engine.run(
+            [row for row, reply in replies.items() if reply.given < reply.request.max_tokens]
+        ):
             tokens = self._next_tokens(hidden, [replies[row] for row in rows])
             for row, token, latent in zip(rows, tokens, hidden, strict=True):
                 reply = replies[row]
@@ -76,9 +78,9 @@ class CausalBackbone:
 
     def judge(self, texts: Sequence[str], question: str) -> list[Judgement]:
         prompts = [self.model.chat.encode_around(f"{text}\n\n", question) for text in texts]
-        rows = [Row(text + own, len(text + own)) for text, own in prompts]
+        rows = [Row(text + own) for text, own in prompts]
         gaps: dict[Row, float] = {}
-        for ready, hidden in self._engine.run([row for row in rows if row.capacity <= self.context]):
+        for ready, hidden in self._engine.run([row for row in rows if len(row.tokens) <= self.context]):
             true, false = self._sampling_logits(hidden)[:, self.model.chat.true_and_false].T
             gaps |= zip(ready, (true - false).tolist(), strict=True)
             for row in ready:
@@ -132,7 +134,7 @@ class CausalBackbone:
         row.tokens.append(token)
         if reply.request.latents:
             reply.latents.append(latent)
-        if len(row.tokens) == row.capacity:
+        if len(row.tokens) - reply.start == reply.request.max_tokens:
             row.done = True
         elif reply.request.one_step:
             step = self.model.chat.decode(row.tokens[reply.start + reply.given :])

@@ -9,21 +9,19 @@ import torch
 from torch import Tensor
 
 from lampwright.agent.backbones.batching import ShrinkingBatches
-from lampwright.agent.backbones.causal.attention import Cache
 from lampwright.agent.backbones.causal.model import CausalModel
+from lampwright.agent.backbones.causal.pages import Cache
 
 _TOKENS_PER_PASS = 512
+# Finished rows' caches are kept for later prompts while all caches together take less than this.
 _KEPT_BYTES = 2 << 30
 # A row waits for another to compute a common prefix only if that saves at least this many tokens.
 _WORTH_WAITING = 8
-# Enough tokens for one verifier's question to take the place of another's.
-_SLACK = 48
 
 
 @dataclass(eq=False)
 class Row:
     tokens: list[int]
-    capacity: int
     passes: int = 0
     done: bool = False
     cache: Cache = field(init=False)
@@ -58,14 +56,13 @@ class Engine:
     def cache_of(self, tokens: list[int]) -> Cache:
         """A kept cache that begins with these tokens."""
         if not any(kept.tokens[: len(tokens)] == tokens for kept in self._kept):
-            for [row], _ in self.run([Row(tokens, len(tokens))]):
+            for [row], _ in self.run([Row(tokens)]):
                 row.done = True
         return next(kept for kept in self._kept if kept.tokens[: len(tokens)] == tokens)
 
     def forget(self) -> None:
         self._kept.clear()
 
-    @torch.inference_mode()
     def _admit(self, waiting: list[Row], running: list[Row]) -> None:
         for row in list(waiting):
             if len(running) >= self._batches.size:
@@ -76,25 +73,9 @@ class Engine:
             known = _shared(source.tokens, wanted) if source else 0
             if any(_shared(other.tokens, wanted) >= known + _WORTH_WAITING for other in running):
                 continue
-            row.cache = self._cache_for(row, source, known)
+            row.cache = self.model.pool.fork(source or Cache(), known)
             waiting.remove(row)
             running.append(row)
-
-    def _cache_for(self, row: Row, source: Cache | None, known: int) -> Cache:
-        """One that holds the row's first `known` tokens. A kept one is taken over if little of it is lost."""
-        if (
-            source
-            and source in self._kept
-            and source.capacity >= row.capacity
-            and len(source.tokens) - known <= min(known, _SLACK)
-        ):
-            self._kept.remove(source)
-            del source.tokens[known:]
-            return source
-        cache = Cache(row.capacity + _SLACK, self.model.cache_dtype)
-        if source and known:
-            cache.copy_from(source, known)
-        return cache
 
     @torch.inference_mode()
     def _advance(self, running: list[Row]) -> tuple[list[Row], Tensor]:
@@ -116,7 +97,7 @@ class Engine:
     def _keep(self, cache: Cache) -> None:
         self._kept = deque(kept for kept in self._kept if kept.tokens != cache.tokens[: len(kept.tokens)])
         self._kept.append(cache)
-        while len(self._kept) > 1 and sum(kept.bytes for kept in self._kept) > _KEPT_BYTES:
+        while len(self._kept) > 1 and self.model.pool.bytes_in_use > _KEPT_BYTES:
             self._kept.popleft()
 
     def _make_room(self, waiting: list[Row], running: list[Row]) -> None:

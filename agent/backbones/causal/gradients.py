@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from lampwright.agent.backbones.causal.attention import Cache
 from lampwright.agent.backbones.causal.engine import Engine
 from lampwright.rewards.soft import SoftReply
 
@@ -16,9 +15,7 @@ def soft_pass(engine: Engine, before: list[int], reply: SoftReply, after: Sequen
     model, fixed = engine.model, [*before, *reply.prefix]
     ends = model.embedding(torch.tensor([fixed[-1], *after], device=model.precision.device))
     vectors = torch.cat([ends[:1], reply.embed(model.embedding), ends[1:]])
-    cache = Cache(len(fixed) - 1 + len(vectors), model.cache_dtype)
-    cache.copy_from(engine.cache_of(fixed[:-1]), len(fixed) - 1)
-    return model.extend_softly(cache, vectors)
+    return model.extend_softly(model.pool.fork(engine.cache_of(fixed[:-1]), len(fixed) - 1), vectors)
 
 
 class Differentiable(nn.Module):

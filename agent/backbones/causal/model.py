@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from transformers import CONFIG_MAPPING, MODEL_FOR_CAUSAL_LM_MAPPING, AutoModelForCausalLM, AutoTokenizer
 
 from lampwright.agent.backbones.causal import attention
-from lampwright.agent.backbones.causal.attention import Cache
+from lampwright.agent.backbones.causal.pages import Cache, Pool
 from lampwright.agent.backbones.chat import Chat
 from lampwright.agent.backbones.precision import Precision
 from lampwright.tasks.errors import InputError
@@ -70,7 +70,7 @@ class CausalModel:
             raise InputError(f"Cannot load the model in {folder}: {error}") from error
         if loaded["missing_keys"]:  # Transformers would fill them with noise.
             raise InputError(f"The checkpoint in {folder} lacks {min(loaded['missing_keys'])}.")
-        self.precision, self.cache_dtype = precision, precision.dtype
+        self.precision, self.pool = precision, Pool(precision.dtype)
         self.context: int = model.config.max_position_embeddings
         stops = model.generation_config.eos_token_id
         self.ends = {self.chat.tokenizer.eos_token_id, *(stops if isinstance(stops, list) else [stops])} - {
@@ -98,23 +98,19 @@ class CausalModel:
 
     def extend(self, work: Sequence[tuple[Cache, list[int]]]) -> Tensor:
         """Run new tokens after their caches, in one pass. Returns their final hidden states, end to end."""
-        tokens = [token for _, new in work for token in new]
-        positions = [len(cache.tokens) + offset for cache, new in work for offset in range(len(new))]
-        input_ids, position_ids = torch.tensor([[tokens], [positions]], device=self.precision.device)
-        packed = [(cache, len(new)) for cache, new in work]
-        output = self._decoder(input_ids=input_ids, position_ids=position_ids, use_cache=False, packed=packed)
+        tokens = torch.tensor([[token for _, new in work for token in new]], device=self.precision.device)
+        hidden = self._run([(cache, len(new)) for cache, new in work], keep=True, input_ids=tokens)
         for cache, new in work:
             cache.tokens += new
-        hidden: Tensor = output.last_hidden_state[0]
         return hidden
 
     def extend_softly(self, cache: Cache, vectors: Tensor) -> Tensor:
-        """Like `extend`, from embeddings [tokens, width]. The cache is of no further use."""
-        positions = len(cache.tokens) + torch.arange(len(vectors), device=vectors.device)
-        packed = [(cache, len(vectors))]
-        output = self._decoder(
-            inputs_embeds=vectors[None], position_ids=positions[None], use_cache=False, packed=packed
-        )
+        """Like `extend`, from embeddings [tokens, width], and adding nothing to the cache."""
+        return self._run([(cache, len(vectors))], keep=False, inputs_embeds=vectors[None])
+
+    def _run(self, work: Sequence[tuple[Cache, int]], *, keep: bool, **inputs: Tensor) -> Tensor:
+        packed = attention.Packed(self.pool, work, self.precision.device, keep)
+        output = self._decoder(**inputs, position_ids=packed.positions[None], use_cache=False, packed=packed)
         hidden: Tensor = output.last_hidden_state[0]
         return hidden
 

@@ -14,9 +14,9 @@ from torch import Tensor, nn
 from torch.nn.functional import kl_div, linear
 
 from lampwright.agent.backbones.base import Message
-from lampwright.agent.backbones.causal.attention import Cache
 from lampwright.agent.backbones.causal.gradients import Differentiable
 from lampwright.agent.backbones.causal.model import CausalModel, joined, joined_bias
+from lampwright.agent.backbones.causal.pages import Cache, Pool
 from lampwright.agent.backbones.kernels import ROTATION_BLOCK, Int8Linear, PackedLinear, quantise
 from lampwright.agent.backbones.precision import Precision
 
@@ -55,7 +55,7 @@ def load_causal(
         return Differentiable(layer, model.precision.linear(weight.T.contiguous(), None))
 
     if precision.is_cpu_int8 and not _use_int8(model, _cache_file(folder), notify):
-        model.precision, model.cache_dtype = Precision(precision.device, "float32"), torch.float32
+        model.precision, model.pool = Precision(precision.device, "float32"), Pool(torch.float32)
     if not model.precision.is_cpu_int8:
         model.use(make)
     model.release_stored_weights()
@@ -67,7 +67,7 @@ def _use_int8(model: CausalModel, file: Path, notify: Callable[[str], None]) -> 
     try:
         with safe_open(file, "pt") as cached:
             verdict = cached.metadata()
-            model.cache_dtype = _CACHE_DTYPES[verdict["cache"]]
+            model.pool = Pool(_CACHE_DTYPES[verdict["cache"]])
             if (divergence := float(verdict["divergence"])) <= MOST_DIVERGENCE:
                 _use_quantised(
                     model, lambda name, _: (cached.get_tensor(name), cached.get_tensor(f"{name}.scales"))
@@ -82,7 +82,7 @@ def _use_int8(model: CausalModel, file: Path, notify: Callable[[str], None]) -> 
 
 def _prepare(model: CausalModel, file: Path, notify: Callable[[str], None]) -> float:
     model.use(lambda _, linears: _Widened(linears))
-    model.cache_dtype = torch.float32
+    model.pool = Pool(torch.float32)
     reference = _probe(model, stepwise=0)
     tensors: dict[str, Tensor] = {}
 
@@ -91,15 +91,11 @@ def _prepare(model: CausalModel, file: Path, notify: Callable[[str], None]) -> f
         return pair
 
     _use_quantised(model, quantised)
-    for cache, model.cache_dtype in _CACHE_DTYPES.items():  # noqa: B007
-        each = (
-            kl_div(_probe(model, _STEPWISE), reference, reduction="none", log_target=True)
-            .sum(-1)
-            .nan_to_num(99)
-        )
-        if (divergence := float(each.mean())) <= MOST_DIVERGENCE and each[
-            -_STEPWISE:
-        ].mean() <= 2 * MOST_DIVERGENCE:
+    for cache in _CACHE_DTYPES:
+        model.pool = Pool(_CACHE_DTYPES[cache])
+        each = kl_div(_probe(model, _STEPWISE), reference, reduction="none", log_target=True).sum(-1)
+        divergence = float(each.nan_to_num(99).mean())
+        if divergence <= MOST_DIVERGENCE and each[-_STEPWISE:].mean() <= 2 * MOST_DIVERGENCE:
             break
     partial = file.with_suffix(f".{os.getpid()}.partial")
     try:
@@ -131,7 +127,7 @@ def _probe(model: CausalModel, stepwise: int) -> Tensor:
     """Log-probabilities [tokens, vocabulary] along a worked problem, whose last tokens are run one at a time."""
     turns = (Message("user", _PROBE_QUESTION), Message("assistant", _PROBE_REPLY))
     tokens = model.chat.encode(turns)[: model.context]
-    cache, split = Cache(len(tokens), model.cache_dtype), len(tokens) - stepwise
+    cache, split = Cache(), len(tokens) - stepwise
     hidden = [
         model.extend([(cache, part)]) for part in (tokens[:split], *([token] for token in tokens[split:]))
     ]

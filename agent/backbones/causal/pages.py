@@ -1,0 +1,70 @@
+"""Keys and values in pages, so that sequences share a prefix without copying it, and grow without moving."""
+
+import heapq
+import weakref
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+PAGE = 64
+_FIRST_PAGES = 64
+
+
+class Page:
+    """Returns to its pool when no sequence holds it any more."""
+
+    def __init__(self, index: int, free: list[int]) -> None:
+        self.index = index
+        weakref.finalize(self, heapq.heappush, free, index).atexit = False
+
+
+@dataclass(eq=False)
+class Cache:
+    """One sequence's tokens, and the pages that hold their keys and values."""
+
+    tokens: list[int] = field(default_factory=list)
+    pages: list[Page] = field(default_factory=list)
+
+
+class Pool:
+    def __init__(self, dtype: torch.dtype) -> None:
+        self.dtype = dtype
+        self._layers: dict[int, tuple[Tensor, Tensor]] = {}
+        self._free: list[int] = []
+        self._issued = 0
+
+    @property
+    def bytes_in_use(self) -> int:
+        return (self._issued - len(self._free)) * sum(2 * keys[0].nbytes for keys, _ in self._layers.values())
+
+    def reserve(self, cache: Cache, more: int) -> None:
+        while len(cache.pages) * PAGE < len(cache.tokens) + more:
+            if not self._free:
+                self._free.append(self._issued)
+                self._issued += 1
+            cache.pages.append(Page(heapq.heappop(self._free), self._free))
+
+    @torch.inference_mode()
+    def fork(self, source: Cache, length: int) -> Cache:
+        """A cache of the source's first tokens. Only a page that it will go on writing to is copied."""
+        whole = length // PAGE
+        fork = Cache(source.tokens[:length], source.pages[:whole])
+        self.reserve(fork, 0)
+        for page in fork.pages[whole:]:
+            for layer, (_, values) in self._layers.items():
+                for kept in self.layer(layer, values[0], page.index + 1):
+                    kept[page.index] = kept[source.pages[whole].index]
+        return fork
+
+    def layer(self, layer: int, like: Tensor, pages: int) -> tuple[Tensor, Tensor]:
+        """Keys [pages, heads, size, PAGE], which are transposed, and values [pages, heads, PAGE, size]."""
+        old = self._layers.get(layer)
+        if old is None or len(old[0]) < pages:
+            room, heads, size = max(_FIRST_PAGES, pages * 3 // 2), len(like), like.shape[-1]
+            keys = like.new_empty((room, heads, size, PAGE), dtype=self.dtype)
+            values = like.new_empty((room, heads, PAGE, size), dtype=self.dtype)
+            if old is not None:
+                keys[: len(old[0])], values[: len(old[1])] = old
+            self._layers[layer] = keys, values
+        return self._layers[layer]

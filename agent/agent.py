@@ -39,7 +39,7 @@ def _embedder(name: str | None) -> SentenceEmbedder:
 
 
 class Agent:
-    """Checks the settings when it is made. The memory opens, and the weights load, when they are first needed."""
+    """Checks the settings at once. The memory opens, and the weights load, when they are first needed."""
 
     def __init__(
         self,

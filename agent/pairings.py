@@ -13,9 +13,8 @@ def settle(settings: Settings, card: ModelCard) -> Settings:
         solver=settings.solver or ("lamp" if card.has_latents else "best-of-n"),
         temperature=settings.temperature or card.sampling_temperature,
     )
-    if (
-        settings.invite_code is None
-    ):  # Invited, a small model writes a program for everything, and does worse.
+    if settings.invite_code is None:
+        # Invited, a small model writes a program for everything, and does worse.
         settings = settings.but(invite_code=not (card.is_small and settings.memory_mode is Mode.ADAPTIVE))
     if settings.solver == "lamp" and settings.lamp.variant == "appendix-d":
         settings = settings.but(

@@ -10,8 +10,8 @@ from lampwright.tasks.problem import Problem, Task
 
 _ANSWER_ONLY = r"Show no working: reply with nothing but the final answer in \boxed{}."
 _CODE_USE = (
-    "If a search or a long calculation is needed, you may write one Python program in a fenced block and stop "
-    "there. It will be run and you will see what it prints."
+    "If a search or a long calculation is needed, you may write one Python program in a fenced block and "
+    "stop there. It will be run and you will see what it prints."
 )
 _LABELS = {Kind.NOTE: "Note", Kind.STRATEGY: "Strategy", Kind.PITFALL: "Pitfall"}
 

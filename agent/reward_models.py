@@ -27,7 +27,8 @@ def find_reward_model(
         theirs, ours = (fetch_vocabulary(each.name, each.folder, each.revision) for each in (card, policy))
         if not ours.items() <= theirs.items():
             raise InputError(
-                f"∇-Reasoner passes token ids from {policy.name} to {card.name}, but their vocabularies differ. "
+                f"∇-Reasoner passes token ids from {policy.name} to {card.name}, "
+                "but their vocabularies differ. "
                 "Use a reward model of the same family, or --reward self."
             )
     return card

@@ -131,9 +131,8 @@ class Settings(_Section):
             name = ".".join(map(str, fault["loc"]))
             if fault["type"] == "extra_forbidden":
                 raise InputError(f"There is no setting named {name}.") from None
-            raise InputError(
-                f"The setting {name} cannot be {fault['input']!r}: {fault['msg'].removeprefix('Value error, ')}."
-            ) from None
+            reason = fault["msg"].removeprefix("Value error, ")
+            raise InputError(f"The setting {name} cannot be {fault['input']!r}: {reason}.") from None
 
     def but(self, **changes: Any) -> Self:
         return self.of(self.model_dump() | changes)

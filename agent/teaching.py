@@ -17,7 +17,7 @@ _QUOTED = 300
 def teach(
     tools: Tools, attempt: Attempt, *, right: bool, answer: str | None = None
 ) -> tuple[list[Entry], list[int]]:
-    """`answer` is the true one, where the given one was not `right`. Returns what was learned and withdrawn."""
+    """`answer` is the true one, if the given one was not `right`. Returns what is learned and withdrawn."""
     memory, before = tools.memory, attempt.outcome
     if memory is None or not tools.settings.learns:
         raise InputError("Nothing can be taught while the memory is off or frozen.")

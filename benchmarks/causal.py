@@ -119,7 +119,8 @@ def main() -> None:
     backbone = load_backbone(card, Settings(device="cpu"), print)
     resident = int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e9
     print(
-        f"Loaded as {backbone.model.precision.name} in {time.perf_counter() - started:.1f} s, {resident:.1f} GB resident"
+        f"Loaded as {backbone.model.precision.name} in {time.perf_counter() - started:.1f} s, "
+        f"{resident:.1f} GB resident"
     )
 
     ours(backbone, 8)
@@ -133,9 +134,7 @@ def main() -> None:
     gc.collect()
     runs["transformers float32"] = {batch: [stock(reference, batch)] for batch in BATCHES}
 
-    print(
-        f"\nTokens a second on {torch.get_num_threads()} threads: median (range), and Lampwright's ratio to it\n"
-    )
+    print(f"\nTokens a second on {torch.get_num_threads()} threads: median (range), and our ratio to it\n")
     print("| Engine | Writing, batch 1 | Writing, batch 8 | Reading prompts |\n|---|---|---|---|")
     for name, by_batch in runs.items():
         cells = []

@@ -72,9 +72,7 @@ def main() -> None:
     questions = [puzzle.question for puzzle in countdown.draw("tune" if is_tuning else "test", 0)[:2000]]
     greedy = [(result.correct, result.forward_passes) for result in solve(questions, solver="direct")]
     low, high = wilson(sum(solved for solved, _ in greedy), len(greedy))
-    print(
-        f"{len(questions)} puzzles. Greedy: {describe(greedy)}, 95% interval {100 * low:.1f} to {100 * high:.1f}."
-    )
+    print(f"{len(questions)} puzzles. Greedy: {describe(greedy)} ({100 * low:.1f} to {100 * high:.1f}).")
     print("Each cell: % solved [forward passes a puzzle], and the paired difference from the first row.\n")
     print(f"| Extra decodes | {' | '.join(map(str, EXTRA_DECODES))} |\n|{'---|' * (1 + len(EXTRA_DECODES))}")
     baseline: list[Outcomes] = []

@@ -100,9 +100,7 @@ def main() -> None:
     rounds = [
         timed(lambda p=p: ours(model, prompts[:1], "dual", reply[: p + 1]))[0] for p in range(8, NEW, 16)
     ]
-    print(
-        f"  a LAMP round that keeps the text before its edit: {statistics.mean(rounds) / cached:.2f} of a decode"
-    )
+    print(f"  a LAMP round that keeps its prefix: {statistics.mean(rounds) / cached:.2f} of a decode")
     auto, _ = timed(lambda: ours(reduced, prompts[:1], "dual"))
     print(f"  --precision auto ({automatic.name}): a further {cached / auto:.2f}×", flush=True)
     if arguments.cached_only:

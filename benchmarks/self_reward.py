@@ -71,7 +71,7 @@ def main() -> None:
             ]
     right = sum(reply.correct for reply in alone)
     print(
-        f"{len(alone)} replies, {right} right. True preferred in {sum(r.gaps['correctness'] > 0 for r in alone)}.\n"
+        f"{len(alone)} replies, {right} right. {sum(r.gaps['correctness'] > 0 for r in alone)} judged True.\n"
     )
     print("| Score | AUROC (95% interval) | Brier score |\n|---|---|---|")
     for name, values in scores.items():
@@ -82,9 +82,7 @@ def main() -> None:
         print(
             f"| {name} | {area:.2f} ({low:.2f} to {high:.2f}) | {f'{brier:.3f}' if 'mix' in name else ''} |"
         )
-    print(
-        f"\nAlways guessing the base rate has a Brier score of {right / len(alone) * (1 - right / len(alone)):.3f}."
-    )
+    print(f"\nThe base rate alone has a Brier score of {right / len(alone) * (1 - right / len(alone)):.3f}.")
 
 
 if __name__ == "__main__":

@@ -45,7 +45,7 @@ def run_batch(
                     return
                 _refuse_other_problem(out, result, item)
                 done += 1
-                # With no memory to commit it whole, a wave may be half written. It is then solved again whole.
+                # With no memory to commit it whole, a wave may be half written. It is then solved again.
                 redone = [*redone, item] if done % size and not learns else []
                 yield result
             if done:
@@ -108,7 +108,7 @@ def _refuse_other_settings(out: Path, earlier: Mapping[str, Any], now: Mapping[s
     differences = [
         f"{name} was {before.get(name)!r} and is now {after.get(name)!r}"
         for name in {**before, **after}
-        # A setting that is newer than the file cannot differ from it, but the sampler's are recorded only if set.
+        # A setting newer than the file cannot differ from it, but the sampler's are recorded only if set.
         if name not in SPEED_SETTINGS
         and (name in before or name.startswith("diffusion."))
         and before.get(name) != after.get(name)

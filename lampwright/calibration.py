@@ -12,7 +12,7 @@ from lampwright.tasks.problem import Problem, Task
 
 
 def graded_replies(results: Iterable[Result]) -> Iterator[Graded]:
-    """Each candidate as the reward saw it after each round, since that is when the search asks whether to stop."""
+    """Each candidate as the reward saw it after each round, which is when the search asks whether to stop."""
     for result in results:
         problem, candidates = Problem(result.id, result.question, Task(result.task)), candidates_of(result)
         labels = [

@@ -89,7 +89,8 @@ class Summary:
         if not self.graded:
             return "not graded"
         low, high = wilson(self.correct, self.graded)
-        return f"{self.correct:,}/{self.graded:,} = {self.correct / self.graded:.1%} ({100 * low:.1f} to {100 * high:.1f})"
+        interval = f"{100 * low:.1f} to {100 * high:.1f}"
+        return f"{self.correct:,}/{self.graded:,} = {self.correct / self.graded:.1%} ({interval})"
 
     @property
     def caveats(self) -> list[str]:

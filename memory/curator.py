@@ -11,7 +11,9 @@ from lampwright.memory.store import Memory
 
 _ROLE = "You keep a cheatsheet of short, general lessons that help to solve future problems."
 _ADDING = {
-    Kind.STRATEGY: '"STRATEGY:" and then one sentence on the general method, without this problem\'s names or numbers',
+    Kind.STRATEGY: (
+        '"STRATEGY:" and then one sentence on the general method, without this problem\'s names or numbers'
+    ),
     Kind.PITFALL: '"PITFALL:" and then one sentence on a kind of mistake and how to avoid it',
 }
 _EDITING = (

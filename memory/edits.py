@@ -67,7 +67,7 @@ def _is_lesson(text: str, seen: Sequence[str]) -> bool:
 
 
 def _repeats(text: str, other: str) -> bool:
-    """Word for word, or nearly. A lesson that differs in a number or a negation is left for the store to weigh."""
+    """Word for word, or nearly. One that differs in a number or a negation is for the store to weigh."""
     ours, theirs = (re.findall(r"\w+", each.lower()) for each in (text, other))
     longest = SequenceMatcher(None, ours, theirs, autojunk=False).find_longest_match()
     return longest.size == len(ours)

@@ -70,11 +70,9 @@ def lesson_of(outcome: Outcome, mode: Mode, run: RunProgram, checker: Checker | 
     source = outcome.source
     if source is not None and source.kind is Kind.EXAMPLE and outcome.success is False:
         lesson.edits.append(Edit(None, (source.id,)))
-    if (
-        outcome.success
-        and outcome.answer is not None
-        and (source is None or outcome.evidence is Evidence.USER)
-    ):
+    is_users_own = source is not None and (source.kind, source.evidence) == (Kind.EXAMPLE, Evidence.USER)
+    is_news = source is None or (outcome.evidence is Evidence.USER and not is_users_own)
+    if outcome.success and outcome.answer is not None and is_news:
         drafts = [
             example(problem, outcome.reply, outcome.answer, outcome.evidence),
             _skill(outcome, run, checker),

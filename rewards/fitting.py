@@ -25,7 +25,7 @@ class Graded:
 
 
 def fit(replies: Sequence[Graded]) -> Weights:
-    """Ridge logistic regression. The four verdicts move together, so unpenalised weights would swing wildly."""
+    """Ridge logistic regression. The four verdicts move together, so unpenalised weights would swing."""
     whole = [reply for reply in replies if reply.rules.completeness == 1]
     x = np.array([[features(reply.rules, reply.gaps)[name] for name in FEATURES] for reply in whole])
     y = np.array([reply.correct for reply in whole])

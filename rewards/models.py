@@ -48,7 +48,7 @@ class RewardModel:
 
     @torch.inference_mode()
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[list[float]]:
-        """For each question and reply, a probability for each step, or one for the whole. Nothing if too long."""
+        """For each reply, a probability for each step, or one for the whole. Empty if too long."""
         scores = []
         for question, reply in pairs:
             inputs = self._encode(self._as_text(question), self._as_text(reply))
@@ -181,8 +181,8 @@ def kind_of(name: str, config: Mapping[str, Any]) -> type[RewardModel]:
     ):
         return SignProcessModel if match[1] == "PRM" else SignOutcomeModel
     raise InputError(
-        f"{name} ({architecture or 'no architecture'}) is not a reward model that can be scored here. Those are "
-        "sequence classifiers with one output, Qwen2.5-Math's RM and PRM, and RLHFlow's PRM and ORM."
+        f"{name} ({architecture or 'no architecture'}) is not a reward model that can be scored here. "
+        "Those are classifiers with one output, Qwen2.5-Math's RM and PRM, and RLHFlow's PRM and ORM."
     )
 
 

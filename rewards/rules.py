@@ -9,10 +9,11 @@ from lampwright.tasks.arithmetic import evaluate
 
 _NUMBER = r"\d+(?:\.\d+)?"
 _SUM = rf"-?{_NUMBER}(?: *[-+*/] *{_NUMBER})+"
-# The sum must stand alone: in "2x + 3 - 1 = 8" or "(1 + 2) * 3 = 9", a part of it says nothing.
+# The sum must stand alone: in "2x + 3 - 1 = 8" or "half of 6 + 1 = 4", a part of it says nothing.
 _CLAIM = re.compile(
-    rf"(?:^|(?<=[=:,<])|(?<=[A-Za-z]{{2}} )|(?<=\. )) *({_SUM}) *= *(-?{_NUMBER})"
-    r"(?![\d%^a-z(]|[.,:]\d| *[-+*/^] *[\d(\\{a-z]| *\\(?:d?frac|pi|sqrt|pmod|%)| +\d| +(?:[Rr]\b|remainder|with))",
+    rf"(?:^|(?<=[=:,<])|(?<=[A-Za-z]{{2}} )|(?<=\. ))(?<!(?<!total) of ) *({_SUM}) *= *(-?{_NUMBER})"
+    r"(?![\d%^a-z(]|[.,:]\d| *[-+*/^] *[\d(\\{a-z]| *\\(?:d?frac|pi|sqrt|pmod|%)"
+    r"| +\d| +(?:[Rr]\b|remainder|with))",
     re.MULTILINE,
 )
 _SPELLINGS = [
@@ -36,7 +37,7 @@ class Rules:
 
     @property
     def completeness(self) -> float:
-        """A factor on any reward. A reply without an answer cannot be right, but may be the one to build on."""
+        """A factor on any reward. A reply with no answer cannot be right, but may be the one to build on."""
         return 1 if self.answered and self.finished else 0.01
 
     @property

@@ -9,7 +9,7 @@ _MOST_KEPT = 2**31 - 1
 
 
 def reuse_freed_memory() -> None:
-    """By default each large tensor gets fresh pages, and faulting those in can cost more than the arithmetic."""
+    """By default each large tensor gets fresh pages, whose faults can cost more than the arithmetic."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.malloc_trim(0)  # What loading left behind is not needed again.

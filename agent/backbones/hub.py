@@ -1,4 +1,4 @@
-"""Getting a model's files from the Hugging Face hub. Whatever is cached is used without asking the network."""
+"""Getting a model's files from the Hugging Face hub. What is cached is used without asking the network."""
 
 import json
 from collections.abc import Callable

@@ -1,6 +1,7 @@
-"""Linear layers for the CPU whose weights are laid out once for oneDNN. They give no gradients."""
+"""Linear layers for the CPU whose weights are laid out once for their kernels. They give no gradients."""
 
 import math
+import warnings
 
 import torch
 from torch import Tensor, nn
@@ -43,23 +44,62 @@ class Int8Linear(nn.Module):
 
     def __init__(self, weight: Tensor, scales: Tensor, bias: Tensor | None) -> None:
         super().__init__()
-        self._weight = torch.ops.onednn.qlinear_prepack(weight, [8, weight.shape[1]])
-        self._zero_points = torch.zeros(len(scales), dtype=torch.long)
+        self._product = (_OneDnnProduct if has_vnni() else _FbgemmProduct)(weight, scales)
         self._bias = None if bias is None else bias.float()
         self._rotate = PackedLinear(hadamard(ROTATION_BLOCK), None)
-        # Without VNNI, products are summed in pairs in 16 bits, which 8-bit activations would overflow.
-        self._levels = 127 if torch.cpu._is_vnni_supported() else 63
-        self._scales = scales / self._levels
-        # The zero point, and a half so that truncating rounds.
-        self._offset = torch.tensor(self._levels + 1.5)
 
     def forward(self, x: Tensor) -> Tensor:
         rotated = self._rotate.forward(x.reshape(-1, ROTATION_BLOCK)).view(-1, x.shape[-1])
         peak = rotated.abs().amax(-1, keepdim=True).clamp_min_(1e-12)
-        levels = torch.addcdiv(self._offset, rotated, peak, value=self._levels).to(torch.uint8)
-        y: Tensor = torch.ops.onednn.qlinear_pointwise.default(
-            levels, 1.0, self._levels + 1, self._weight, self._scales, self._zero_points,
-            None, 1.0, 0, torch.float32, "none", [], "",
-        )  # fmt: skip
+        y = self._product(rotated.div_(peak))
         y = y.mul_(peak) if self._bias is None else torch.addcmul(self._bias, y, peak)
         return y.view(*x.shape[:-1], -1)
+
+
+class _OneDnnProduct:
+    """Of rows in [-1, 1] and int8 weights. Without VNNI it is slower than float32 for a few rows."""
+
+    def __init__(self, weight: Tensor, scales: Tensor) -> None:
+        self._weight = torch.ops.onednn.qlinear_prepack(weight, [8, weight.shape[1]])
+        self._scales, self._zero_points = scales / 127, torch.zeros(len(scales), dtype=torch.long)
+        self._offset = torch.tensor(128.5)  # The zero point, and a half so that truncating rounds.
+
+    def __call__(self, x: Tensor) -> Tensor:
+        levels = torch.add(self._offset, x, alpha=127).to(torch.uint8)
+        y: Tensor = torch.ops.onednn.qlinear_pointwise.default(
+            levels, 1.0, 128, self._weight, self._scales, self._zero_points,
+            None, 1.0, 0, torch.float32, "none", [], "",
+        )  # fmt: skip
+        return y
+
+
+class _FbgemmProduct:
+    """The same for plain AVX2, where torch has no fast route but this deprecated one."""
+
+    # AVX2 sums products in pairs in 16 bits. Up to 63 levels those sums cannot saturate. With rotated values
+    # they seldom do beyond that, and around here the two errors together are least.
+    _LEVELS = 88
+
+    def __init__(self, weight: Tensor, scales: Tensor) -> None:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            zero_points = torch.zeros(len(scales), dtype=torch.long)
+            quantised = torch._make_per_channel_quantized_tensor(weight, scales.double(), zero_points, 0)
+            self._weight = torch.ops.quantized.linear_prepack(quantised, None)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
+        y: Tensor = product(x, 1 / self._LEVELS, self._LEVELS, self._weight)
+        return y
+
+
+def has_vnni() -> bool:
+    return torch.cpu._is_vnni_supported()
+
+
+def has_onednn() -> bool:
+    return torch.backends.mkldnn.is_available() and torch.cpu._is_avx2_supported()
+
+
+def has_int8_kernels() -> bool:
+    has_fbgemm = hasattr(torch.ops.quantized, "linear_with_input_q_dq_qweight_dq_output_fp32")
+    return has_onednn() and (has_vnni() or (has_fbgemm and torch.backends.quantized.engine == "x86"))

@@ -6,7 +6,14 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from lampwright.agent.backbones.kernels import ROTATION_BLOCK, Int8Linear, PackedLinear, quantise
+from lampwright.agent.backbones.kernels import (
+    ROTATION_BLOCK,
+    Int8Linear,
+    PackedLinear,
+    has_int8_kernels,
+    has_onednn,
+    quantise,
+)
 from lampwright.tasks.errors import InputError
 
 # Below this width oneDNN's overhead for each call costs more than packing saves.
@@ -67,7 +74,8 @@ class Precision:
                 weight.shape[1], len(weight), compute_dtype=self.dtype, quant_type="nf4", device="meta"
             )
             _holding(layer, bnb.Params4bit(weight.cpu(), quant_type="nf4", module=layer), bias)
-        return layer.to(self.device)
+        layer.to(self.device)
+        return layer
 
 
 def _holding(layer: nn.Linear, weight: nn.Parameter, bias: Tensor | None) -> nn.Linear:
@@ -77,11 +85,7 @@ def _holding(layer: nn.Linear, weight: nn.Parameter, bias: Tensor | None) -> nn.
 
 
 def _can_pack(dtype: torch.dtype) -> bool:
-    return has_int8_kernels() and (dtype == torch.float32 or has_native_bfloat16())
-
-
-def has_int8_kernels() -> bool:
-    return torch.backends.mkldnn.is_available() and torch.cpu._is_avx2_supported()
+    return has_onednn() and (dtype == torch.float32 or has_native_bfloat16())
 
 
 def has_native_bfloat16() -> bool:
@@ -113,7 +117,7 @@ def choose_precision(name: str, device: torch.device, parameters: float, *, chec
     precision = Precision(device, name)
     if precision.is_cpu_int8:
         if not has_int8_kernels():
-            raise InputError("int8 on a CPU needs an x86 processor with AVX2. Use --precision float32.")
+            raise InputError("This torch has no int8 kernels for this processor. Use --precision float32.")
     elif name in ("int8", "int4") and not has_bitsandbytes():
         raise InputError(f"{name} on {device} needs bitsandbytes. In the checkout: pip install '.[quantise]'")
     return precision

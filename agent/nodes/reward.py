@@ -1,4 +1,4 @@
-"""The reward nodes: an exact check where there is one, else a reward model, or four verifiers and the rules."""
+"""The reward nodes: an exact check if there is one, else a reward model, or four verifiers and the rules."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The loop that the graph owns: propose within the budget, decide whether to stop, and let the solver adapt."""
+"""The graph's loop: propose within the budget, decide whether to stop, and let the solver adapt."""
 
 import hashlib
 import math
@@ -77,7 +77,7 @@ def adapt(wave: Wave) -> None:
 
 
 def _inherited(request: Request) -> float:
-    """How many tokens a reply may share with others. A server gives no tokens, so a continuation may share any."""
+    """How many tokens a reply may share with others. A server gives none, so a continuation may share any."""
     return math.inf if request.after else len(request.clamps)
 
 

@@ -17,7 +17,7 @@ _FRACTION = 0.1
 
 
 class PaperLamp(Search):
-    """A first decode, `budget - 2` rounds with sampled edits, and a final decode that is always the answer."""
+    """A first decode, `budget - 2` rounds with sampled edits, and a last decode that is always the answer."""
 
     def __init__(
         self, problem: Problem, greedy: Request, settings: Settings, backbone: LatentBackbone

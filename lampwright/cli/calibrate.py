@@ -28,15 +28,13 @@ def calibrate(
     )
     if min(right, wrong) < _FEWEST_QUESTIONS:
         raise InputError(
-            f"{results} has {right} questions with a right reply that the verifiers judged, and {wrong} with a "
-            f"wrong one. Calibration needs {_FEWEST_QUESTIONS} of each: run more problems that have an answer key."
+            f"{results} has {right} questions with a right reply that the verifiers judged, and {wrong} with "
+            f"a wrong one. Calibration needs {_FEWEST_QUESTIONS} of each: run more problems that have a key."
         )
     weights, (area, low, high) = fit(replies), auroc(held_out(replies), replies)
     questions = len({reply.question for reply in replies})
     if as_json:
         print_json({"calibration": weights, "questions": questions, "auroc": area, "interval": [low, high]})
         return
-    print(
-        f"# Fitted on {questions} questions. Held-out AUROC {area:.2f} ({low:.2f} to {high:.2f}).\n[calibration]"
-    )
-    print(*(f"{name} = {weight}" for name, weight in weights.items()), sep="\n")
+    print(f"# Fitted on {questions} questions. Held-out AUROC {area:.2f} ({low:.2f} to {high:.2f}).")
+    print("[calibration]", *(f"{name} = {weight}" for name, weight in weights.items()), sep="\n")

@@ -37,14 +37,14 @@ def doctor(memory: MemoryFile = None, as_json: Json = False) -> None:
 def _device() -> str:
     import torch
 
-    from lampwright.agent.backbones import precision
+    from lampwright.agent.backbones import kernels, precision
 
     if (device := precision.choose_device("auto")).type == "cuda":
         return f"{torch.cuda.get_device_name(device)}, {precision.card_bytes(device) / 1e9:.0f} GB"
     formats = [
         "float32",
         *["bfloat16"] * precision.has_native_bfloat16(),
-        *["int8"] * precision.has_int8_kernels(),
+        *["int8"] * kernels.has_int8_kernels(),
     ]
     return f"CPU, {torch.get_num_threads()} threads, with kernels for {', '.join(formats)}"
 

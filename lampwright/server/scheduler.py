@@ -14,7 +14,7 @@ In = TypeVar("In")
 Out = TypeVar("Out")
 
 # Clients that were answered together come back together, but not in the same instant. If the first one back
-# ran alone, they would take turns in two batches for ever. So the others get a moment, unless they are all in.
+# ran alone, they would take turns in two batches for ever. So the others get a moment, unless all are in.
 _PATIENCE = 0.2
 """As a share of the time that the last batches took."""
 _MOST_PATIENCE_SECONDS = 0.1

@@ -66,7 +66,8 @@ def summary_view(summary: Summary) -> Text:
         ),
         Text.assemble(
             ("Cost      ", "cyan"),
-            f"{summary.model_calls:,} model calls, {summary.forward_passes:,} forward passes, {summary.seconds:,.1f} s",
+            f"{summary.model_calls:,} model calls, {summary.forward_passes:,} forward passes, ",
+            f"{summary.seconds:,.1f} s",
         ),
     ]
     return Text("\n").join([*lines, *(Text(caveat, "yellow") for caveat in summary.caveats)])

@@ -60,7 +60,8 @@ def _account(result: Result) -> Iterator[Text]:
         *(f"retired #{id_}" for id_ in curated.get("retired", ())),
     ]
     yield from _rows("Learned", lines or [": ".join(filter(None, ["nothing", curated.get("note")]))])
-    cost = f"{counted(result.model_calls, 'model call')}, {result.forward_passes:,} forward passes, {result.seconds:.1f} s"
+    calls = counted(result.model_calls, "model call")
+    cost = f"{calls}, {result.forward_passes:,} forward passes, {result.seconds:.1f} s"
     yield _row("Cost", cost)
     if result.used_key:
         yield _row("Caution", Text("the answer key took part in this result", "yellow"))
@@ -92,7 +93,7 @@ def describe(event: Mapping[str, Any]) -> Iterator[Text]:
         case "adapted":
             for edit in event["edits"]:
                 gate = "passed the gate" if edit["gate"] else "sampled" if edit["clamped"] else "dropped"
-                change = f"{edit['old']!r} ({edit['confidence_before']:.2f}) → {edit['new']!r} ({edit['confidence']:.2f})"
+                change = "{old!r} ({confidence_before:.2f}) → {new!r} ({confidence:.2f})".format_map(edit)
                 yield _row(
                     "Edit",
                     plain(

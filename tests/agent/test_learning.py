@@ -1,4 +1,4 @@
-"""Memory modes, curation, code use and skills, through the graph, with a scripted model behind a real server."""
+"""Memory modes, curation, code use and skills, through the graph, with a scripted model behind a server."""
 
 import json
 import re
@@ -183,7 +183,8 @@ def test_an_unusable_curator_changes_nothing_and_the_answer_stands(reply):
 
 def test_the_curator_can_revise_merge_and_retire_and_an_opposite_is_kept():
     replies = [
-        "- **REVISE 1:** Draw a picture of the problem before anything else.\n2. MERGE 2, 3: Check both units and signs at the end.\nRETIRE 4",
+        "- **REVISE 1:** Draw a picture of the problem before anything else.\n"
+        "2. MERGE 2, 3: Check both units and signs at the end.\nRETIRE 4",
         "PITFALL: Never draw a picture of the problem before anything else.",
     ]
     with served(

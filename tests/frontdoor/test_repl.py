@@ -38,7 +38,7 @@ class Terminal:
     def wait(self, condition):
         deadline = time.monotonic() + 120
         while not condition():
-            assert time.monotonic() < deadline, self.text
+            assert time.monotonic() < deadline, self.text.rstrip()
             if self.child.expect([r"(?s).+", pexpect.TIMEOUT], timeout=0.1) == 0:
                 self.raw += self.child.after
                 self._stream.feed(self.child.after)
@@ -112,7 +112,9 @@ def test_pasting_completing_interrupting_and_history_in_a_narrow_colourless_term
         terminal.wait(lambda: "Stopped." in terminal.text)
         release.set()
         terminal.wait_for_prompt(2)
-        terminal.child.send("/he\t")
+        terminal.child.send("/he")
+        terminal.wait(lambda: "Show this." in terminal.text)
+        terminal.child.send("\t")
         terminal.wait(lambda: "› /help" in terminal.text)
         assert "/forget ID" in terminal.enter("")
         assert {cell.fg for row in terminal.screen.buffer.values() for cell in row.values()} == {"default"}
@@ -129,8 +131,9 @@ def test_pasting_completing_interrupting_and_history_in_a_narrow_colourless_term
 def test_teaching_and_trading_memory_through_a_pipe(tmp_path, cli):
     (tmp_path / "two problems.txt").write_text("What is 4 + 4?\nWhat is 2 * 4?\n")
     lines = [
-        "/right", APPLES, "/answer 7", APPLES, "/note Subtract the apples that were eaten.", "/forget 3", "/undo",
-        "/memory apples", "/export mine.md", "/run two problems.txt", "/mode off", "/nope", "/forget x", "/quit", "Unread",
+        "/right", APPLES, "/answer 7", APPLES, "/note Subtract the apples that were eaten.", "/forget 3",
+        "/undo", "/memory apples", "/export mine.md", "/run two problems.txt", "/mode off", "/nope",
+        "/forget x", "/quit", "Unread",
     ]  # fmt: skip
     with FakeServer(Script(r"\boxed{8}")) as server:
         model = ("--model", server.model, "--base-url", server.url)

@@ -33,7 +33,7 @@ class Driver:
 
 
 class Script:
-    """A served model that tells the three kinds of prompt apart. Each reply is a text, or a function of the prompt."""
+    """A served model that tells three kinds of prompt apart. A reply is a text, or a function of a prompt."""
 
     def __init__(self, solve, curate="Nothing to add.", verdict="True"):
         self.replies = {"solve": solve, "curate": curate, "verdict": verdict}

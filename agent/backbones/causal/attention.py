@@ -15,7 +15,7 @@ NAME = "lampwright_packed"
 
 
 class Packed:
-    """One pass's new tokens, and where their sequences' keys and values are. Every layer uses the same one."""
+    """One pass's new tokens, and where their sequences' keys and values are. All layers share it."""
 
     def __init__(
         self, pool: Pool, work: Sequence[tuple[Cache, int]], device: torch.device, keep: bool
@@ -55,7 +55,7 @@ class Packed:
             mixed[rows] = self._singles.attend(q[rows] * scale, keys, values, window).to(q.dtype)
         for cache, run in self._runs:
             pages, past = [page.index for page in cache.pages], len(cache.tokens)
-            # Keys and values are rounded as they are stored, so that no reply depends on what was cached when.
+            # New keys and values are rounded like stored ones, so no reply depends on what was cached when.
             seen = (
                 torch.cat(
                     [kept[pages].transpose(0, 1).flatten(1, 2)[:, :past], new[run].transpose(0, 1).to(kept)],
@@ -112,7 +112,7 @@ class _Singles:
         )
 
     def _rows_to_sum(self, heads: int, kv_heads: int, size: int) -> tuple[Tensor, Tensor]:
-        """A bag of keys' channels for each sequence, head and page; a bag of values for each sequence and head."""
+        """Bags of keys' channels by sequence, head and page, and bags of values by sequence and head."""
         steps = torch.arange(max(heads, size, PAGE), device=self._table.device)
         blocks = (self._table[:, None] * kv_heads + steps[:heads, None] // (heads // kv_heads))[..., None]
         tokens = (blocks * PAGE + steps[:PAGE]).flatten(2)[..., : self._distance.shape[-1]]

@@ -1,6 +1,7 @@
 """Continuous batching: rows join when there is room, share what they have in common, and leave when done."""
 
-import os.path
+import itertools
+import operator
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -102,7 +103,8 @@ class Engine:
 
     def _make_room(self, waiting: list[Row], running: list[Row]) -> None:
         if self._kept:
-            return self.forget()
+            self.forget()
+            return
         self._batches.shrink(max(len(running), 1))
         while len(running) > self._batches.size:
             waiting.insert(0, running.pop())
@@ -110,4 +112,5 @@ class Engine:
 
 
 def _shared(first: list[int], second: list[int]) -> int:
-    return len(os.path.commonprefix([first, second]))
+    differences = itertools.compress(itertools.count(), map(operator.ne, first, second))
+    return next(differences, min(len(first), len(second)))

@@ -58,7 +58,8 @@ class CausalModel:
         """Maps the stored weights. `use` must give the linear layers before the model runs."""
         try:
             self.chat = Chat(AutoTokenizer.from_pretrained(folder, trust_remote_code=False))
-            model, loaded = AutoModelForCausalLM.from_pretrained(
+            loader: Any = AutoModelForCausalLM
+            model, loaded = loader.from_pretrained(
                 folder,
                 dtype="auto",
                 attn_implementation=attention.NAME,
@@ -73,9 +74,8 @@ class CausalModel:
         self.precision, self.pool = precision, Pool(precision.dtype)
         self.context: int = model.config.max_position_embeddings
         stops = model.generation_config.eos_token_id
-        self.ends = {self.chat.tokenizer.eos_token_id, *(stops if isinstance(stops, list) else [stops])} - {
-            None
-        }
+        stops = stops if isinstance(stops, list) else [stops]
+        self.ends = {self.chat.tokenizer.eos_token_id, *stops} - {None}
         self._decoder: nn.Module = model.base_model.eval().requires_grad_(False)
         self._stored_head: nn.Linear = model.get_output_embeddings().requires_grad_(False)
         self.embedding: nn.Module = model.get_input_embeddings()

@@ -17,7 +17,7 @@ from lampwright.agent.backbones.base import Message
 from lampwright.agent.backbones.causal.gradients import Differentiable
 from lampwright.agent.backbones.causal.model import CausalModel, joined, joined_bias
 from lampwright.agent.backbones.causal.pages import Cache, Pool
-from lampwright.agent.backbones.kernels import ROTATION_BLOCK, Int8Linear, PackedLinear, quantise
+from lampwright.agent.backbones.kernels import ROTATION_BLOCK, Int8Linear, PackedLinear, has_vnni, quantise
 from lampwright.agent.backbones.precision import Precision
 
 MOST_DIVERGENCE = 0.06
@@ -124,7 +124,7 @@ def _use_quantised(
 
 @torch.inference_mode()
 def _probe(model: CausalModel, stepwise: int) -> Tensor:
-    """Log-probabilities [tokens, vocabulary] along a worked problem, whose last tokens are run one at a time."""
+    """Log-probabilities [tokens, vocabulary] along a worked problem, whose last tokens run one at a time."""
     turns = (Message("user", _PROBE_QUESTION), Message("assistant", _PROBE_REPLY))
     tokens = model.chat.encode(turns)[: model.context]
     cache, split = Cache(), len(tokens) - stepwise
@@ -139,13 +139,13 @@ def _cache_file(folder: Path) -> Path:
     weights = [(str(file.resolve()), file.stat()) for file in sorted(folder.glob("*.safetensors"))]
     # The verdict holds for these files, this rotation and this processor's kernels.
     key = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in weights]
-    recipe = (ROTATION_BLOCK, torch.cpu._is_vnni_supported())
+    recipe = (ROTATION_BLOCK, has_vnni())
     root = Path(os.environ.get("LAMPWRIGHT_CACHE") or user_cache_path("lampwright"))
     return root / "int8" / f"{hashlib.sha256(repr((key, recipe)).encode()).hexdigest()[:24]}.safetensors"
 
 
 class _Widened(nn.Module):
-    """Exact float32 products from weights that stay as they were stored, so that the check needs little memory."""
+    """Exact float32 products from weights that stay as stored, so that the check needs little memory."""
 
     def __init__(self, linears: Sequence[nn.Linear]) -> None:
         super().__init__()

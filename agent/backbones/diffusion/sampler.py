@@ -29,7 +29,7 @@ class Row:
 
 
 def left_pad(rows: Sequence[Sequence[int]], pad: int, device: torch.device) -> tuple[Tensor, Tensor | None]:
-    """Tokens [rows, longest], and which of them are real. The pad id is a real token too, so ids can't tell."""
+    """Tokens [rows, longest], and which are real. The pad id is a real token too, so ids can't tell."""
     longest = max(map(len, rows))
     tokens = torch.tensor([[pad] * (longest - len(row)) + list(row) for row in rows], device=device)
     gaps = [longest - len(row) for row in rows]
@@ -82,9 +82,9 @@ def denoise(
         for step in _Block(canvas, schedule, slots, active).fill(masked[active], steps):
             if watch:
                 watch(canvas)
-            if step % _STEPS_BETWEEN_LOOKS == _STEPS_BETWEEN_LOOKS - 1 and schedule.stop_early:
-                if not canvas.open_slots(stop_early=True)[active, slots].any():
-                    break
+            looks = schedule.stop_early and (step + 1) % _STEPS_BETWEEN_LOOKS == 0
+            if looks and not canvas.open_slots(stop_early=True)[active, slots].any():
+                break
     return canvas
 
 

@@ -7,8 +7,7 @@ from support.models import END_OF_TURN, load, make_causal
 from lampwright import InputError
 from lampwright.agent.backbones.base import Message, Request
 from lampwright.agent.backbones.causal import prepare
-from lampwright.agent.backbones.kernels import Int8Linear, quantise
-from lampwright.agent.backbones.precision import has_int8_kernels
+from lampwright.agent.backbones.kernels import Int8Linear, has_int8_kernels, quantise
 from lampwright.rewards.soft import SoftReply
 
 needs_int8 = pytest.mark.skipif(not has_int8_kernels(), reason="this processor has no int8 kernels")

@@ -210,7 +210,8 @@ QWEN = {"rope_theta": 1e6, "rms_norm_eps": 1e-6, "num_hidden_layers": 28}
         ),
         (
             "a2d-qwen3",
-            QWEN | {"hidden_size": 1024, "intermediate_size": 3072, "num_attention_heads": 16, "head_dim": 128,
+            QWEN | {"hidden_size": 1024, "intermediate_size": 3072, "num_attention_heads": 16,
+                    "head_dim": 128,
                     "num_key_value_heads": 8, "vocab_size": 151936, "tie_word_embeddings": True},
             311, 1_503_300_328, ("model.layers.0.self_attn.q_proj.weight", (2048, 1024)),
         ),

@@ -81,7 +81,7 @@ def test_what_is_kept_beside_the_edit():
     [edit], prefix, _ = clamps(keep="prefix")
     assert prefix == dict(enumerate([*tokens[: edit.position], edit.token]))
     [edit], frozen, _ = clamps(keep="confident")
-    assert 1 < len(frozen) < len(tokens)
+    assert 1 <= len(clamps(keep="confident", keep_above=0.9999)[1]) < len(frozen)
     assert all(tokens[position] == token for position, token in frozen.items() if position != edit.position)
     window = [each.position for each in clamps(window=1)[0]]
     assert window == [p for p in range(edit.position - 1, edit.position + 2) if 0 <= p < len(tokens)]

@@ -85,7 +85,7 @@ def test_beam_search_keeps_only_the_best_prefixes():
 def test_fifty_steps_on_a_server_finish(solver):
     def next_step(prompt):
         done = prompt.count("Step done.")
-        return r"So \boxed{7}" if done == 50 else "Step done.\n\nAnd more"
+        return r"So \boxed{7}" if done == 50 else f"{done}. Step done.\n\nAnd more"
 
     with served(Script(next_step), solver=solver, budget=2, reward="rules", memory_mode="off") as driver:
         assert driver.solve("Count to fifty.").answer == "7"

@@ -1,0 +1,67 @@
+"""What the memory commands share: their options, opening the file, and printing."""
+
+from collections.abc import Callable, Iterable, Mapping
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+from rich.console import RenderableType
+
+from lampwright.memory.records import Entry, Kind
+from lampwright.terminal import notice, out, plain, print_json
+
+if TYPE_CHECKING:
+    from lampwright.memory.store import ChangeSummary, Memory, Revision
+
+T = TypeVar("T")
+
+EntryId = Annotated[int, typer.Argument(metavar="ID", help="An entry's id, from `memory list`.")]
+Kinds = Annotated[list[Kind] | None, typer.Option("--kind", help="Only entries of this kind. Repeatable.")]
+Limit = Annotated[int | None, typer.Option(min=1, max=10**9, help="The most to show.")]
+
+
+def memory_path(file: Path | None) -> Path:
+    from lampwright.memory.store import default_path
+
+    return file.expanduser() if file else default_path()
+
+
+def open_memory(file: Path | None, *, write: bool = False, create: bool = False) -> "Memory":
+    from lampwright.memory.store import Memory
+
+    path = memory_path(file)
+    return Memory.open(path, read_only=not (write and (create or path.exists())), notify=notice)
+
+
+def entry_record(entry: Entry) -> dict[str, Any]:
+    return {"id": entry.id, **vars(entry)}
+
+
+def dated_record(event: "ChangeSummary | Revision") -> dict[str, Any]:
+    return {**vars(event), "at": event.at.isoformat()}
+
+
+def report(json: bool, record: Mapping[str, Any], message: str) -> None:
+    if json:
+        print_json(record)
+    else:
+        out.print(plain(message), soft_wrap=True)
+
+
+def print_all(
+    items: Iterable[T],
+    json: bool,
+    record: Callable[[T], Mapping[str, Any]],
+    view: Callable[[Iterable[T]], RenderableType],
+    if_empty: str,
+) -> None:
+    remaining = iter(items)
+    first = list(islice(remaining, 1))
+    if json:
+        for item in chain(first, remaining):
+            print_json(record(item))
+    elif first:
+        out.print(view(chain(first, remaining)))
+    else:
+        notice(if_empty)

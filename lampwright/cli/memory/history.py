@@ -1,0 +1,68 @@
+"""The commands that list and reverse changes."""
+
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lampwright.cli.memory.common import Limit, dated_record, open_memory, print_all, report
+from lampwright.cli.options import Json, MemoryFile
+from lampwright.tasks.errors import InputError
+from lampwright.views import memory as views
+
+if TYPE_CHECKING:
+    from lampwright.memory.store import Memory
+
+Run = Annotated[str | None, typer.Option(help="A run, by its name in the history or by its results file.")]
+
+
+def history(
+    change: Annotated[int | None, typer.Argument(help="Show what this one change did.")] = None,
+    run: Run = None,
+    limit: Limit = None,
+    file: MemoryFile = None,
+    json: Json = False,
+) -> None:
+    """List the changes, newest first."""
+    _refuse_both(change, run)
+    with open_memory(file) as memory:
+        if change is None:
+            changes = islice(memory.history(run and _run_name(memory, run)), limit)
+            print_all(changes, json, dated_record, views.history_view, f"No changes in {memory.path}.")
+        else:
+            revisions = islice(memory.revisions(change_id=change), limit)
+            print_all(revisions, json, dated_record, views.revisions_view, "It changed nothing.")
+
+
+def undo(
+    change: Annotated[int | None, typer.Argument(help="From `memory history`. Default: the latest.")] = None,
+    run: Run = None,
+    file: MemoryFile = None,
+    json: Json = False,
+) -> None:
+    """Reverse one change or a whole run. Undoing an undo does the work again."""
+    _refuse_both(change, run)
+    with open_memory(file, write=True) as memory:
+        if memory.read_only:
+            raise InputError(f"There is nothing to undo: {memory.path} does not exist.")
+        if run is not None:
+            done = memory.undo_run(_run_name(memory, run))
+        else:
+            done = memory.undo_last() if change is None else memory.undo(change)
+    report(json, dated_record(done), f"Change {done.id}, {done.origin}: {views.describe(done)}.")
+
+
+def _run_name(memory: "Memory", run: str) -> str:
+    if memory.run_settings(run) is not None or next(memory.history(run), None):
+        return run
+    if by_output := memory.latest_run(str(Path(run).resolve())) or memory.latest_run(run):
+        return by_output
+    raise InputError(
+        f"No run is called {run}, or wrote to that file. `lampwright memory history` lists them."
+    )
+
+
+def _refuse_both(change: int | None, run: str | None) -> None:
+    if change is not None and run is not None:
+        raise InputError("Give a change or --run, not both.")

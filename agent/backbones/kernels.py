@@ -81,10 +81,10 @@ class _FbgemmProduct:
     _LEVELS = 88
 
     def __init__(self, weight: Tensor, scales: Tensor) -> None:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            zero_points = torch.zeros(len(scales), dtype=torch.long)
-            quantised = torch._make_per_channel_quantized_tensor(weight, scales.double(), zero_points, 0)
-            self._weight = torch.ops.quantized.linear_prepack(quantised, None)
+        warnings.filterwarnings("ignore", "torch.quantize_per_tensor.* deprecated", module=__name__)
+        zero_points = torch.zeros(len(scales), dtype=torch.long)
+        quantised = torch._make_per_channel_quantized_tensor(weight, scales.double(), zero_points, 0)
+        self._weight = torch.ops.quantized.linear_prepack(quantised, None)
 
     def __call__(self, x: Tensor) -> Tensor:
         product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default

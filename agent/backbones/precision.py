@@ -3,6 +3,7 @@
 import importlib.util
 from dataclasses import dataclass
 
+import psutil
 import torch
 from torch import Tensor, nn
 
@@ -108,6 +109,10 @@ def choose_device(name: str) -> torch.device:
 
 def card_bytes(device: torch.device) -> int:
     return int(torch.cuda.get_device_properties(device).total_memory) if device.type == "cuda" else 0
+
+
+def memory_bytes(device: torch.device) -> int:
+    return card_bytes(device) or int(psutil.virtual_memory().total)
 
 
 def choose_precision(name: str, device: torch.device, parameters: float, *, checks_int8: bool) -> Precision:

@@ -12,10 +12,11 @@ from torch import Tensor
 from lampwright.agent.backbones.batching import ShrinkingBatches
 from lampwright.agent.backbones.causal.model import CausalModel
 from lampwright.agent.backbones.causal.pages import Cache
+from lampwright.agent.backbones.precision import memory_bytes
 
 _TOKENS_PER_PASS = 512
-# Finished rows' caches are kept for later prompts while all caches together take less than this.
-_KEPT_BYTES = 2 << 30
+# Finished rows' caches are kept for later prompts while all caches take less than this share of the memory.
+_KEPT_SHARE = 0.25
 # A row waits for another to compute a common prefix only if that saves at least this many tokens.
 _WORTH_WAITING = 8
 
@@ -32,6 +33,7 @@ class Engine:
     def __init__(self, model: CausalModel, batches: ShrinkingBatches) -> None:
         self.model, self._batches = model, batches
         self._kept: deque[Cache] = deque()
+        self._most_kept = _KEPT_SHARE * memory_bytes(model.precision.device)
 
     def run(self, rows: Sequence[Row]) -> Iterator[tuple[list[Row], Tensor]]:
         """After each pass, yield the rows whose tokens are all computed, and their last hidden states.
@@ -98,7 +100,7 @@ class Engine:
     def _keep(self, cache: Cache) -> None:
         self._kept = deque(kept for kept in self._kept if kept.tokens != cache.tokens[: len(kept.tokens)])
         self._kept.append(cache)
-        while len(self._kept) > 1 and self.model.pool.bytes_in_use > _KEPT_BYTES:
+        while len(self._kept) > 1 and self.model.pool.bytes_in_use > self._most_kept:
             self._kept.popleft()
 
     def _make_room(self, waiting: list[Row], running: list[Row]) -> None:

@@ -1,6 +1,7 @@
 """A transformers decoder, with its attention and linear layers replaced by ours."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ MakeLinear = Callable[[str, Sequence[nn.Linear]], nn.Module]
 """Builds one layer that does the work of the given ones, which read the same input. The name is unique."""
 
 _SIBLINGS = (("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj"))
-
+_MOST_MAKERS = 8
 
 # Each changes attention or the logits in a way that the packed attention and the bare head would miss.
 _UNSUPPORTED_KEYS = (
@@ -86,12 +87,17 @@ class CausalModel:
         self._stored_head.to(precision.device, precision.dtype)
 
     def use(self, make: MakeLinear) -> None:
-        for (path, names), linears in self._stored.items():
-            fused = _Fused(make(f"{path}.{names[0]}", linears), [linear.out_features for linear in linears])
+        titles = [f"{path}.{names[0]}" for path, names in self._stored]
+        # Laying a layer's weights out for its kernel uses one thread, and is most of the loading time.
+        with ThreadPoolExecutor(min(torch.get_num_threads(), _MOST_MAKERS)) as makers:
+            self.head, *made = makers.map(
+                make, ["head", *titles], [[self._stored_head], *self._stored.values()]
+            )
+        for ((path, names), linears), layer in zip(self._stored.items(), made, strict=True):
+            fused = _Fused(layer, [linear.out_features for linear in linears])
             for index, name in enumerate(names):
                 part = fused.linear if len(names) == 1 else _Part(fused, index)
                 setattr(self._decoder.get_submodule(path), name, part)
-        self.head = make("head", [self._stored_head])
 
     def release_stored_weights(self) -> None:
         self._stored.clear()

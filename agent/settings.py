@@ -7,13 +7,10 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from lampwright.agent.backbones.diffusion.schedule import Schedule
+from lampwright.agent.names import LampVariant, PrecisionName, SolverName
 from lampwright.memory.recall import Mode
 from lampwright.rewards.calibration import FEATURES
 from lampwright.tasks.errors import InputError
-
-SolverName = Literal["lamp", "direct", "best-of-n", "self-consistency", "particle-filter", "beam", "nabla"]
-PrecisionName = Literal["auto", "float32", "bfloat16", "int8", "int4"]
-LampVariant = Literal["corrected", "paper", "appendix-d"]
 
 
 class _Section(BaseModel):

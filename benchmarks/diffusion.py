@@ -3,16 +3,16 @@
     python benchmarks/diffusion.py
 
 Random weights in LLaDA's proportions, a 512-token prompt, 128 new tokens, blocks of 32, one token a step.
-The baselines run on this project's own network and kernels, so the ratios are those of the schedules alone.
-`--stock-kernels` gives the baselines torch's ordinary linear layers, as the publishers' code has.
+The baselines run on this project's network: with our linear kernels, which compares the schedules alone, and
+with torch's own, which is what their code uses. They take turns with the sampler, step by step, so that a
+slow moment of the machine falls on all of them.
 """
 
 import argparse
 import copy
 import statistics
 import time
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 
@@ -20,11 +20,9 @@ from lampwright.agent.backbones.allocator import reuse_freed_memory
 from lampwright.agent.backbones.diffusion.checkpoint import Checkpoint
 from lampwright.agent.backbones.diffusion.families import LLADA
 from lampwright.agent.backbones.diffusion.network import Network, Shape
-from lampwright.agent.backbones.diffusion.sampler import Row, denoise
+from lampwright.agent.backbones.diffusion.sampler import Canvas, Row, denoise
 from lampwright.agent.backbones.diffusion.schedule import Schedule
 from lampwright.agent.backbones.precision import Precision, choose_device, choose_precision
-
-T = TypeVar("T")
 
 # LLaDA-8B at an eighth of its width and vocabulary: 125M parameters, 6.9% of the products in the head.
 SHAPE = Shape(15808, 512, 32, 4, 4, 128, 1536, rope_theta=5e5, norm_eps=1e-5, rope_in_float32=True)
@@ -39,7 +37,7 @@ def build(network: Network, precision: Precision | None, device: torch.device) -
 
 
 @torch.inference_mode()
-def baseline(model: Checkpoint, prompt: list[int], *, dual_cache: bool) -> list[int]:
+def baseline(model: Checkpoint, prompt: list[int], *, dual_cache: bool) -> Iterator[list[int]]:
     """One row, the head on every position that is run, and the softmax in float64 if it is Fast-dLLM's."""
     network, canvas = model.network, torch.tensor([prompt + [MASK] * NEW], device=model.device)
     for start in range(PROMPT, PROMPT + NEW, BLOCK):
@@ -52,65 +50,79 @@ def baseline(model: Checkpoint, prompt: list[int], *, dual_cache: bool) -> list[
             within = slice(start - first, start - first + BLOCK)
             best = confidence[within].masked_fill(block[0] != MASK, -1).argmax()
             block[0, best] = tokens[within][best]
-    return canvas[0, PROMPT:].tolist()
+            yield canvas[0, PROMPT:].tolist()
 
 
-def ours(model: Checkpoint, prompts: list[list[int]], cache: str, kept: list[int] = ()) -> list[list[int]]:
+def ours(
+    model: Checkpoint,
+    prompts: list[list[int]],
+    cache: str,
+    kept: Sequence[int] = (),
+    watch: Callable[[object], None] | None = None,
+) -> tuple[float, list[int]]:
+    """Seconds, and the first reply."""
     rows = [Row(prompt, [*kept, *[MASK] * (NEW - len(kept))]) for prompt in prompts]
-    return denoise(model, rows, Schedule(block=BLOCK, cache=cache, stop_early=False)).replies.tolist()
+    schedule, started = Schedule(block=BLOCK, cache=cache, stop_early=False), time.perf_counter()
+    reply = denoise(model, rows, schedule, watch).replies[0].tolist()  # This waits for the device.
+    return time.perf_counter() - started, reply
 
 
-def timed(work: Callable[[], T]) -> tuple[float, T]:
-    started = time.perf_counter()
-    result = work()  # It ends in tolist(), which waits for the device.
-    return time.perf_counter() - started, result
+def race(
+    model: Checkpoint, prompt: list[int], cache: str, rivals: dict[str, Checkpoint]
+) -> tuple[float, dict[str, float], list[int]]:
+    """Our seconds, each rival's, and our reply."""
+    steps = {name: baseline(rival, prompt, dual_cache=cache == "dual") for name, rival in rivals.items()}
+    seconds, replies = dict.fromkeys(rivals, 0.0), {}
+
+    def take_turns(canvas: Canvas) -> None:
+        canvas.replies.cpu()
+        for name, step in steps.items():
+            started = time.perf_counter()
+            replies[name] = next(step)
+            seconds[name] += time.perf_counter() - started
+
+    total, reply = ours(model, [prompt], cache, watch=take_turns)
+    own = total - sum(seconds.values())
+    for name, theirs in seconds.items():
+        same = "the same" if replies[name] == reply else "other"
+        print(f"  {name}: {theirs:.1f} s against {own:.1f} s, {theirs / own:.2f}×, {same} tokens")
+    return own, seconds, reply
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--stock-kernels", action="store_true")
-    parser.add_argument("--cached-only", action="store_true", help="Skip the two slow, uncached runs.")
+    parser.add_argument("--cached-only", action="store_true", help="Skip the slow, uncached runs.")
     arguments = parser.parse_args()
     torch.manual_seed(0)
     device, network = choose_device("auto"), Network(SHAPE).requires_grad_(False)
     network.head.weight[[MASK, END]] = 0
-    model = build(network, Precision(device, "float32"), device)
-    theirs = build(network, None, device) if arguments.stock_kernels else model
-    automatic = choose_precision("auto", device, 125e6, checks_int8=False)
-    reduced = build(network, automatic, device)
+    model, stock = build(network, Precision(device, "float32"), device), build(network, None, device)
     prompts = torch.randint(2, SHAPE.vocabulary, (8, PROMPT)).tolist()
     reuse_freed_memory()
-    ours(model, prompts[:1], "dual", [5] * (NEW - 2))
-    ours(reduced, prompts[:1], "dual", [5] * (NEW - 2))
+    warm_up = [5] * (NEW - 2)
+    for each in (model, stock):
+        ours(each, prompts[:1], "dual", warm_up)
 
-    # The short runs alternate, so that a slow moment of the machine falls on both.
-    pairs = [
-        (
-            timed(lambda: baseline(theirs, prompts[0], dual_cache=True)),
-            timed(lambda: ours(model, prompts[:1], "dual")),
+    print("Cached mode beside the dual cache, one problem")
+    cached, dual, reply = race(model, prompts[0], "dual", {"our kernels": model, "torch's kernels": stock})
+    eight, _ = ours(model, prompts, "dual")
+    print(f"Eight problems, {eight:.1f} s")
+    for name, seconds in dual.items():
+        print(f"  {name}: {8 * seconds / eight:.2f}× its throughput")
+    rounds = [ours(model, prompts[:1], "dual", reply[:kept])[0] for kept in range(BLOCK // 2, NEW, BLOCK)]
+    print(f"A LAMP round that keeps its prefix: {statistics.mean(rounds) / cached:.2f} of a decode")
+    if (automatic := choose_precision("auto", device, 125e6, checks_int8=False)).name == "float32":
+        print("--precision auto is float32 here, and adds nothing", flush=True)
+    else:
+        reduced = build(network, automatic, device)
+        ours(reduced, prompts[:1], "dual", warm_up)
+        print(
+            f"--precision auto ({automatic.name}) adds {cached / ours(reduced, prompts[:1], 'dual')[0]:.2f}×"
         )
-        for _ in range(3)
-    ]
-    dual, cached = (statistics.median(pair[side][0] for pair in pairs) for side in (0, 1))
-    reply, ratios = pairs[0][1][1][0], [before[0] / after[0] for before, after in pairs]
-    print(f"Dual cache {dual:.1f} s, cached mode {cached:.1f} s, same tokens: {pairs[0][0][1] == reply}")
-    print(f"  one problem: {dual / cached:.2f}× (3 pairs, {min(ratios):.2f} to {max(ratios):.2f})")
-    eight, _ = timed(lambda: ours(model, prompts, "dual"))
-    print(f"  eight problems, {eight:.1f} s: {8 * dual / eight:.2f}× its throughput")
-    rounds = [
-        timed(lambda p=p: ours(model, prompts[:1], "dual", reply[: p + 1]))[0] for p in range(8, NEW, 16)
-    ]
-    print(f"  a LAMP round that keeps its prefix: {statistics.mean(rounds) / cached:.2f} of a decode")
-    auto, _ = timed(lambda: ours(reduced, prompts[:1], "dual"))
-    print(f"  --precision auto ({automatic.name}): a further {cached / auto:.2f}×", flush=True)
-    if arguments.cached_only:
-        return
-    published, expected = timed(lambda: baseline(theirs, prompts[0], dual_cache=False))
-    exact, [tokens] = timed(lambda: ours(model, prompts[:1], "none"))
-    print(
-        f"Publishers' schedule {published:.1f} s, exact mode {exact:.1f} s, same tokens: {tokens == expected}"
-    )
-    print(f"  exact mode {published / exact:.2f}×, cached mode {published / cached:.1f}×")
+    if not arguments.cached_only:
+        print("Exact mode beside the publishers' schedule")
+        _, published, _ = race(model, prompts[0], "none", {"our kernels": model})
+        print(f"Cached mode beside it: {published['our kernels'] / cached:.1f}×")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, TypeAdapter
 from lampwright.agent.backbones.base import Conversation, Cost, Judgement, Piece
 from lampwright.agent.backbones.catalogue import Kind
 from lampwright.agent.events import Adapted
-from lampwright.agent.settings import LampSettings, NablaSettings, PrecisionName, Settings
+from lampwright.agent.names import PrecisionName
+from lampwright.agent.settings import LampSettings, NablaSettings, Settings
 from lampwright.memory.records import Evidence
 from lampwright.tasks.problem import Problem
 

@@ -5,29 +5,27 @@ import inspect
 import tomllib
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
+from lampwright.agent.names import LampVariant, PrecisionName, SolverName
 from lampwright.memory.recall import Mode
 from lampwright.tasks.errors import InputError
 
 Values = dict[str, Any]
 """Settings as the user gave them, before they are checked."""
 
-Solver = Literal["lamp", "direct", "best-of-n", "self-consistency", "particle-filter", "beam", "nabla"]
-Precision = Literal["auto", "float32", "bfloat16", "int8", "int4"]
-
 # The rest are reached with --set or --config. None stands for "not given", so that a config file can speak.
 _OPTIONS: dict[str, tuple[Any, str]] = {
     "model": (str, "A Hugging Face id, a folder, countdown-tiny, or a served model's name."),
     "base_url": (str, "An OpenAI-compatible server. Its key is read from OPENAI_API_KEY."),
     "host": (str, "The URL of a `lampwright serve`. Its token is read from LAMPWRIGHT_TOKEN."),
-    "solver": (Solver, "Default: lamp, or best-of-n on a server."),
+    "solver": (SolverName, "Default: lamp, or best-of-n on a server."),
     "budget": (int, "The most full generations for one problem, the first included. Default: 3."),
     "reward": (str, "auto (default), self, rules, checker, model:ID, or oracle, which uses the answer key."),
     "check": (str, "FILE.py:FUNCTION, your own checker of (question, answer)."),
-    "lamp_variant": (Literal["corrected", "paper", "appendix-d"], "Default: corrected."),
+    "lamp_variant": (LampVariant, "Default: corrected."),
     "memory": (Path, "The memory database. Default: in your data folder, or LAMPWRIGHT_HOME."),
     "memory_mode": (Mode, "Default: adaptive."),
     "freeze_memory": (bool, "Recall from the memory without writing to it."),
@@ -38,7 +36,7 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
     "batch_size": (int, "Problems that see the same memory and share model passes. Default: 1."),
     "seed": (int, "Decides generated puzzles and all sampling. Default: 0."),
     "device": (str, "auto (default), cpu, cuda, cuda:1 and so on."),
-    "precision": (Precision, "Default: auto, the fastest that is safe on this device."),
+    "precision": (PrecisionName, "Default: auto, the fastest that is safe on this device."),
     "config": (Path, "A TOML file of settings. Options override it."),
     "set": (list[str], "NAME=VALUE for any setting, such as lamp.rate=0.1. Repeatable."),
 }

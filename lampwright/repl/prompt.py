@@ -12,7 +12,7 @@ from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.patch_stdout import patch_stdout
 
 from lampwright.agent.backbones.catalogue import COUNTDOWN_TINY, CPU_DEFAULTS, GPU_DEFAULT
-from lampwright.agent.settings import SolverName
+from lampwright.agent.names import SolverName
 from lampwright.memory.recall import Mode
 from lampwright.memory.store import default_path
 from lampwright.repl.commands import COMMANDS

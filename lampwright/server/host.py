@@ -11,8 +11,9 @@ from lampwright.agent.backbones.base import Backbone, Generation, Judgement, Pie
 from lampwright.agent.backbones.diffusion.backbone import DiffusionBackbone
 from lampwright.agent.backbones.loading import fetch, load_backbone
 from lampwright.agent.events import Decoding, Event
+from lampwright.agent.names import PrecisionName
 from lampwright.agent.remote.wire import Greeting
-from lampwright.agent.settings import PrecisionName, Settings
+from lampwright.agent.settings import Settings
 from lampwright.agent.solvers.search import Plan, Search
 from lampwright.agent.wave import Attempt
 from lampwright.server.scheduler import Job, Scheduler, stop_if_abandoned

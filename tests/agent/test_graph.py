@@ -1,5 +1,7 @@
 """The whole graph on real diffusion and causal networks."""
 
+from typing import get_args
+
 import pytest
 from support.agents import Driver
 from support.models import make_causal, make_diffusion
@@ -7,6 +9,7 @@ from support.models import make_causal, make_diffusion
 from lampwright import InputError, Solver
 from lampwright.agent.backbones.diffusion.families import FAMILIES
 from lampwright.agent.events import Adapted, Curated, Decoding, Proposed, Recalled, Scored, Verified
+from lampwright.agent.names import SolverName
 from lampwright.memory.records import Draft, Kind
 from lampwright.rewards.verifiers import VERIFIERS
 from lampwright.tasks import countdown
@@ -59,9 +62,7 @@ def test_the_whole_system_runs_in_one_pass_and_learns_no_junk(gibberish_model):
     assert [entry.kind for entry in driver.entries] == [Kind.NOTE, Kind.NOTE]
 
 
-@pytest.mark.parametrize(
-    "solver", ["direct", "best-of-n", "self-consistency", "particle-filter", "beam", "nabla"]
-)
+@pytest.mark.parametrize("solver", get_args(SolverName))
 @pytest.mark.parametrize("kind", ["llada", "causal"])
 def test_every_solver_keeps_to_the_budget(tmp_path, solver, kind):
     make_causal(tmp_path / "m") if kind == "causal" else make_diffusion(tmp_path / "m", kind)

@@ -1,0 +1,7 @@
+"""The values that settings choose between, apart from pydantic so that the command starts fast."""
+
+from typing import Literal
+
+SolverName = Literal["lamp", "direct", "best-of-n", "self-consistency", "particle-filter", "beam", "nabla"]
+PrecisionName = Literal["auto", "float32", "bfloat16", "int8", "int4"]
+LampVariant = Literal["corrected", "paper", "appendix-d"]

@@ -4,7 +4,7 @@
     python benchmarks/causal.py GSM8K.jsonl --gguf model.gguf
 
 The file's worked answers are the text on which KL is measured. llama-batched-bench must be on PATH.
-Every engine gets prompts of 128 tokens that share nothing, and writes 32 more.
+Every engine gets prompts of 48 tokens that share nothing, and writes 16 more.
 """
 
 import argparse
@@ -28,7 +28,7 @@ from lampwright.agent.backbones.causal.pages import Cache
 from lampwright.agent.backbones.loading import load_backbone
 from lampwright.agent.settings import Settings
 
-PROMPT, NEW, BATCHES, REPEATS, KL_TOKENS, STEPWISE = 128, 32, (1, 8), 3, 5000, 32
+PROMPT, NEW, BATCHES, REPEATS, KL_TOKENS, STEPWISE = 48, 16, (1, 8), 3, 5000, 8
 Speeds = tuple[float, float]  # Tokens a second: reading prompts, and writing.
 
 
@@ -92,10 +92,7 @@ def divergence(backbone: CausalBackbone, reference: AutoModelForCausalLM, proble
         tokens = model.chat.encode((Message("user", row["question"]), Message("assistant", row["answer"])))
         exact = reference(torch.tensor([tokens])).logits[0].log_softmax(-1)
         # Prompts and written tokens take different paths through attention, so both are measured.
-        cache, parts = (
-            Cache(),
-            [tokens[:-STEPWISE], *([t] for t in tokens[-STEPWISE:])],
-        )
+        cache, parts = Cache(), [tokens[:-STEPWISE], *([t] for t in tokens[-STEPWISE:])]
         logits = model.head(torch.cat([model.extend([(cache, part)]) for part in parts])).float()
         each.append(kl_div(logits.log_softmax(-1), exact, reduction="none", log_target=True).sum(-1))
         same.append(logits.argmax(-1) == exact.argmax(-1))
@@ -127,9 +124,7 @@ def main() -> None:
     runs = {"Lampwright": {batch: [ours(backbone, batch) for _ in range(REPEATS)] for batch in BATCHES}}
     runs["llama.cpp Q8_0"] = llama_cpp(arguments.gguf)
     reference = AutoModelForCausalLM.from_pretrained(card.folder, dtype=torch.float32)
-    print(
-        divergence(backbone, reference, arguments.problems), flush=True
-    )  # This also warms the reference up.
+    print(divergence(backbone, reference, arguments.problems))  # This also warms the reference up.
     del backbone
     gc.collect()
     runs["transformers float32"] = {batch: [stock(reference, batch)] for batch in BATCHES}

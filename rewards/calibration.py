@@ -21,7 +21,7 @@ UNCALIBRATED: Weights = {"bias": 0.0, "slip": -2.0, "agreeing": 1.5, "disagreein
 
 
 def fitted_weights(model: str) -> Weights | None:
-    """The weights that `benchmarks/self_reward.py` fitted for this model, if the package has them."""
+    """The weights that `lampwright calibrate` fitted for this model, if the package has them."""
     fitted: dict[str, Weights] = json.loads(
         resources.files(__package__).joinpath("weights.json").read_bytes()
     )

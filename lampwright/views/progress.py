@@ -38,7 +38,8 @@ def follow(results: Iterable[Result], total: int | None, *, label: str = "", sho
                 (err if err.is_terminal and out.is_terminal else out).print(shown, soft_wrap=True)
             elif result.error:
                 err.print(plain(f"Problem {result.id}: {result.error}", "red"), soft_wrap=True)
-            if progress.disable and time.monotonic() - logged > _SECONDS_BETWEEN_LOG_LINES:
+            ends_wave = summary.total % result.run["settings"]["batch_size"] == 0
+            if progress.disable and ends_wave and time.monotonic() - logged > _SECONDS_BETWEEN_LOG_LINES:
                 logged = time.monotonic()
                 notice(f"{summary.total:,}/{total or '?'} {_time_left(summary, total)} {state}")
     return summary

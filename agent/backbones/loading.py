@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -61,7 +62,10 @@ def _load_diffusion(card: ModelCard, settings: Settings, notify: Notify) -> Back
 
     family = FAMILIES[card.config["model_type"]]
     family.read_shape(card.config)  # Refuses another architecture before the download.
-    model = load_checkpoint(*fetch(card, settings, notify))
+    folder, precision = fetch(card, settings, notify)
+    if settings.compile and precision.is_cpu_int8:
+        raise InputError("Int8 layers on a CPU cannot be compiled. Leave out one of the two.")
+    model = load_checkpoint(folder, replace(precision, packed=not settings.compile))
     if settings.compile:
         for layer in model.network.layers:
             layer.compile(dynamic=True)

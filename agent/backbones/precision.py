@@ -30,6 +30,8 @@ class Precision:
     device: torch.device
     name: str
     """float32, bfloat16, int8 or int4."""
+    packed: bool = True
+    """Whether float weights on a CPU may be laid out for oneDNN, which torch.compile cannot trace."""
 
     @property
     def dtype(self) -> torch.dtype:
@@ -54,7 +56,8 @@ class Precision:
         bias = None if bias is None else bias.detach().to(weight)
         if self.name in ("int8", "int4") and not self.is_cpu_int8:
             return self._bitsandbytes(weight, bias)
-        if self.device.type == "cpu" and weight.shape[1] >= _NARROWEST_PACKED and _can_pack(self.dtype):
+        may_pack = self.packed and self.device.type == "cpu" and _can_pack(self.dtype)
+        if may_pack and weight.shape[1] >= _NARROWEST_PACKED:
             return PackedLinear(weight, bias)
         return _holding(
             nn.Linear(weight.shape[1], len(weight), device="meta"), nn.Parameter(weight, False), bias

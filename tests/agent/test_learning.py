@@ -348,9 +348,7 @@ def test_a_confirmation_keeps_the_lessons_and_can_be_taken_back():
 
 
 @pytest.mark.slow
-def test_logged_gpt4o_replies_become_skills(shared):
-    from support.fake_server import FakeServer
-
+def test_logged_gpt4o_replies_become_skills_that_a_small_model_imports(shared, cli):
     rows = map(json.loads, shared("data/graded/dc_equation_balancer.jsonl").read_text().splitlines())
     replies = [(row["question"], row["reply"]) for row in rows if row["model"] == "gpt-4o"]
     script = Script(lambda prompt: dict(replies)[re.findall(r"^\d+ \?.*", prompt, re.MULTILINE)[-1]])
@@ -361,3 +359,17 @@ def test_logged_gpt4o_replies_become_skills(shared):
     assert (len(results), calls) == (250, sum(map(len, script.prompts.values())))
     assert right >= 248
     assert calls <= 15
+
+    assert cli("memory", "export", "skills.jsonl").code == 0
+    assert cli("memory", "import", "skills.jsonl", "--memory", "small.db").code == 0
+    small = (
+        "--model",
+        "HuggingFaceTB/SmolLM2-135M-Instruct",
+        "--precision",
+        "float32",
+        "--memory",
+        "small.db",
+    )
+    [summary] = cli("run", "equation-balancer", "--limit", 50, "--seed", 1, "--json", *small).records
+    print(summary)
+    assert (summary["correct"], summary["model_calls"], summary["met_before"]) == (50, 0, 0)

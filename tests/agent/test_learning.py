@@ -5,6 +5,7 @@ import re
 
 import pytest
 from support.agents import Driver, Script, served
+from support.fake_server import FakeServer
 from support.fake_server import Reply
 
 from lampwright import InputError, Solver

@@ -176,5 +176,5 @@ def test_only_the_page_needs_matplotlib(command, results_file, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     file = results_file("a.jsonl", [RIGHT])
     assert "100.0%" in command("report", file, "--csv", "rows.csv")
-    with pytest.raises(InputError, match=r"lampwright\[report\]"):
+    with pytest.raises(InputError, match=r"\.\[report\]"):
         command("report", file, "--html", "page.html")

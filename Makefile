@@ -7,7 +7,7 @@ EXTRAS := dev,quantise,ray,report,serve
 
 # The samples get a cheatsheet of their own, so they never reach yours.
 run: .venv/.main
-	$(BIN)/lampwright run samples --batch-size 2 --show --memory .cache/samples.db
+	$(BIN)/lampwright run samples --show --memory .cache/samples.db
 	$(BIN)/lampwright memory list --memory .cache/samples.db
 
 test: .venv/.extras

@@ -43,9 +43,8 @@ def _account(result: Result) -> Iterator[Text]:
     yield _row("Answer", answer)
     yield _row("Verified", _EVIDENCE.get(result.evidence, result.evidence))
     status = _STATUS.get(result.status)
-    yield _row(
-        "Reward", f"{result.reward:.2f}: {result.reason.rstrip('.')}" + (f"; {status}" if status else "")
-    )
+    reasons = "; ".join(filter(None, [result.reason.rstrip("."), status]))
+    yield _row("Reward", f"{result.reward:.2f}: {reasons}")
     if verdicts := _verdicts(result.trace, result.chosen):
         yield _row("Verifiers", verdicts)
     recalled = _last(result.trace, "recalled")

@@ -6,18 +6,22 @@ python benchmarks/countdown.py --tune    # the candidates for the defaults, on t
 
 import argparse
 from collections.abc import Iterator
+from concurrent.futures import Executor, ProcessPoolExecutor
+from functools import partial
 from typing import Any
 
-from lampwright import Solver
+import torch
+
+from lampwright import Result, Solver
 from lampwright.statistics import PairedDifference, wilson
 from lampwright.tasks import countdown
 
 EXTRA_DECODES = (1, 2, 4, 8)
+WAVE = 250
 Outcomes = list[tuple[bool, int]]  # For each puzzle: solved, and forward passes.
 
 PUBLISHED: dict[str, dict[str, Any]] = {
     "best-of-N": {"solver": "best-of-n"},
-    "best-of-N at temperature 2": {"solver": "best-of-n", "temperature": 2.0},
     "LAMP": {},
     "LAMP, learning rate 0": {"lamp": {"rate": 0}},
     "LAMP as printed": {"lamp": {"variant": "paper"}},
@@ -38,20 +42,25 @@ TUNING: dict[str, dict[str, Any]] = {
 }  # fmt: skip
 
 
-def solve(questions: list[str], **settings: Any) -> list[Any]:
-    with Solver("countdown-tiny", memory_mode="off", batch_size=250, concurrency=256, **settings) as solver:
+def solve_wave(settings: dict[str, Any], questions: list[str]) -> list[Result]:
+    with Solver("countdown-tiny", memory_mode="off", batch_size=WAVE, concurrency=128, **settings) as solver:
         return list(solver.run(questions))
 
 
-def at_each_budget(questions: list[str], settings: dict[str, Any]) -> Iterator[Outcomes]:
+def solve(pool: Executor, questions: list[str], **settings: Any) -> list[Result]:
+    waves = [questions[start : start + WAVE] for start in range(0, len(questions), WAVE)]
+    return [result for wave in pool.map(partial(solve_wave, settings), waves) for result in wave]
+
+
+def at_each_budget(pool: Executor, questions: list[str], settings: dict[str, Any]) -> Iterator[Outcomes]:
     is_printed = settings.get("lamp", {}).get("variant") == "paper"
     if is_printed or settings.get("solver") in ("particle-filter", "beam"):
         for extra in EXTRA_DECODES:  # The printed algorithm gets its final decode for free.
-            results = solve(questions, budget=1 + extra + is_printed, **settings)
+            results = solve(pool, questions, budget=1 + extra + is_printed, **settings)
             yield [(result.correct, result.forward_passes) for result in results]
         return
     # The others try one reply after another, so the longest run contains the shorter ones.
-    traces = [result.trace for result in solve(questions, budget=1 + max(EXTRA_DECODES), **settings)]
+    traces = [result.trace for result in solve(pool, questions, budget=1 + max(EXTRA_DECODES), **settings)]
     for extra in EXTRA_DECODES:
         early = [[event for event in trace if event.get("candidate", 99) <= extra] for trace in traces]
         yield [
@@ -65,19 +74,19 @@ def describe(outcomes: Outcomes) -> str:
     return f"{100 * solved:.1f} [{passes:.1f}]"
 
 
-def main() -> None:
+def main(pool: Executor) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tune", action="store_true")
     is_tuning = parser.parse_args().tune
     questions = [puzzle.question for puzzle in countdown.draw("tune" if is_tuning else "test", 0)[:2000]]
-    greedy = [(result.correct, result.forward_passes) for result in solve(questions, solver="direct")]
+    greedy = [(result.correct, result.forward_passes) for result in solve(pool, questions, solver="direct")]
     low, high = wilson(sum(solved for solved, _ in greedy), len(greedy))
     print(f"{len(questions)} puzzles. Greedy: {describe(greedy)} ({100 * low:.1f} to {100 * high:.1f}).")
     print("Each cell: % solved [forward passes a puzzle], and the paired difference from the first row.\n")
     print(f"| Extra decodes | {' | '.join(map(str, EXTRA_DECODES))} |\n|{'---|' * (1 + len(EXTRA_DECODES))}")
     baseline: list[Outcomes] = []
     for name, settings in (TUNING if is_tuning else PUBLISHED).items():
-        row = list(at_each_budget(questions, settings))
+        row = list(at_each_budget(pool, questions, settings))
         cells = [describe(outcomes) for outcomes in row]
         for index, before in enumerate(baseline):
             cells[index] += f" {PairedDifference.of([o[0] for o in before], [o[0] for o in row[index]])}"
@@ -86,4 +95,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    # So small a model gains little from threads.
+    with ProcessPoolExecutor(initializer=torch.set_num_threads, initargs=(1,)) as workers:
+        main(workers)

@@ -37,10 +37,15 @@ def build(network: Network, precision: Precision | None, device: torch.device) -
 
 
 @torch.inference_mode()
-def baseline(model: Checkpoint, prompt: list[int], *, dual_cache: bool) -> Iterator[list[int]]:
+def baseline(
+    model: Checkpoint, prompt: list[int], kept: Sequence[int], dual_cache: bool
+) -> Iterator[list[int]]:
     """One row, the head on every position that is run, and the softmax in float64 if it is Fast-dLLM's."""
-    network, canvas = model.network, torch.tensor([prompt + [MASK] * NEW], device=model.device)
-    for start in range(PROMPT, PROMPT + NEW, BLOCK):
+    network, canvas = (
+        model.network,
+        torch.tensor([[*prompt, *kept, *[MASK] * (NEW - len(kept))]], device=model.device),
+    )
+    for start in range(PROMPT + len(kept), PROMPT + NEW, BLOCK):
         block = canvas[:, start : start + BLOCK]
         cache = network.new_cache(*canvas.shape) if dual_cache else None
         for step in range(BLOCK):
@@ -68,10 +73,10 @@ def ours(
 
 
 def race(
-    model: Checkpoint, prompt: list[int], cache: str, rivals: dict[str, Checkpoint]
+    model: Checkpoint, prompt: list[int], cache: str, rivals: dict[str, Checkpoint], kept: Sequence[int] = ()
 ) -> tuple[float, dict[str, float], list[int]]:
     """Our seconds, each rival's, and our reply."""
-    steps = {name: baseline(rival, prompt, dual_cache=cache == "dual") for name, rival in rivals.items()}
+    steps = {name: baseline(rival, prompt, kept, cache == "dual") for name, rival in rivals.items()}
     seconds, replies = dict.fromkeys(rivals, 0.0), {}
 
     def take_turns(canvas: Canvas) -> None:
@@ -81,7 +86,7 @@ def race(
             replies[name] = next(step)
             seconds[name] += time.perf_counter() - started
 
-    total, reply = ours(model, [prompt], cache, watch=take_turns)
+    total, reply = ours(model, [prompt], cache, kept, take_turns)
     own = total - sum(seconds.values())
     for name, theirs in seconds.items():
         same = "the same" if replies[name] == reply else "other"
@@ -91,7 +96,7 @@ def race(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cached-only", action="store_true", help="Skip the slow, uncached runs.")
+    parser.add_argument("--few-steps", action="store_true", help="Only the exact mode, on torch's kernels.")
     arguments = parser.parse_args()
     torch.manual_seed(0)
     device, network = choose_device("auto"), Network(SHAPE).requires_grad_(False)
@@ -103,6 +108,10 @@ def main() -> None:
     for each in (model, stock):
         ours(each, prompts[:1], "dual", warm_up)
 
+    if arguments.few_steps:  # Without a cache, every step costs the same.
+        print("Exact mode beside the publishers' schedule, over the last 16 steps")
+        race(model, prompts[0], "none", {"torch's kernels": stock}, warm_up[: NEW - 16])
+        return
     print("Cached mode beside the dual cache, one problem")
     cached, dual, reply = race(model, prompts[0], "dual", {"our kernels": model, "torch's kernels": stock})
     eight, _ = ours(model, prompts, "dual")
@@ -119,10 +128,9 @@ def main() -> None:
         print(
             f"--precision auto ({automatic.name}) adds {cached / ours(reduced, prompts[:1], 'dual')[0]:.2f}×"
         )
-    if not arguments.cached_only:
-        print("Exact mode beside the publishers' schedule")
-        _, published, _ = race(model, prompts[0], "none", {"our kernels": model})
-        print(f"Cached mode beside it: {published['our kernels'] / cached:.1f}×")
+    print("Exact mode beside the publishers' schedule")
+    _, published, _ = race(model, prompts[0], "none", {"our kernels": model})
+    print(f"Cached mode beside it: {published['our kernels'] / cached:.1f}×")
 
 
 if __name__ == "__main__":

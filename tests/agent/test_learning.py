@@ -5,8 +5,7 @@ import re
 
 import pytest
 from support.agents import Driver, Script, served
-from support.fake_server import FakeServer
-from support.fake_server import Reply
+from support.fake_server import FakeServer, Reply
 
 from lampwright import InputError, Solver
 from lampwright.agent.events import Executed, Recalled

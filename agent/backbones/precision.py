@@ -78,8 +78,8 @@ class Precision:
                 weight.shape[1], len(weight), compute_dtype=self.dtype, quant_type="nf4", device="meta"
             )
             _holding(layer, bnb.Params4bit(weight.cpu(), quant_type="nf4", module=layer), bias)
-        layer.to(self.device)
-        return layer
+        moved: nn.Module = layer.to(self.device)
+        return moved
 
 
 def _holding(layer: nn.Linear, weight: nn.Parameter, bias: Tensor | None) -> nn.Linear:

@@ -1,6 +1,7 @@
 """`lampwright compare`."""
 
 import shlex
+from dataclasses import replace
 from functools import cache
 from itertools import tee
 from pathlib import Path
@@ -8,17 +9,18 @@ from typing import Annotated
 
 import typer
 
-from lampwright.cli import source_options as source_option
-from lampwright.cli.options import Json
+from lampwright.cli.options import Json, Show
 from lampwright.cli.report import print_report
-from lampwright.cli.solver_options import Values, assign, with_settings
+from lampwright.cli.solver_options import Values, assign, with_batch_settings
+from lampwright.cli.source_options import SourceName, open_with_notices, with_source_options
 from lampwright.tasks.options import SourceOptions
 from lampwright.terminal import notice
 
 
-@with_settings
+@with_batch_settings
+@with_source_options
 def compare(
-    source: source_option.SourceName,
+    source: SourceName,
     folder: Annotated[
         Path, typer.Option("--out", help="The folder for results and memories. The same command continues.")
     ],
@@ -29,20 +31,10 @@ def compare(
     picked: Annotated[
         list[str] | None, typer.Option("--arm", help='One arm, as "NAME=VALUE NAME=VALUE". Repeatable.')
     ] = None,
-    limit: source_option.Limit = None,
-    task: source_option.TaskKind = None,
-    question_column: source_option.QuestionColumn = None,
-    answer_column: source_option.AnswerColumn = None,
-    sheet: source_option.Sheet = None,
-    decimal: source_option.Decimal = None,
-    answer_is: source_option.AnswerMeaning = None,
-    ray: Annotated[
-        str | None, typer.Option("--ray", help="Run each arm on a Ray cluster, as run does.")
-    ] = None,
-    workers: Annotated[int | None, typer.Option("--workers", help="With --ray: the model replicas.")] = None,
-    show: Annotated[bool, typer.Option("--show", help="Print each result in full as it comes.")] = False,
+    show: Show = False,
     as_json: Json = False,
     *,
+    reading: SourceOptions,
     values: Values,
 ) -> None:
     """Solve the same problems under several settings, and pair each with the first.
@@ -59,14 +51,12 @@ def compare(
     from lampwright.reports.streams import Stream
     from lampwright.views.progress import follow
 
-    values |= {name: value for name, value in (("ray", ray), ("workers", workers)) if value is not None}
     arms = {
         label: Settings.of(assign(values, assignments))
         for label, assignments in arm_assignments(picked or [], varied or []).items()
     }
     seed = Settings.of(values).seed  # The shared one, so that an arm's own seed changes only its sampling.
-    options = SourceOptions(task, limit, seed, question_column, answer_column, sheet, decimal, answer_is)
-    items = list(source_option.open_with_notices(source, options))
+    items = list(open_with_notices(source, replace(reading, seed=seed)))
     streams: list[Stream] = []
     for label, file, solving in Comparison(arms, items, folder, cache(notice)).run():
         notice(f"Arm {len(streams) + 1} of {len(arms)}: {label}")

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from lampwright.cli import source_options as source
 from lampwright.cli.options import Json
+from lampwright.cli.source_options import with_source_options
 from lampwright.tasks import grading
 from lampwright.tasks.checkers import load_checker
 from lampwright.tasks.errors import LampwrightError, ProblemError
@@ -20,6 +20,7 @@ _OUTCOMES = {True: "correct", False: "wrong", None: "unscored"}
 _STYLES = {"correct": "green", "wrong": "red", "unscored": "dim", "error": "yellow"}
 
 
+@with_source_options
 def grade(
     file: Annotated[
         str, typer.Argument(help="Rows of reply, target, question and task; - for standard input.")
@@ -27,20 +28,14 @@ def grade(
     check: Annotated[
         str | None, typer.Option("--check", metavar="FILE.py:FUNCTION", help="Judge with your own function.")
     ] = None,
-    task: source.TaskKind = None,
-    limit: source.Limit = None,
     reply_column: Annotated[str | None, typer.Option("--reply-column", help="The replies' column.")] = None,
-    question_column: source.QuestionColumn = None,
-    answer_column: source.AnswerColumn = None,
-    sheet: source.Sheet = None,
-    decimal: source.Decimal = None,
-    answer_is: source.AnswerMeaning = None,
     as_json: Json = False,
+    *,
+    reading: SourceOptions,
 ) -> None:
     """Grade existing replies. Loads no model."""
     checker = load_checker(check) if check is not None else None
-    options = SourceOptions(task, limit, 0, question_column, answer_column, sheet, decimal, answer_is)
-    replies = Replies(file, options, reply_column)
+    replies = Replies(file, reading, reply_column)
     for note in replies.notes:
         notice(note)
     counts: Counter[str] = Counter()

@@ -1,41 +1,31 @@
 """`lampwright run`."""
 
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from lampwright.cli import source_options as source_option
-from lampwright.cli.options import Json
-from lampwright.cli.solver_options import Values, with_settings
+from lampwright.cli.options import Json, Show
+from lampwright.cli.solver_options import Values, with_batch_settings
+from lampwright.cli.source_options import SourceName, open_with_notices, with_source_options
 from lampwright.tasks.options import SourceOptions
 from lampwright.terminal import notice, out, print_json
 
 
-@with_settings
+@with_batch_settings
+@with_source_options
 def run(
-    source: source_option.SourceName,
+    source: SourceName,
     results: Annotated[
         Path | None,
         typer.Option("--out", help="Write results here as they come. An unfinished file is continued."),
     ] = None,
-    limit: source_option.Limit = None,
-    task: source_option.TaskKind = None,
-    question_column: source_option.QuestionColumn = None,
-    answer_column: source_option.AnswerColumn = None,
-    sheet: source_option.Sheet = None,
-    decimal: source_option.Decimal = None,
-    answer_is: source_option.AnswerMeaning = None,
-    ray: Annotated[
-        str | None, typer.Option("--ray", help="Spread the waves over a Ray cluster: its address, or local.")
-    ] = None,
-    workers: Annotated[
-        int | None, typer.Option("--workers", help="With --ray: how many model replicas.")
-    ] = None,
-    show: Annotated[bool, typer.Option("--show", help="Print each result in full as it comes.")] = False,
+    show: Show = False,
     as_json: Json = False,
     *,
+    reading: SourceOptions,
     values: Values,
 ) -> None:
     """Solve a stream of problems, learning along the way."""
@@ -44,20 +34,8 @@ def run(
     from lampwright.batch import run_batch
     from lampwright.views.progress import follow, summary_view
 
-    settings = Settings.of(
-        values | {k: v for k, v in {"ray": ray, "workers": workers}.items() if v is not None}
-    )
-    options = SourceOptions(
-        task=task,
-        limit=limit,
-        seed=settings.seed,
-        question_column=question_column,
-        answer_column=answer_column,
-        sheet=sheet,
-        decimal=decimal,
-        answer_is=answer_is,
-    )
-    problems = source_option.open_with_notices(source, options)
+    settings = Settings.of(values)
+    problems = open_with_notices(source, replace(reading, seed=settings.seed))
     with closing(open_agent(settings, notice)) as agent:
         summary = follow(run_batch(agent, problems, results), problems.total, show=show and not as_json)
     if as_json:

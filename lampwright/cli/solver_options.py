@@ -1,15 +1,14 @@
 """The options of every command that solves problems, and how they become settings."""
 
-import functools
-import inspect
 import tomllib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from lampwright.agent.names import LampVariant, PrecisionName, SolverName
+from lampwright.cli.options import Command, option_group
 from lampwright.memory.recall import Mode
 from lampwright.tasks.errors import InputError
 
@@ -40,32 +39,21 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
     "config": (Path, "A TOML file of settings. Options override it."),
     "set": (list[str], "NAME=VALUE for any setting, such as lamp.rate=0.1. Repeatable."),
 }
+_CLUSTER_OPTIONS: dict[str, tuple[Any, str]] = {
+    "ray": (str, "Spread the waves over a Ray cluster: its address, or local."),
+    "workers": (int, "With --ray: how many model replicas."),
+}
 
 
-def with_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the solver's options, and passes them to it as one argument, `values`."""
-
-    @functools.wraps(command)
-    def wrapper(**arguments: Any) -> None:
-        given = {name: value for name in _OPTIONS if (value := arguments.pop(name)) is not None}
-        command(**arguments, values=_values(given))
-
-    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "values"]
-    shared = [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=None,
-            annotation=Annotated[kind | None, typer.Option(f"--{name.replace('_', '-')}", help=text)],
-        )
-        for name, (kind, text) in _OPTIONS.items()
-    ]
-    wrapper.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *shared)}
-    return wrapper
+def _as_values(options: Mapping[str, tuple[Any, str]]) -> Callable[[Command], Command]:
+    annotated = {
+        name: Annotated[kind | None, typer.Option(f"--{name.replace('_', '-')}", help=text)]
+        for name, (kind, text) in options.items()
+    }
+    return option_group("values", annotated, _values)
 
 
-def _values(given: Values) -> Values:
+def _values(**given: Any) -> Values:
     values = _read_config(given.pop("config")) if "config" in given else {}
     assignments = given.pop("set", [])
     if "lamp_variant" in given:
@@ -103,3 +91,7 @@ def _read_config(path: Path) -> Values:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except ValueError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
+
+
+with_settings = _as_values(_OPTIONS)
+with_batch_settings = _as_values(_OPTIONS | _CLUSTER_OPTIONS)

@@ -1,9 +1,12 @@
 """`lampwright tasks`: the built-in tasks, and any source's problems exactly as they are read."""
 
+from dataclasses import replace
+from typing import Annotated
+
 import typer
 
-from lampwright.cli import source_options as source
 from lampwright.cli.options import Json
+from lampwright.cli.source_options import SourceName, open_with_notices, with_source_options
 from lampwright.tasks.published import Published
 from lampwright.tasks.sources import BUILT_IN, SourceOptions
 from lampwright.terminal import out, plain, print_json
@@ -27,21 +30,16 @@ def list_tasks(as_json: Json = False) -> None:
 
 
 @app.command()
+@with_source_options
 def show(
-    name: source.SourceName,
-    task: source.TaskKind = None,
-    limit: source.Limit = None,
-    seed: source.Seed = 0,
-    question_column: source.QuestionColumn = None,
-    answer_column: source.AnswerColumn = None,
-    sheet: source.Sheet = None,
-    decimal: source.Decimal = None,
-    answer_is: source.AnswerMeaning = None,
+    source: SourceName,
+    seed: Annotated[int, typer.Option(help="Decides generated puzzles.")] = 0,
     as_json: Json = False,
+    *,
+    reading: SourceOptions,
 ) -> None:
     """Show a source's problems exactly as they are read."""
-    options = SourceOptions(task, limit, seed, question_column, answer_column, sheet, decimal, answer_is)
-    for item in source.open_with_notices(name, options):
+    for item in open_with_notices(source, replace(reading, seed=seed)):
         problem = item.problem
         if as_json:
             print_json(

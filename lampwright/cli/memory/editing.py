@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -20,9 +20,6 @@ from lampwright.cli.memory.common import (
 from lampwright.cli.options import Json, MemoryFile
 from lampwright.memory.records import CONFIRMED_ON, Draft, Entry, Evidence, Kind
 from lampwright.tasks.errors import InputError
-
-if TYPE_CHECKING:
-    pass
 
 _ORIGIN = "user"
 

@@ -1,7 +1,7 @@
 """The commands that move entries between memories."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -9,9 +9,6 @@ from lampwright.cli.memory.common import memory_path, open_memory, report
 from lampwright.cli.options import Json, MemoryFile
 from lampwright.tasks.errors import InputError
 from lampwright.terminal import err
-
-if TYPE_CHECKING:
-    pass
 
 
 def export_to(

@@ -2,7 +2,6 @@
 
 import os
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from lampwright.cli.memory.common import (
     EntryId,
@@ -20,9 +19,6 @@ from lampwright.memory.records import counted
 from lampwright.tasks.errors import InputError, LampwrightError
 from lampwright.terminal import out, print_json
 from lampwright.views import memory as views
-
-if TYPE_CHECKING:
-    pass
 
 
 def list_entries(

@@ -1,8 +1,6 @@
 """The models, the memory and the graph, put together."""
 
-import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property, partial
 from importlib.metadata import version
 from typing import Any
@@ -11,24 +9,21 @@ from lampwright.agent.backbones.base import Backbone
 from lampwright.agent.backbones.catalogue import ModelCard, find_model
 from lampwright.agent.backbones.loading import LOADING_SETTINGS, load_backbone
 from lampwright.agent.events import Listener
+from lampwright.agent.examiner import Examiner
 from lampwright.agent.graph import run_graph
 from lampwright.agent.pairings import settle
 from lampwright.agent.prompts import countdown_prompt
+from lampwright.agent.reporting import result_of
 from lampwright.agent.result import Result
 from lampwright.agent.reward_models import find_reward_model, load_reward_model
 from lampwright.agent.sandbox import Sandbox
 from lampwright.agent.settings import Settings
 from lampwright.agent.solvers.registry import start_search
-from lampwright.agent.solvers.search import Candidate
 from lampwright.agent.wave import Attempt, Tools, Wave
-from lampwright.memory.records import Evidence
 from lampwright.memory.store import Memory, SentenceEmbedder
 from lampwright.rewards.calibration import fitted_weights
-from lampwright.tasks.checkers import load_checker
 from lampwright.tasks.errors import InputError, ProblemError
-from lampwright.tasks.grading import grade
-from lampwright.tasks.kinds import checker_for
-from lampwright.tasks.problem import Checker, Item, Verdict
+from lampwright.tasks.problem import Item
 
 _CURATOR_TOKENS = {"causal": 160, "diffusion": 96, "server": 1024}
 
@@ -51,7 +46,7 @@ class Agent:
         """Agents that are given the same `backbones` load the same weights only once."""
         self.notify = notify
         self._backbones = {} if backbones is None else backbones
-        self._own_checker = load_checker(settings.check) if settings.check else None
+        self.examiner = Examiner(settings)
         self.card = self._curator_card = self._find_model(settings)
         self.settings = settle(settings, self.card)
         if settings.curator_model:
@@ -111,7 +106,7 @@ class Agent:
     def refuse_unsolvable(self, item: Item) -> None:
         """For a single problem, or a stream's first: what would be its error is bad input instead."""
         try:
-            self._checkers(item)
+            self.examiner.checkers(item)
             if self.card.only_task:
                 countdown_prompt(item.problem, self.card.name)
         except ProblemError as error:
@@ -143,8 +138,8 @@ class Agent:
         attempts = [Attempt(item.problem, start + offset, fresh=fresh) for offset, item in enumerate(items)]
         for attempt, item in zip(attempts, items, strict=True):
             with attempt.isolated():
-                attempt.checker, attempt.teacher = self._checkers(item)
-        report = partial(self._report, dict(zip(attempts, items, strict=True)))
+                attempt.checker, attempt.teacher = self.examiner.checkers(item)
+        report = partial(result_of, self.examiner, dict(zip(attempts, items, strict=True)), self.provenance)
         run_graph(Wave(self.tools, attempts, report, run, listener))
         return attempts
 
@@ -158,59 +153,3 @@ class Agent:
             self._backbones.clear()
             self._backbones[key] = load_backbone(self.card, settings, self.notify)
         return self._backbones[key]
-
-    def _checkers(self, item: Item) -> tuple[Checker | None, Checker | None]:
-        """The reward's checker and the curator's. Only here can the key be handed to solving or learning."""
-        reward = self.settings.reward
-        exact = self._own_checker or checker_for(item.problem.task)
-        if reward == "checker" and exact is None:
-            raise ProblemError(f"A {item.problem.task} problem has no checker. Give one with --check.")
-        if self.settings.uses_key and item.target is None and exact is None:
-            raise ProblemError(
-                "--reward oracle and --learn-from-key need an answer key, and this problem has none."
-            )
-        key: Checker = lambda _, reply: self._grade(item, reply)  # noqa: E731
-        checker = {"oracle": key, "checker": exact, "auto": exact}.get(reward)
-        return checker, key if self.settings.learn_from_key else None
-
-    def _grade(self, item: Item, reply: str, finished: bool = True) -> Verdict:
-        # A user's checker may accept more than the key does, so it grades only where there is no key.
-        checker = self._own_checker if item.target is None else None
-        return grade(item.problem, reply, item.target, finished=finished, checker=checker)
-
-    def _report(self, items: Mapping[Attempt, Item], wave: Wave, attempt: Attempt) -> Result:
-        def is_right(candidate: Candidate | None) -> bool | None:
-            with attempt.isolated():
-                return self._grade(item, candidate.reply, candidate.finished).correct if candidate else None
-            return None
-
-        item, memory = items[attempt], wave.tools.memory
-        first = next((candidate for candidate in attempt.candidates if candidate.generation), attempt.chosen)
-        first_correct, correct = is_right(attempt.chosen and first), is_right(attempt.chosen)
-        chosen = attempt.chosen
-        recalled = [*attempt.recall.entries, *(c.entry for c in attempt.candidates if c.entry)]
-        evidence = [entry.evidence for entry in recalled] + [e.evidence for e in attempt.recall.episodes]
-        return Result(
-            **asdict(item.problem),
-            **asdict(attempt.cost),
-            position=attempt.position,
-            target=item.target,
-            reply=chosen.reply if chosen else "",
-            answer=chosen.answer if chosen else None,
-            reward=chosen.reward if chosen else None,
-            evidence=chosen.evidence if chosen else Evidence.NONE,
-            reason=chosen.reason if chosen else "",
-            chosen=chosen.number if chosen else None,
-            correct=correct,
-            first_correct=first_correct,
-            status=attempt.status or "error",
-            error=attempt.error,
-            seconds=round((time.perf_counter() - wave.started) / len(items), 4),
-            recalled=list(dict.fromkeys(entry.id for entry in recalled)),
-            learned=[entry.id for entry in attempt.learned],
-            memory_size=memory.count() if memory else 0,
-            used_key=self.settings.uses_key or Evidence.KEY in evidence,
-            met_before=attempt.met_before,
-            trace=attempt.trace,
-            run=self.provenance | {"id": wave.run},
-        )

@@ -103,7 +103,7 @@ class Worker:
         attempt = Attempt(assignment.item.problem, assignment.position, fresh=assignment.fresh)
         attempt.prompt = assignment.prompt
         attempt.candidates, attempt.pending = list(assignment.stored), list(assignment.stored)
-        attempt.checker, _ = self._agent._checkers(assignment.item)
+        attempt.checker, _ = self._agent.examiner.checkers(assignment.item)
         return attempt
 
 

@@ -39,5 +39,5 @@ def load_reward_model(card: ModelCard, settings: Settings, notify: Callable[[str
     from lampwright.rewards.models import kind_of
 
     quieten_transformers()
-    folder, precision = fetch(card, settings.but(precision="auto", solver="nabla"), notify)
+    folder, precision = fetch(card, settings.but(precision="auto"), notify, for_engine=False)
     return kind_of(card.name, card.config)(folder, precision.device, precision.dtype)

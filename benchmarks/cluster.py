@@ -17,8 +17,8 @@ from lampwright.agent.cluster import ClusterAgent
 from lampwright.agent.settings import Settings
 from lampwright.agent.wave import Wave
 from lampwright.batch import run_batch
-from lampwright.solver import make_item
 from lampwright.tasks import countdown
+from lampwright.tasks.given import make_item
 
 WAVE = 256
 TARGET = 1.6

@@ -11,9 +11,8 @@ from lampwright.agent.opening import open_agent
 from lampwright.agent.result import Result
 from lampwright.agent.settings import Settings
 from lampwright.batch import run_batch
-from lampwright.tasks.errors import InputError
-from lampwright.tasks.kinds import detect_task, fits
-from lampwright.tasks.problem import Item, Problem, Task
+from lampwright.tasks.given import make_item, task_named
+from lampwright.tasks.problem import Item
 from lampwright.tasks.sources import SourceOptions, open_source
 
 _log = logging.getLogger("lampwright")
@@ -54,7 +53,7 @@ class Solver:
         """
         items: Iterable[Item]
         if isinstance(source, str | os.PathLike):
-            options = SourceOptions(task=_task(task), limit=limit, seed=self._agent.settings.seed)
+            options = SourceOptions(task=task_named(task), limit=limit, seed=self._agent.settings.seed)
             items = opened = open_source(os.fspath(source), options)
             for note in opened.notes:
                 _log.info(note)
@@ -70,24 +69,3 @@ class Solver:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-
-def make_item(position: int, question: str, target: str | None = None, task: str | None = None) -> Item:
-    if not isinstance(question, str):
-        raise InputError(f"A problem is text, not {type(question).__name__}.")
-    # Bytes that are not UTF-8 reach us from a shell as lone surrogates, which nothing downstream can store.
-    question = question.encode(errors="replace").decode().strip()
-    problem = Problem(str(position + 1), question, _task(task) or Task.MATH)
-    if task is None:
-        problem = Problem(problem.id, question, detect_task(question))
-    elif not fits(problem.task, question):
-        raise InputError(
-            f"This does not read as a {task} problem. `lampwright tasks show {task}` has examples."
-        )
-    return Item(problem, None if target is None else str(target))
-
-
-def _task(name: str | None) -> Task | None:
-    if name is not None and name not in set(Task):
-        raise InputError(f"There is no task {name!r}. The tasks are {', '.join(Task)}.")
-    return None if name is None else Task(name)

@@ -62,7 +62,9 @@ def recall(memory: "Memory", mode: Mode, problem: Problem, fits: Fits, floor: fl
             return Recall(whole_sheet(memory, question, lambda some: fits(Recall(some))))
         case Mode.HISTORY | Mode.RETRIEVAL:
             episodes = (
-                memory.recent_episodes() if mode is Mode.HISTORY else nearest_episodes(memory, question)
+                memory.episodes(newest_first=True)
+                if mode is Mode.HISTORY
+                else nearest_episodes(memory, question)
             )
             # The newest or nearest goes last, next to the problem.
             return Recall(episodes=most_that_fit(episodes, lambda some: fits(Recall(episodes=some)))[::-1])

@@ -87,9 +87,3 @@ class Match(Generic[Item_co]):
     item: Item_co
     score: float
     """Cosine similarity to the text that was searched for."""
-
-
-def counted(number: int, noun: str) -> str:
-    """Such as "1 entry" and "2 entries"."""
-    plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
-    return f"{number:,} {noun if number == 1 else plural}"

@@ -9,6 +9,7 @@ from transformers import PreTrainedTokenizerBase
 
 from lampwright.agent.backbones.base import Conversation, Message
 from lampwright.tasks.errors import InputError
+from lampwright.tasks.text import well_formed
 
 # Text on either side of these marks is tokenised separately.
 _BREAK = uuid.uuid4().hex
@@ -60,6 +61,5 @@ class Chat:
         return self._control_text.sub(lambda match: match[0][0] + _BREAK + match[0][1:], text)
 
     def _tokens(self, text: str) -> list[int]:
-        # A lone surrogate, which JSON allows, would crash the tokenizer.
-        parts = text.encode(errors="replace").decode().split(_BREAK)
+        parts = well_formed(text).split(_BREAK)
         return [token for part in parts for token in self.tokenizer.encode(part, add_special_tokens=False)]

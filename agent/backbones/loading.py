@@ -88,7 +88,10 @@ def _load_causal(card: ModelCard, settings: Settings, notify: Notify) -> Backbon
     return backbone
 
 
-def fetch(card: ModelCard, settings: Settings, notify: Notify) -> tuple[Path, "Precision"]:
+def fetch(
+    card: ModelCard, settings: Settings, notify: Notify, *, for_engine: bool = True
+) -> tuple[Path, "Precision"]:
+    """The weights' folder, and the precision to run them in. Only our own engine has int8 for a CPU."""
     from safetensors import SafetensorError, safe_open
 
     from lampwright.agent.backbones.hub import fetch_weights, weight_files
@@ -104,5 +107,6 @@ def fetch(card: ModelCard, settings: Settings, notify: Notify) -> tuple[Path, "P
                 parameters += sum(math.prod(shard.get_slice(name).get_shape()) for name in shard.keys())  # noqa: SIM118
         except (OSError, SafetensorError) as error:
             raise InputError(f"Cannot read the weights in {file}: {error}") from error
-    may_use_int8 = card.kind == "causal" and settings.solver != "nabla"  # Our int8 layers give no gradients.
+    # ∇-Reasoner needs gradients, which the int8 layers do not give.
+    may_use_int8 = for_engine and card.kind == "causal" and settings.solver != "nabla"
     return folder, choose_precision(settings.precision, device, parameters, checks_int8=may_use_int8)

@@ -7,17 +7,12 @@ _PYTHON_LABELS = {"python", "python3", "py"}
 _FENCE = re.compile(r"(?:(?!```).)*(?P<ticks>`{3,})[ \t]*(?P<label>[\w+-]*)")
 
 
-def find_program(reply: str) -> str | None:
-    """The reply's first closed block of Python.
+def split_at_program(reply: str) -> tuple[str | None, str]:
+    """The reply's first closed block of Python, and the reply as far as its end.
 
     The first, because a model that goes on writing invents the output and builds on it. An unlabelled
     block is usually an equation or such an output, and an unclosed one was cut off: neither is run.
     """
-    return split_at_program(reply)[0]
-
-
-def split_at_program(reply: str) -> tuple[str | None, str]:
-    """That program, and the reply as far as its end."""
     opening = None
     lines: list[str] = []
     written = reply.split("\n")

@@ -25,7 +25,7 @@ def solve(
     """Solve one problem, and learn from it."""
     from lampwright.agent.opening import open_agent
     from lampwright.agent.settings import Settings
-    from lampwright.solver import make_item
+    from lampwright.tasks.given import make_item
     from lampwright.views.result import result_view
     from lampwright.views.thinking import thinking
 

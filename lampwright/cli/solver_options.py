@@ -11,6 +11,7 @@ from lampwright.agent.names import LampVariant, PrecisionName, SolverName
 from lampwright.cli.options import Command, option_group
 from lampwright.memory.recall import Mode
 from lampwright.tasks.errors import InputError
+from lampwright.tasks.text import wide_encoding
 
 Values = dict[str, Any]
 """Settings as the user gave them, before they are checked."""
@@ -85,8 +86,7 @@ def _read_config(path: Path) -> Values:
 
     try:
         data = path.read_bytes()
-        is_utf16 = data[:2] in (b"\xff\xfe", b"\xfe\xff")
-        return underscored(tomllib.loads(data.decode("utf-16" if is_utf16 else "utf-8-sig")))
+        return underscored(tomllib.loads(data.decode(wide_encoding(data) or "utf-8-sig")))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except ValueError as error:

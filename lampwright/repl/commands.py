@@ -56,7 +56,7 @@ def execute(session: Session, line: str) -> None:
 
 
 def solve(session: Session, question: str, *, fresh: bool = False) -> None:
-    from lampwright.solver import make_item
+    from lampwright.tasks.given import make_item
     from lampwright.views.result import result_view
     from lampwright.views.thinking import thinking
 

@@ -15,8 +15,8 @@ from lampwright.agent.events import Event, Scored
 from lampwright.agent.result import Result
 from lampwright.server.faults import error_body, explain, refusal, status_of
 from lampwright.server.host import Host
-from lampwright.solver import make_item
 from lampwright.tasks.errors import InputError
+from lampwright.tasks.given import make_item
 
 _HEARTBEAT_SECONDS = 10
 _DETAILS = {"answer", "correct", "status", "reward", "evidence", "model_calls", "recalled", "learned"}

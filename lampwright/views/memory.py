@@ -11,7 +11,8 @@ from rich.filesize import decimal
 from rich.table import Column, Table
 from rich.text import Text
 
-from lampwright.memory.records import Entry, Kind, Match, counted
+from lampwright.memory.records import Entry, Kind, Match
+from lampwright.tasks.text import counted
 from lampwright.terminal import plain
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from lampwright.views.result import result_view
 _SECONDS_BETWEEN_LOG_LINES = 10
 
 
-def follow(results: Iterable[Result], total: int | None, *, label: str = "", show: bool = False) -> Summary:
+def follow(results: Iterable[Result], total: int | None, *, show: bool = False) -> Summary:
     """Consumes the results under a live bar, or with a line now and then where stderr is a log."""
     summary, logged = Summary(), time.monotonic()
     progress = Progress(
@@ -27,11 +27,11 @@ def follow(results: Iterable[Result], total: int | None, *, label: str = "", sho
         disable=not err.is_terminal,
         redirect_stdout=out.is_terminal,
     )
-    bar = progress.add_task(label, total=total, left="")
+    bar = progress.add_task("", total=total, left="")
     with progress:
         for result in results:
             summary.add(result)
-            state = f"{label} {_state(summary)}".strip()
+            state = _state(summary)
             progress.update(bar, advance=1, description=state, left=_time_left(summary, total))
             if show:
                 shown = Text("\n").join([plain(result.question, "bold"), result_view(result), Text()])

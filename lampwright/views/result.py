@@ -6,7 +6,7 @@ from typing import Any
 from rich.text import Text
 
 from lampwright.agent.result import Result
-from lampwright.memory.records import counted
+from lampwright.tasks.text import counted
 from lampwright.terminal import plain
 
 _EVIDENCE = {

@@ -5,10 +5,10 @@ from itertools import chain
 from pathlib import Path
 
 from lampwright.memory.exchange import jsonl, markdown
-from lampwright.memory.records import counted
 from lampwright.memory.store import Memory
 from lampwright.memory.store.files import replacing
 from lampwright.tasks.errors import InputError
+from lampwright.tasks.text import counted
 
 _SNAPSHOT_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 _WRITERS = {".jsonl": jsonl.write, ".ndjson": jsonl.write, ".md": markdown.write, ".markdown": markdown.write}

@@ -10,10 +10,11 @@ from tempfile import TemporaryDirectory
 from lampwright.memory.exchange.formats import detect
 from lampwright.memory.exchange.source import BadFile
 from lampwright.memory.exchange.vetting import vetted
-from lampwright.memory.records import Entry, Episode, counted
+from lampwright.memory.records import Entry, Episode
 from lampwright.memory.store import Memory
 from lampwright.memory.store.rows import batched
 from lampwright.tasks.errors import InputError, LampwrightError
+from lampwright.tasks.text import counted
 
 _BATCH = 200
 

@@ -1,6 +1,5 @@
 """What every reader of an imported file shares."""
 
-import codecs
 import re
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from pathlib import Path
 from lampwright.memory.exchange.placeholders import is_placeholder, without_placeholders
 from lampwright.memory.records import MAX_ENTRY_CHARACTERS, Entry, Episode, Kind
 from lampwright.tasks.errors import InputError
+from lampwright.tasks.text import wide_encoding
 
 MAX_ROW_CHARACTERS = 10_000_000
 FEWEST_WORDS = 6
@@ -19,12 +19,6 @@ Lines = Iterable[tuple[int, str]]
 """Numbered from 1, without their line ends."""
 
 _UNDECODABLE = re.compile("[\x00\udc80-\udcff]")
-_ENCODINGS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 class Skipped(StrEnum):
@@ -49,7 +43,7 @@ class BadFile(InputError):  # noqa: N818
 def read_lines(path: Path) -> Generator[tuple[int, str], None, None]:
     with path.open("rb") as raw:
         start = raw.read(4)
-    encoding = next((name for mark, name in _ENCODINGS if start.startswith(mark)), "utf-8-sig")
+    encoding = wide_encoding(start) or "utf-8-sig"
     number = 0
     with path.open(encoding=encoding, errors="surrogateescape") as file:
         try:

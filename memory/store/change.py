@@ -12,9 +12,10 @@ from lampwright.memory.store.duplicates import find_twins
 from lampwright.memory.store.journal import Journal
 from lampwright.memory.store.limits import check_draft, check_episode
 from lampwright.memory.store.rows import IS_ACTIVE_EPISODE, active_entry, entry_row
-from lampwright.memory.store.schema import episodes, key_of, well_formed
+from lampwright.memory.store.schema import episodes, key_of
 from lampwright.memory.store.vectors import VectorStore
 from lampwright.tasks.errors import LampwrightError
+from lampwright.tasks.text import well_formed
 
 _EPISODES_BY_KEY = select(episodes.c.question, episodes.c.reply).where(
     IS_ACTIVE_EPISODE, episodes.c.key.in_(bindparam("keys", expanding=True))

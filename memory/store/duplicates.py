@@ -13,8 +13,9 @@ from lampwright.memory.records import CONFIRMED_ON, Draft, Entry, Evidence, Kind
 from lampwright.memory.store.database import Database
 from lampwright.memory.store.embedder import Vectors
 from lampwright.memory.store.rows import IS_ACTIVE_ENTRY, to_entry
-from lampwright.memory.store.schema import entries, key_of, signatures, well_formed
+from lampwright.memory.store.schema import entries, key_of, signatures
 from lampwright.memory.store.wording import MOST_EXTRA_WORDS, gist, is_decisive, only_adds_words
+from lampwright.tasks.text import well_formed
 
 NEAR_DUPLICATE_COSINE = 0.9
 

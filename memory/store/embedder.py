@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from lampwright.memory.store.schema import well_formed
 from lampwright.tasks.errors import InputError
+from lampwright.tasks.text import well_formed
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer

@@ -11,7 +11,8 @@ from lampwright.memory.records import Draft, Entry, Episode
 from lampwright.memory.store import duplicates
 from lampwright.memory.store.database import Database
 from lampwright.memory.store.rows import content_of, draft_of, now
-from lampwright.memory.store.schema import Action, changes, entries, episodes, key_of, revisions, well_formed
+from lampwright.memory.store.schema import Action, changes, entries, episodes, key_of, revisions
+from lampwright.tasks.text import well_formed
 
 _UPDATE_ENTRY = update(entries).where(entries.c.id == bindparam("target"))
 _CREDIT = _UPDATE_ENTRY.values(

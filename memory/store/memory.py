@@ -114,9 +114,6 @@ class Memory(RunLog):
         rows = scan(self._db, query, episodes.c.id, descending=newest_first)
         return (to_episode(self._db, row) for row in rows)
 
-    def recent_episodes(self) -> Iterator[Episode]:
-        return self.episodes(newest_first=True)
-
     def has_met(self, question: str) -> bool:
         """Is there an episode or an example with exactly this question?"""
         episode = self._db.execute(_WITH_QUESTION, {"key": key_of(question), "question": question}).first()

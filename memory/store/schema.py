@@ -20,6 +20,8 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
+from lampwright.tasks.text import well_formed
+
 APPLICATION_ID = int.from_bytes(b"LAMP")
 VERSION = "0001"
 LARGEST_ID = 2**63 - 1
@@ -45,10 +47,6 @@ class AnyText(TypeDecorator[str]):
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
         return value and well_formed(value)
-
-
-def well_formed(text: str) -> str:
-    return text.encode(errors="replace").decode()
 
 
 def key_of(text: str) -> int:

@@ -1,18 +1,12 @@
 """Bytes to lines, whichever encoding and line ending they were saved with."""
 
-import codecs
 import io
 import re
 from collections.abc import Iterable, Iterator
 
 from lampwright.tasks.readers.rows import MAX_ROW_BYTES, TOO_LARGE, Reading, bad_row, too_large
+from lampwright.tasks.text import wide_encoding
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _DECODED = re.compile("[\x80-\ud7ff\ue000-\U0010ffff]")
 
@@ -45,9 +39,8 @@ def whole_lines(pieces: Iterable[str], name: str) -> Iterator[str]:
 
 
 def _encoding(start: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
+    if encoding := wide_encoding(start):
+        return encoding
     match [byte == 0 for byte in start]:
         case [False, True, False, True]:
             return "utf-16-le"

@@ -20,9 +20,9 @@ from lampwright.agent.events import Scored
 from lampwright.agent.opening import open_agent
 from lampwright.agent.settings import Settings
 from lampwright.batch import run_batch
-from lampwright.solver import make_item
 from lampwright.tasks import countdown
 from lampwright.tasks.errors import InputError, LampwrightError
+from lampwright.tasks.given import make_item
 
 pytest.importorskip("ray")
 

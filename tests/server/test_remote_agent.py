@@ -14,8 +14,8 @@ from lampwright.agent.opening import open_agent
 from lampwright.agent.remote import wire
 from lampwright.agent.settings import Settings
 from lampwright.server.limits import Limits
-from lampwright.solver import make_item
 from lampwright.tasks.errors import InputError, LampwrightError
+from lampwright.tasks.given import make_item
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

@@ -15,8 +15,8 @@ from lampwright.agent.opening import open_agent
 from lampwright.agent.settings import Settings
 from lampwright.server.limits import Limits
 from lampwright.server.running import run_host
-from lampwright.solver import make_item
 from lampwright.tasks.errors import InputError, LampwrightError
+from lampwright.tasks.given import make_item
 
 
 def test_draining_finishes_accepted_work_and_takes_no_more(serve, puzzles):

@@ -6,7 +6,7 @@ from support.fake_server import FakeServer
 
 from lampwright.agent.agent import Agent
 from lampwright.agent.settings import Settings
-from lampwright.solver import make_item
+from lampwright.tasks.given import make_item
 
 
 class Driver:

@@ -58,10 +58,10 @@ class Engine:
 
     def cache_of(self, tokens: list[int]) -> Cache:
         """A kept cache that begins with these tokens."""
-        if not any(kept.tokens[: len(tokens)] == tokens for kept in self._kept):
+        while not (kept := [cache for cache in self._kept if cache.tokens[: len(tokens)] == tokens]):
             for [row], _ in self.run([Row(tokens)]):
                 row.done = True
-        return next(kept for kept in self._kept if kept.tokens[: len(tokens)] == tokens)
+        return kept[0]
 
     def forget(self) -> None:
         self._kept.clear()

@@ -15,8 +15,8 @@ from lampwright.cli.memory.common import (
     report,
 )
 from lampwright.cli.options import Json, MemoryFile
-from lampwright.memory.records import counted
 from lampwright.tasks.errors import InputError, LampwrightError
+from lampwright.tasks.text import counted
 from lampwright.terminal import out, print_json
 from lampwright.views import memory as views
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from lampwright.agent.sandbox import Execution, Limits, Sandbox, find_program
+from lampwright.agent.sandbox import Execution, Limits, Sandbox, split_at_program
 from lampwright.agent.sandbox.confinement import unconfined, with_bubblewrap
 from lampwright.tasks.errors import LampwrightError
 
@@ -146,4 +146,4 @@ def test_a_confinement_that_cannot_start_is_passed_over_and_leaves_nothing(tmp_p
     ],
 )
 def test_the_first_closed_python_block_is_the_program(reply, program):
-    assert find_program(reply) == program
+    assert split_at_program(reply)[0] == program

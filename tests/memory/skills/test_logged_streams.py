@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import pytest
 
-from lampwright.agent.sandbox import find_program
+from lampwright.agent.sandbox import split_at_program
 from lampwright.memory.skills import answers_in, bind_skill, learn_skill, shape
 from lampwright.tasks.kinds import checker_for
 from lampwright.tasks.problem import Problem, Task
@@ -42,7 +42,9 @@ def test_a_few_replies_solve_the_whole_equation_stream(shared, run):
             continue
         replies += 1
         right += is_right(question, row["reply"])
-        if (program := find_program(row["reply"])) and (skill := learn_skill(question, program, run, passes)):
+        if (program := split_at_program(row["reply"])[0]) and (
+            skill := learn_skill(question, program, run, passes)
+        ):
             skills[skill.cue].append(skill)
     print(f"{right} of {len(stream)} right, {replies} replies, {sum(map(len, skills.values()))} skills")
     assert len(stream) == 250

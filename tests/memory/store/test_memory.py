@@ -101,7 +101,7 @@ def test_episodes(memory):
     with memory.change("test") as change:
         stored = [change.add_episode(episode(f"question {n}")) for n in range(200)]
         change.add(example("only an example"))
-    assert list(memory.recent_episodes()) == stored[::-1]
+    assert list(memory.episodes(newest_first=True)) == stored[::-1]
     assert memory.search_episodes("question 7", 1)[0].item == stored[7]
     assert memory.has_met("question 7")
     assert memory.has_met("only an example")

@@ -15,7 +15,7 @@ from typing import Any
 from lampwright.agent.agent import Agent
 from lampwright.agent.events import Listener
 from lampwright.agent.result import Result
-from lampwright.results_file import ResultsWriter, read_results
+from lampwright.results_file import ResultsWriter, read_results, recorded_settings
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.problem import Item
 
@@ -101,27 +101,17 @@ def _earlier_results(agent: Agent, out: Path, run: str, writer: ResultsWriter) -
 
 
 def _refuse_other_settings(out: Path, earlier: Mapping[str, Any], now: Mapping[str, Any]) -> None:
-    before, after = (
-        _flat(each.get("settings", {}) | {"model_revision": each.get("model_revision")})
-        for each in (earlier, now)
-    )
+    before, after = recorded_settings(earlier), recorded_settings(now)
     differences = [
         f"{name} was {before.get(name)!r} and is now {after.get(name)!r}"
         for name in {**before, **after}
-        # A setting newer than the file cannot differ from it, but the sampler's are recorded only if set.
+        # A setting newer than the file cannot differ from it, but some are recorded only if set.
         if name not in SPEED_SETTINGS
-        and (name in before or name.startswith("diffusion."))
+        and (name in before or name.startswith(("diffusion.", "calibration.")))
         and before.get(name) != after.get(name)
     ]
     if differences:
         raise InputError(f"{out} was made with other settings: {'; '.join(differences)}. Use another --out.")
-
-
-def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:
-    flat = {name: value for name, value in settings.items() if not isinstance(value, dict)}
-    for section in settings.keys() - flat.keys():
-        flat |= {f"{section}.{name}": value for name, value in settings[section].items()}
-    return flat
 
 
 def _refuse_other_problem(out: Path, result: Result, item: Item) -> None:

@@ -3,8 +3,9 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -43,6 +44,19 @@ def _is_torn(line: bytes) -> bool:
     except ValueError:
         return True
     return False
+
+
+def recorded_settings(run: Mapping[str, Any]) -> dict[str, Any]:
+    """A result's settings under their dotted names, and the model's revision."""
+    flat = {"model_revision": run.get("model_revision")}
+    settings = run.get("settings")
+    for name, value in settings.items() if isinstance(settings, dict) else ():
+        flat |= (
+            {f"{name}.{part}": each for part, each in value.items()}
+            if isinstance(value, dict)
+            else {name: value}
+        )
+    return flat
 
 
 class ResultsWriter:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any, Self
 from lampwright.agent.result import Result
 from lampwright.batch import SPEED_SETTINGS
 from lampwright.reports.manifest import MANIFEST, Manifest
-from lampwright.results_file import read_results
+from lampwright.results_file import read_results, recorded_settings
 from lampwright.statistics import Summary
 from lampwright.tasks.errors import InputError
 
@@ -70,20 +70,11 @@ def marks(results: Result | Summary) -> list[str]:
 
 def _settings(result: Result) -> dict[str, Any]:
     """Flat, and fit to share: without the memory's path or a server's password."""
-    run = result.run
-    flat = dict(_flattened({"": run.get("settings"), "model_revision": run.get("model_revision")}))
+    flat = {name: value for name, value in recorded_settings(result.run).items() if value is not None}
     flat.pop("memory", None)
     for name in flat.keys() & {"base_url", "curator_base_url", "host"}:
         flat[name] = re.sub(r"//[^/]*@", "//", str(flat[name]))
     return flat
-
-
-def _flattened(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in section.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, name and f"{prefix}{name}.")
-        elif value is not None:
-            yield prefix + name, value
 
 
 def read_streams(paths: Sequence[Path], notify: Callable[[str], None]) -> list[Stream]:

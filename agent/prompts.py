@@ -22,7 +22,7 @@ def solving_prompt(problem: Problem, recall: Recall, *, steps: bool, code: bool)
     if not steps:
         rules = _ANSWER_ONLY if problem.task is Task.MATH else f"{rules} {_ANSWER_ONLY}"
     worked = [(episode.question, episode.reply) for episode in recall.episodes]
-    worked += [(e.cue, e.data["reply"]) for e in reversed(recall.sheet) if e.kind is Kind.EXAMPLE]
+    worked += [(e.cue, e.reply) for e in reversed(recall.sheet) if e.kind is Kind.EXAMPLE]
     turns = [
         turn for asked, reply in worked for turn in (Message("user", asked), Message("assistant", reply))
     ]

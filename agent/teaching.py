@@ -9,7 +9,7 @@ from lampwright.memory.outcome import Outcome
 from lampwright.memory.records import Draft, Entry, Evidence, Kind
 from lampwright.memory.store import Memory
 from lampwright.tasks.errors import InputError
-from lampwright.tasks.grading import same_answer
+from lampwright.tasks.grading import extract_answer, same_answer
 
 _QUOTED = 300
 
@@ -58,10 +58,15 @@ def _about(memory: Memory, outcome: Outcome) -> list[Entry]:
 
 def _withdrawals(memory: Memory, outcome: Outcome) -> list[Edit]:
     """What the same wrong answer taught on earlier occasions."""
-    entries, wrong = _about(memory, outcome), outcome.answer
-    examples = [
-        e for e in entries if wrong and same_answer(outcome.problem, e.data.get("answer") or "", wrong)
-    ]
+
+    def is_as_wrong(reply: str) -> bool:
+        answer = extract_answer(outcome.problem, reply)
+        return reply == outcome.reply.strip() or bool(
+            answer and outcome.answer and same_answer(outcome.problem, answer, outcome.answer)
+        )
+
+    entries = _about(memory, outcome)
+    examples = [entry for entry in entries if entry.kind is Kind.EXAMPLE and is_as_wrong(entry.reply)]
     strategies = [entry for entry in entries if examples and entry.kind is Kind.STRATEGY]
     return [Edit(None, (entry.id,)) for entry in (*examples, *strategies)]
 
@@ -69,7 +74,7 @@ def _withdrawals(memory: Memory, outcome: Outcome) -> list[Edit]:
 def _corrections(outcome: Outcome, answer: str | None) -> list[Edit]:
     problem = outcome.problem
     if answer is not None:
-        draft = example(problem, f"The answer is \\boxed{{{answer}}}.", answer, Evidence.USER)
+        draft = example(problem, f"The answer is \\boxed{{{answer}}}.", Evidence.USER)
         if draft is None:
             raise InputError("This problem is too long to be stored with its answer.")
         return [Edit(replace(draft, data={**draft.data, "worked": False}))]

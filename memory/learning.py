@@ -74,19 +74,19 @@ def lesson_of(outcome: Outcome, mode: Mode, run: RunProgram, checker: Checker | 
     is_news = source is None or (outcome.evidence is Evidence.USER and not is_users_own)
     if outcome.success and outcome.answer is not None and is_news:
         drafts = [
-            example(problem, outcome.reply, outcome.answer, outcome.evidence),
+            example(problem, outcome.reply, outcome.evidence),
             _skill(outcome, run, checker),
         ]
         lesson.edits += [Edit(draft) for draft in drafts if draft]
     return lesson
 
 
-def example(problem: Problem, reply: str, answer: str, evidence: Evidence) -> Draft | None:
+def example(problem: Problem, reply: str, evidence: Evidence) -> Draft | None:
     """None if it is too long to store whole."""
     text = f"{problem.question}\n\n{reply.strip()}"
     if len(text) > MAX_ENTRY_CHARACTERS:
         return None
-    data = {"reply": reply.strip(), "answer": answer, "task": problem.task.value}
+    data = {"task": problem.task.value}
     return Draft(kind=Kind.EXAMPLE, text=text, cue=problem.question, evidence=evidence, data=data)
 
 

@@ -58,7 +58,12 @@ class Draft:
     """What calls the entry up: an example's question, a skill's problem shape. If empty, its text does."""
     evidence: Evidence = Evidence.NONE
     data: Mapping[str, Any] = field(default_factory=dict)
-    """JSON that belongs to the kind, such as an example's reply or a skill's parameters."""
+    """JSON that belongs to the kind, such as an example's task or a skill's parameters."""
+
+    @property
+    def reply(self) -> str:
+        """Of an example. It is kept nowhere but in the text, so that an edit of the text takes effect."""
+        return self.text.removeprefix(f"{self.cue}\n\n").strip()
 
 
 @dataclass(frozen=True, kw_only=True)

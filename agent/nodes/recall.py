@@ -52,7 +52,7 @@ def reuse(wave: Wave) -> None:
         with attempt.isolated():
             examples = memory.with_cue(Kind.EXAMPLE, attempt.problem.question)
             if example := max(examples, key=lambda entry: (entry.evidence.strength, entry.id), default=None):
-                candidate = attempt.add(example.data["reply"], entry=example, independent=False)
+                candidate = attempt.add(example.reply, entry=example, independent=False)
                 candidate.evidence = Evidence.USER if example.evidence is Evidence.USER else Evidence.NONE
                 wave.emit(attempt, Proposed(candidate.number, "example", candidate.reply, "end"))
             skills = memory.with_cue(Kind.SKILL, shape(attempt.problem.question))

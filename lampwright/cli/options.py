@@ -21,7 +21,7 @@ MemoryFile = Annotated[
 def option_group(
     argument: str, options: Mapping[str, Any], gather: Callable[..., object]
 ) -> Callable[[Command], Command]:
-    """A decorator that adds annotated options to a command, which receives `gather(**given)` as `argument`."""
+    """Adds annotated options to a command, which receives `gather(**given)` as `argument`."""
     added = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
         for name, annotation in options.items()

@@ -10,8 +10,6 @@ from lampwright.memory.store.limits import check_draft, check_episode
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.problem import Task
 
-_EXAMPLE_DATA = {"reply": (str,), "answer": (str, type(None)), "task": (str,)}
-
 
 def vetted(found: Found) -> Entry | Episode | Skipped:
     try:
@@ -35,17 +33,16 @@ def _vetted_entry(entry: Entry) -> Entry | Skipped:
     if entry.kind is Kind.SKILL:
         return replace(entry, data={key: value for key, value in entry.data.items() if key != CONFIRMED_ON})
     if entry.kind is Kind.EXAMPLE:
-        is_whole = all(isinstance(entry.data.get(key, ...), types) for key, types in _EXAMPLE_DATA.items())
-        if not (entry.cue.strip() and is_whole):
-            raise InputError("An example needs its question as cue, and reply, answer and task in its data.")
-        _check_task(entry.data["task"])
+        if not entry.cue.strip():
+            raise InputError("An example needs its question as its cue.")
+        _check_task(entry.data.get("task", Task.MATH))
         return replace(entry, evidence=_not_from_this_user(entry.evidence))
     return Skipped.PLACEHOLDER if is_placeholder(entry.text) else entry
 
 
-def _check_task(task: str) -> None:
+def _check_task(task: object) -> None:
     if task not in list(Task):
-        raise InputError(f'The task "{task[:40]}" is not one of {", ".join(Task)}.')
+        raise InputError(f'The task "{str(task)[:40]}" is not one of {", ".join(Task)}.')
 
 
 def _not_from_this_user(evidence: Evidence) -> Evidence:

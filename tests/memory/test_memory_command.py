@@ -5,6 +5,7 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
+from lampwright import Solver
 from lampwright.cli.memory import app
 from lampwright.memory.records import Draft, Evidence, Kind
 from lampwright.memory.store import Memory, SentenceEmbedder
@@ -84,6 +85,14 @@ def test_a_skill_changed_in_the_editor_is_unconfirmed(run, monkeypatch):
         "none",
         {"parameters": {}},
     )
+
+
+def test_an_edited_example_is_used_as_edited(run):
+    with Solver("countdown-tiny") as solver:
+        [example] = solver.solve("Make 24 from 2 3 9").learned
+        run("edit", str(example), "Make 24 from 2 3 9\n\n(9 + 3) * 2 = 24")
+        result = solver.solve("Make 24 from 2 3 9")
+    assert (result.reply, result.status) == ("(9 + 3) * 2 = 24", "remembered")
 
 
 def test_export_import_and_search_elsewhere(run, tmp_path):

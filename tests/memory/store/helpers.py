@@ -25,7 +25,7 @@ def note(text, **fields):
 
 
 def example(question, reply="It is 4.", evidence=Evidence.CHECKER):
-    data = {"reply": reply, "answer": "4", "task": "math"}
+    data = {"task": "math"}
     return Draft(kind=Kind.EXAMPLE, text=reply, cue=question, evidence=evidence, data=data)
 
 

@@ -28,7 +28,7 @@ def check(wave: Wave) -> None:
                     candidate.verdict = grade(
                         problem, reply, None, finished=finished, checker=attempt.checker
                     )
-                    candidate.answer = candidate.verdict.answer
+                    candidate.answer, candidate.checked = candidate.verdict.answer, True
                 else:
                     candidate.answer = extract_answer(problem, reply, finished=finished)
 

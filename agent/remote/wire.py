@@ -85,6 +85,7 @@ class Standing(Wire):
     reply: str
     finished: bool
     independent: bool
+    checked: bool
     answer: str | None
     reward: float
     evidence: Evidence

@@ -3,6 +3,7 @@
 docs/solvers.md lists where this departs from the paper, whose printed algorithm is in `lamp_paper`.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,6 +24,9 @@ _BASELINE_DECAY = 0.9
 _ALTERNATIVES = 8
 # Even a reply that scored 0 is the place to look for a better one.
 _LEAST_PROMISE = 0.1
+# A causal model keeps the text before an edit. Where agreement is the evidence, a late edit would copy most
+# of a reply, slips included, and could neither confirm nor outvote it. So edits stay in this share of it.
+_OPENING = 0.25
 
 
 class _Base:
@@ -45,10 +49,12 @@ class _Base:
             dict(zip(*row, strict=True))
             for row in zip(top.indices.tolist(), top.values.tolist(), strict=True)
         ]
-        answer = candidate.answer if search.lamp.span == "answer" else None
-        self.editable = [
-            p for p in span_positions(search.backbone, generation, answer) if p not in origin.clamps
-        ]
+        span = range(len(self.tokens))
+        if search.lamp.span == "answer":
+            span = span_positions(search.backbone, generation, candidate.answer)
+        elif not (search.backbone.inpaints or candidate.checked):
+            span = span[: math.ceil(_OPENING * len(span))]
+        self.editable = [position for position in span if position not in origin.clamps]
 
     def doubt(self, position: int, ranking: str) -> float:
         """What a position still has to offer. At first that is 1 - confidence, or the top two's ratio."""

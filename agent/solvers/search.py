@@ -32,6 +32,8 @@ class Candidate:
     answer: str | None = None
     verdict: Verdict | None = None
     """From a checker or the oracle."""
+    checked: bool = False
+    """Whether there is a verdict. A host is told only this, since a verdict's reason may quote the key."""
     gaps: dict[str, float] = field(default_factory=dict)
     rating: float | None = None
     """From a reward model."""

@@ -1,7 +1,7 @@
 import pytest
 import torch
 from support.agents import Driver
-from support.models import load, make_diffusion
+from support.models import load, make_causal, make_diffusion
 
 from lampwright.agent.backbones.base import Cost, Generation
 from lampwright.agent.events import Adapted, Proposed
@@ -62,6 +62,18 @@ def test_rounds_start_at_the_least_confident_token_never_repeat_and_move_on():
     assert rounds[0].edits[0].position == confidence.argmin()
     assert all(edit.confidence >= 0.6 for event in rounds for edit in event.edits if edit.gate)
     assert driver.result.reply == driver.seen(Proposed)[0].text  # Nothing scored better than the first.
+
+
+def test_without_a_checker_a_causal_reply_is_edited_early_enough_to_count_as_a_vote(tmp_path):
+    def edited(question):
+        driver = Driver(model=str(tmp_path), memory_mode="off", max_tokens=40, budget=8)
+        driver.solve(question)
+        positions = [edit.position for event in driver.seen(Adapted) for edit in event.edits]
+        assert len(positions) == 7
+        return positions
+
+    make_causal(tmp_path)
+    assert max(edited("What is 6 times 7?")) < 10 <= max(edited(IMPOSSIBLE))
 
 
 def test_a_wide_round_is_one_batch_of_different_edits():

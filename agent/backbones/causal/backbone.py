@@ -78,7 +78,7 @@ class CausalBackbone:
 
     def judge(self, texts: Sequence[str], question: str) -> list[Judgement]:
         prompts = [self.model.chat.encode_around(f"{text}\n\n", question) for text in texts]
-        rows = [Row(text + own) for text, own in prompts]
+        rows = [Row(text + own, reusable=len(text)) for text, own in prompts]
         gaps: dict[Row, float] = {}
         for ready, hidden in self._engine.run([row for row in rows if len(row.tokens) <= self.context]):
             true, false = self._sampling_logits(hidden)[:, self.model.chat.true_and_false].T

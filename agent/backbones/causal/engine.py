@@ -24,6 +24,8 @@ _WORTH_WAITING = 8
 @dataclass(eq=False)
 class Row:
     tokens: list[int]
+    reusable: int | None = None
+    """How many of its first tokens a later row may begin with, if not all."""
     passes: int = 0
     done: bool = False
     cache: Cache = field(init=False)
@@ -53,6 +55,7 @@ class Engine:
             for row in ready:
                 if row.done:
                     running.remove(row)
+                    row.cache.truncate(row.reusable)
                     self._keep(row.cache)
                     del row.cache
 

@@ -1,6 +1,7 @@
 """Keys and values in pages, so that sequences share a prefix without copying it, and grow without moving."""
 
 import heapq
+import math
 import weakref
 from dataclasses import dataclass, field
 
@@ -25,6 +26,10 @@ class Cache:
 
     tokens: list[int] = field(default_factory=list)
     pages: list[Page] = field(default_factory=list)
+
+    def truncate(self, length: int | None) -> None:
+        self.tokens = self.tokens[:length]
+        self.pages = self.pages[: math.ceil(len(self.tokens) / PAGE)]
 
 
 class Pool:

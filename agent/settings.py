@@ -86,7 +86,7 @@ class Settings(_Section):
 
     reward: str = "auto"
     check: str | None = None
-    accept: float = Field(0.8, ge=0, le=1)
+    accept: float = Field(0.7, ge=0, le=1)
     calibration: dict[str, float] | None = None
 
     memory: Path | None = None

@@ -19,6 +19,7 @@ from lampwright.agent.solvers.latent_policy import LatentPolicy, log_policy, spa
 from lampwright.agent.solvers.search import Candidate, Plan, Search
 from lampwright.tasks.problem import Problem
 
+_LEAST_BASELINE = 0.8
 _BASELINE_DECAY = 0.9
 # How many alternatives are remembered at each position, to tell when it has little left to offer.
 _ALTERNATIVES = 8
@@ -87,7 +88,7 @@ class Lamp(Search):
         super().__init__(problem, replace(greedy, latents=True), settings)
         self.backbone, self.lamp = backbone, settings.lamp
         # Anything short of good enough is a failure, and pushes away.
-        self._baseline = max(settings.accept, 0.5)
+        self._baseline = max(settings.accept, _LEAST_BASELINE)
         self._bases: list[_Base] = []
         self._proposals = [_UNEDITED]
         self._scored: Sequence[Candidate] = ()

@@ -95,6 +95,7 @@ class Settings(_Section):
     learn_from_key: bool = False
     recall_tokens: int = Field(600, ge=0)
     recall_floor: float = Field(0.3, ge=-1, le=1)
+    example_floor: float = Field(0.6, ge=-1, le=1)
     embedder: str | None = None
     code_turns: int = Field(3, ge=0)
     invite_code: bool | None = None

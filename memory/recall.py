@@ -49,15 +49,23 @@ class Recall:
         return tuple(entry for entry in self.sheet if isinstance(entry, Entry))
 
 
+@dataclass(frozen=True)
+class Floors:
+    """The least similarity to the problem. An example is long, and of no use unless its problem is alike."""
+
+    lessons: float
+    examples: float
+
+
 Fits = Callable[[Recall], bool]
 
 
-def recall(memory: "Memory", mode: Mode, problem: Problem, fits: Fits, floor: float) -> Recall:
+def recall(memory: "Memory", mode: Mode, problem: Problem, fits: Fits, floors: Floors) -> Recall:
     """The most that `fits` of what the mode would show. Nothing stored is changed by being left out."""
     question = problem.question
     match mode:
         case Mode.ADAPTIVE:
-            return Recall(most_that_fit(relevant(memory, problem, floor), lambda some: fits(Recall(some))))
+            return Recall(most_that_fit(relevant(memory, problem, floors), lambda some: fits(Recall(some))))
         case Mode.CUMULATIVE | Mode.SYNTHESIS:
             return Recall(whole_sheet(memory, question, lambda some: fits(Recall(some))))
         case Mode.HISTORY | Mode.RETRIEVAL:
@@ -72,10 +80,13 @@ def recall(memory: "Memory", mode: Mode, problem: Problem, fits: Fits, floor: fl
             return Recall()
 
 
-def relevant(memory: "Memory", problem: Problem, floor: float) -> list[Entry]:
+def relevant(memory: "Memory", problem: Problem, floors: Floors) -> list[Entry]:
     """Lessons and examples are ranked apart, so that a crowd of examples cannot push out a note."""
     found: list[Entry] = []
-    for kinds, most in ((LESSONS, _MOST_LESSONS), ((Kind.EXAMPLE,), _MOST_EXAMPLES)):
+    for kinds, most, floor in (
+        (LESSONS, _MOST_LESSONS, floors.lessons),
+        ((Kind.EXAMPLE,), _MOST_EXAMPLES, floors.examples),
+    ):
         near = [
             match.item for match in memory.search(problem.question, 4 * most, kinds) if match.score >= floor
         ]

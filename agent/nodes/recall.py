@@ -12,7 +12,7 @@ from lampwright.memory import recall as modes
 from lampwright.memory.curator import brief_before
 from lampwright.memory.edits import preview
 from lampwright.memory.learning import Lesson, answer_of, is_confirmed
-from lampwright.memory.recall import Mode, Recall, is_harmful, most_that_fit
+from lampwright.memory.recall import Floors, Mode, Recall, is_harmful, most_that_fit
 from lampwright.memory.records import Entry, Evidence, Kind
 from lampwright.memory.skills import bind_skill, shape
 from lampwright.tasks.errors import ProblemError
@@ -22,6 +22,7 @@ _MOST_SKILLS = 4
 
 def recall(wave: Wave) -> None:
     tools, memory, settings = wave.tools, wave.tools.memory, wave.tools.settings
+    floors = Floors(settings.recall_floor, settings.example_floor)
     tools.backbone.forget()
     for attempt in wave.unprompted:
         with attempt.isolated():
@@ -31,9 +32,7 @@ def recall(wave: Wave) -> None:
             attempt.met_before = memory is not None and memory.has_met(attempt.problem.question)
             if memory is not None and tools.card.only_task is None:
                 fits = partial(_fits, tools, attempt, bare)
-                attempt.recall = modes.recall(
-                    memory, settings.memory_mode, attempt.problem, fits, settings.recall_floor
-                )
+                attempt.recall = modes.recall(memory, settings.memory_mode, attempt.problem, fits, floors)
     if settings.memory_mode is Mode.SYNTHESIS:
         _synthesise(wave)
     for attempt in wave.unprompted:

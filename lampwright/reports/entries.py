@@ -13,6 +13,7 @@ _MEMORY_SETTINGS = {
     "learn_from_key",
     "recall_tokens",
     "recall_floor",
+    "example_floor",
     "embedder",
     "curator_model",
     "curator_base_url",

@@ -47,6 +47,8 @@ def test_agreeing_candidates_teach_an_example_and_a_strategy_that_later_problems
         assert sorted(driver.solve(PEARS).recalled) == first.learned
         assert LESSON in script.prompts["solve"][-1]
         assert SEVEN in script.prompts["solve"][-1]
+        unlike = driver.solve("A school bus has 40 seats and 12 are taken. How many seats are free?")
+        assert {driver.agent.memory.get(id_).kind for id_ in unlike.recalled} == {Kind.STRATEGY}
         assert driver.solve("Which river flows through Vienna?").recalled == []
 
 

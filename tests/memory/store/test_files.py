@@ -11,10 +11,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import NullPool, create_engine
 
+from lampwright.memory.records import Kind
 from lampwright.memory.store import database, migrations, schema
 from lampwright.tasks.errors import InputError, LampwrightError
 
-from .helpers import add, episode, example, found, texts
+from .helpers import add, episode, found, texts
 
 RELEASED = Path(__file__).with_name("released")
 
@@ -183,6 +184,9 @@ def test_a_database_of_each_released_schema_still_works(tmp_path, open_memory, v
     assert (len(found(memory)), memory.has_met("2 + 2?"), memory.check()) == (2, True, [])
     assert list(memory.results("first")) == [{"answer": "4"}]
     if not read_only:
-        assert add(memory, "Always check units before you answer", example("2 + 2?")) == [None, None]
+        assert add(memory, "Always check units before you answer", *memory.entries([Kind.EXAMPLE])) == [
+            None,
+            None,
+        ]
         memory.undo_run("first")
         assert texts(memory) == []

@@ -1,13 +1,16 @@
 """What each memory mode puts in front of the model, within the room that there is."""
 
 import itertools
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from enum import StrEnum
 from typing import TYPE_CHECKING, TypeVar
 
 from lampwright.memory.records import Draft, Entry, Episode, Kind
+from lampwright.memory.skills import shape
 from lampwright.tasks.problem import Problem
 
 if TYPE_CHECKING:
@@ -20,6 +23,8 @@ READABLE = (*LESSONS, Kind.EXAMPLE)
 NEAREST_EPISODES = 3
 _MOST_LESSONS = 5
 _MOST_EXAMPLES = 2
+_EXAMPLES_COMPARED = 32
+_WORDS_COMPARED = 200
 # A sheet that outgrows the context is cut down to the most relevant of this many entries.
 _LARGEST_SHEET = 2000
 
@@ -82,16 +87,25 @@ def recall(memory: "Memory", mode: Mode, problem: Problem, fits: Fits, floors: F
 
 def relevant(memory: "Memory", problem: Problem, floors: Floors) -> list[Entry]:
     """Lessons and examples are ranked apart, so that a crowd of examples cannot push out a note."""
-    found: list[Entry] = []
-    for kinds, most, floor in (
-        (LESSONS, _MOST_LESSONS, floors.lessons),
-        ((Kind.EXAMPLE,), _MOST_EXAMPLES, floors.examples),
-    ):
-        near = [
-            match.item for match in memory.search(problem.question, 4 * most, kinds) if match.score >= floor
-        ]
-        found += [entry for entry in near if _is_of_use(entry, problem)][:most]
-    return found
+    near = memory.search(problem.question, 4 * _MOST_LESSONS, LESSONS)
+    lessons = [
+        match.item for match in near if match.score >= floors.lessons and _is_of_use(match.item, problem)
+    ]
+    return lessons[:_MOST_LESSONS] + _examples_alike(memory, problem, floors.examples)[:_MOST_EXAMPLES]
+
+
+def _examples_alike(memory: "Memory", problem: Problem, floor: float) -> list[Entry]:
+    """Nearest in wording first: embeddings follow the nouns, and a model copies the method it is shown."""
+    words, alike = _words(problem.question), []
+    for match in memory.search(problem.question, _EXAMPLES_COMPARED, (Kind.EXAMPLE,)):
+        wording = SequenceMatcher(None, words, _words(match.item.cue), autojunk=False).ratio()
+        if max(match.score, wording) >= floor and _is_of_use(match.item, problem):
+            alike.append((wording, match.item))
+    return [entry for _, entry in sorted(alike, key=lambda pair: -pair[0])]
+
+
+def _words(question: str) -> list[str]:
+    return re.findall(r"\w+|\S", shape(question).lower())[:_WORDS_COMPARED]
 
 
 def _is_of_use(entry: Entry, problem: Problem) -> bool:

@@ -52,6 +52,16 @@ def test_agreeing_candidates_teach_an_example_and_a_strategy_that_later_problems
         assert driver.solve("Which river flows through Vienna?").recalled == []
 
 
+def test_the_example_with_the_same_wording_comes_before_one_with_the_same_nouns():
+    script = Script(SEVEN)
+    with served(script) as driver:
+        driver.solve("Ana has 3 boxes with 5 pens in each. How many pens is that?")
+        [same_wording] = driver.solve("Hugo has 9 coins and loses 2. How many coins are left?").learned
+        assert (
+            driver.solve("Ana has 15 pens and loses 8. How many pens are left?").recalled[0] == same_wording
+        )
+
+
 def test_only_a_calibrated_self_reward_saves_the_extra_rounds():
     weights = dict.fromkeys(
         ["slip", "agreeing", "disagreeing", "calculation", "understanding", "completeness"], 0

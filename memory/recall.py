@@ -10,7 +10,6 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, TypeVar
 
 from lampwright.memory.records import Draft, Entry, Episode, Kind
-from lampwright.memory.skills import shape
 from lampwright.tasks.problem import Problem
 
 if TYPE_CHECKING:
@@ -105,6 +104,8 @@ def _examples_alike(memory: "Memory", problem: Problem, floor: float) -> list[En
 
 
 def _words(question: str) -> list[str]:
+    from lampwright.memory.skills import shape  # Skills load pydantic, and every command imports `Mode`.
+
     return re.findall(r"\w+|\S", shape(question).lower())[:_WORDS_COMPARED]
 
 

@@ -3,8 +3,7 @@
 from lampwright.agent.settings import Settings
 from lampwright.tasks.checkers import load_checker
 from lampwright.tasks.errors import ProblemError
-from lampwright.tasks.grading import grade
-from lampwright.tasks.kinds import checker_for
+from lampwright.tasks.grading import checker_for, grade
 from lampwright.tasks.problem import Checker, Item, Problem, Verdict
 
 
@@ -18,7 +17,7 @@ class Examiner:
     def checkers(self, item: Item) -> tuple[Checker | None, Checker | None]:
         """The reward's checker and the curator's."""
         settings = self._settings
-        exact = self._own_checker or checker_for(item.problem.task)
+        exact = self._own_checker or checker_for(item.problem)
         if settings.reward == "checker" and exact is None:
             raise ProblemError(f"A {item.problem.task} problem has no checker. Give one with --check.")
         if settings.uses_key and item.target is None and exact is None:

@@ -5,10 +5,9 @@ from lampwright.memory.recall import Recall
 from lampwright.memory.records import Kind
 from lampwright.tasks import countdown
 from lampwright.tasks.errors import ProblemError
-from lampwright.tasks.kinds import instructions
-from lampwright.tasks.problem import Problem, Task
+from lampwright.tasks.kinds import kind_of
+from lampwright.tasks.problem import Problem
 
-_ANSWER_ONLY = r"Show no working: reply with nothing but the final answer in \boxed{}."
 _CODE_USE = (
     "If a search or a long calculation is needed, you may write one Python program in a fenced block and "
     "stop there. It will be run and you will see what it prints."
@@ -18,9 +17,7 @@ _LABELS = {Kind.NOTE: "Note", Kind.STRATEGY: "Strategy", Kind.PITFALL: "Pitfall"
 
 def solving_prompt(problem: Problem, recall: Recall, *, steps: bool, code: bool) -> Conversation:
     """Worked examples come as earlier turns: in one long message, small models solve the wrong problem."""
-    rules = instructions(problem.task)
-    if not steps:
-        rules = _ANSWER_ONLY if problem.task is Task.MATH else f"{rules} {_ANSWER_ONLY}"
+    rules = kind_of(problem).instruct(problem, steps=steps)
     worked = [(episode.question, episode.reply) for episode in recall.episodes]
     worked += [(e.cue, e.reply) for e in reversed(recall.sheet) if e.kind is Kind.EXAMPLE]
     turns = [

@@ -10,6 +10,7 @@ from lampwright.memory.records import Draft, Entry, Evidence, Kind
 from lampwright.memory.store import Memory
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.grading import extract_answer, same_answer
+from lampwright.tasks.kinds import kind_of
 
 _QUOTED = 300
 
@@ -74,7 +75,7 @@ def _withdrawals(memory: Memory, outcome: Outcome) -> list[Edit]:
 def _corrections(outcome: Outcome, answer: str | None) -> list[Edit]:
     problem = outcome.problem
     if answer is not None:
-        draft = example(problem, f"The answer is \\boxed{{{answer}}}.", Evidence.USER)
+        draft = example(problem, f"The answer is {kind_of(problem).present(answer)}.", Evidence.USER)
         if draft is None:
             raise InputError("This problem is too long to be stored with its answer.")
         return [Edit(replace(draft, data={**draft.data, "worked": False}))]

@@ -19,7 +19,7 @@ from lampwright.rewards.calibration import UNCALIBRATED, fitted_weights, probabi
 from lampwright.rewards.fitting import Graded, auroc, held_out
 from lampwright.rewards.verifiers import VERIFIERS, under_review
 from lampwright.tasks.grading import extract_answer
-from lampwright.tasks.problem import Problem, Task
+from lampwright.tasks.problem import Problem
 
 BATCH = 8
 
@@ -41,7 +41,7 @@ def graded(rows: list[dict], gaps: list[dict[str, float]], *, together: bool) ->
     """`together` lets the replies to one question agree or disagree with one another."""
     replies = []
     for question, group in itertools.groupby(zip(rows, gaps, strict=True), lambda pair: pair[0]["question"]):
-        problem, pairs = Problem("", question, Task.MATH), list(group)
+        problem, pairs = Problem("", question, "math"), list(group)
         candidates = [
             Candidate(0, row["reply"], answer=extract_answer(problem, row["reply"])) for row, _ in pairs
         ]

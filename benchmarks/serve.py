@@ -18,8 +18,8 @@ from http.client import HTTPConnection
 from typing import Any
 
 from lampwright.tasks import countdown
-from lampwright.tasks.checkers import check_countdown
-from lampwright.tasks.problem import Problem, Task
+from lampwright.tasks.grading import grade
+from lampwright.tasks.problem import Problem
 
 MODEL = "countdown-tiny"
 CLIENTS = 32
@@ -69,7 +69,7 @@ def is_solved(question: str, completion: dict[str, Any]) -> bool:
     if "error" in completion:
         sys.exit(f"{question!r} was lost: {completion['error']['message']}")
     reply = completion["choices"][0]["message"]["content"]
-    is_right = bool(check_countdown(Problem("", question, Task.COUNTDOWN), reply).correct)
+    is_right = bool(grade(Problem("", question, "countdown"), reply, None).correct)
     if is_right != completion["lampwright"]["correct"]:
         sys.exit(f"{reply!r} is not the reply that the host judged for {question!r}.")
     return is_right

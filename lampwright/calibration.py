@@ -8,15 +8,16 @@ from lampwright.agent.solvers.search import Candidate
 from lampwright.rewards.fitting import Graded
 from lampwright.rewards.verifiers import VERIFIERS
 from lampwright.tasks.grading import grade
-from lampwright.tasks.problem import Problem, Task
+from lampwright.tasks.kinds import kind_of
+from lampwright.tasks.problem import Problem
 
 
 def graded_replies(results: Iterable[Result]) -> Iterator[Graded]:
     """Each candidate as the reward saw it after each round, which is when the search asks whether to stop."""
     for result in results:
-        problem, candidates = Problem(result.id, result.question, Task(result.task)), candidates_of(result)
+        problem, candidates = Problem(result.id, result.question, result.task), candidates_of(result)
         labels = [
-            bool(c.answer) and grade(problem, f"\\boxed{{{c.answer}}}", result.target).correct
+            bool(c.answer) and grade(problem, kind_of(problem).present(c.answer or ""), result.target).correct
             for c in candidates
         ]
         for count in range(1, len(candidates) + 1):

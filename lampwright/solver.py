@@ -11,7 +11,7 @@ from lampwright.agent.opening import open_agent
 from lampwright.agent.result import Result
 from lampwright.agent.settings import Settings
 from lampwright.batch import run_batch
-from lampwright.tasks.given import make_item, task_named
+from lampwright.tasks.given import make_item
 from lampwright.tasks.problem import Item
 from lampwright.tasks.sources import SourceOptions, open_source
 
@@ -53,7 +53,7 @@ class Solver:
         """
         items: Iterable[Item]
         if isinstance(source, str | os.PathLike):
-            options = SourceOptions(task=task_named(task), limit=limit, seed=self._agent.settings.seed)
+            options = SourceOptions(task=task, limit=limit, seed=self._agent.settings.seed)
             items = opened = open_source(os.fspath(source), options)
             for note in opened.notes:
                 _log.info(note)

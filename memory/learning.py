@@ -86,7 +86,7 @@ def example(problem: Problem, reply: str, evidence: Evidence) -> Draft | None:
     text = f"{problem.question}\n\n{reply.strip()}"
     if len(text) > MAX_ENTRY_CHARACTERS:
         return None
-    data = {"task": problem.task.value}
+    data = {"task": problem.task}
     return Draft(kind=Kind.EXAMPLE, text=text, cue=problem.question, evidence=evidence, data=data)
 
 

@@ -1,52 +1,15 @@
-"""Exact checkers: they accept any valid solution, need no answer key, and never execute a reply."""
+"""A user's own checker."""
 
 import importlib.util
 import inspect
-import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import redirect_stdout
-from fractions import Fraction
 from pathlib import Path
-from typing import TypeVar
 
-from lampwright.tasks import countdown, puzzles
-from lampwright.tasks.answers.extraction import extract_answer
-from lampwright.tasks.arithmetic import evaluate
 from lampwright.tasks.errors import InputError, ProblemError
-from lampwright.tasks.problem import Checker, Problem, Verdict
-
-NO_ANSWER = Verdict(None, False, "The reply gives no final answer.")
-
-_Parsed = TypeVar("_Parsed")
-_SEPARATOR = re.compile(r"[;,\n]")
-_FRACTION = re.compile(r"(?<![\d./])\d+/\d+(?![\d.])")
-_OPERAND = re.compile(r"(?:(?<![\d)\]])-)?[\d.]+")
-
-
-def check_countdown(problem: Problem, reply: str) -> Verdict:
-    puzzle = _read(countdown.parse, problem)
-    return _judge(problem, reply, lambda steps: _verify_solution(puzzle, steps))
-
-
-def check_game_of_24(problem: Problem, reply: str) -> Verdict:
-    puzzle = _read(puzzles.parse_24, problem)
-    return _judge(problem, reply, lambda steps: _verify_solution(puzzle, steps))
-
-
-def check_equation(problem: Problem, reply: str) -> Verdict:
-    blanks = _read(puzzles.parse_blanks, problem)
-    return _judge(problem, reply, lambda equations: _verify_equations(blanks, equations))
-
-
-def steps_hold(problem: Problem, partial_reply: str) -> bool:
-    """Whether a Countdown reply's finished steps are true and legal. A step is finished at its `;`."""
-    puzzle = _read(countdown.parse, problem)
-    try:
-        _numbers_left(puzzle.numbers, [step for step in _SEPARATOR.split(partial_reply)[:-1] if step.strip()])
-    except ValueError:
-        return False
-    return True
+from lampwright.tasks.grading import extract_answer
+from lampwright.tasks.problem import NO_ANSWER, Checker, Problem, Verdict
 
 
 def load_checker(spec: str) -> Checker:
@@ -95,92 +58,3 @@ def _load_function(spec: str) -> Callable[[str, str], object]:
     except TypeError:
         raise InputError(f"{spec} must take two arguments: the question and the answer.") from None
     return function
-
-
-def _read(parse: Callable[[str], _Parsed | None], problem: Problem) -> _Parsed:
-    if (puzzle := parse(problem.question)) is None:
-        raise ProblemError(f"The question is not a puzzle of the kind {problem.task}.")
-    return puzzle
-
-
-def _judge(problem: Problem, reply: str, verify: Callable[[list[str]], None]) -> Verdict:
-    answer = extract_answer(problem, reply)
-    parts = [part.strip() for part in _SEPARATOR.split(answer or "") if part.strip()]
-    if not parts:
-        return NO_ANSWER
-    try:
-        verify(parts)
-    except ValueError as fault:
-        return Verdict(answer, False, f"The answer fails: {fault}.")
-    return Verdict(answer, True, "The answer follows the rules, and its arithmetic is true.")
-
-
-def _verify_solution(puzzle: countdown.Puzzle, steps: list[str]) -> None:
-    numbers: list[Fraction] = []
-    for step in steps:
-        # After a whole solution, a further step starts another one, which must hold as well.
-        start = puzzle.numbers if numbers in ([], [puzzle.target]) else numbers
-        numbers = _numbers_left(start, [step])
-    if len(numbers) > 1:
-        raise ValueError(f"it leaves {', '.join(map(str, numbers[:-1]))} unused")
-    if numbers != [puzzle.target]:
-        raise ValueError(f"it makes {numbers[0]}, not {puzzle.target}")
-
-
-def _numbers_left(numbers: Sequence[Fraction | int], steps: list[str]) -> list[Fraction]:
-    """Each step takes its operands from the numbers at hand, and puts its result back."""
-    at_hand = [Fraction(number) for number in numbers]
-    for step in steps:
-        expression, value = _true_equation(step)
-        _take_operands("".join(expression.split()), at_hand)
-        at_hand.append(value)
-    return at_hand
-
-
-def _take_operands(expression: str, at_hand: list[Fraction]) -> None:
-    if re.search(r"\^|\*\*|(?<![\d)\]])\+", expression):
-        raise ValueError("each operator must be one of + - * /, between two numbers")
-
-    def take_fraction(match: re.Match[str]) -> str:
-        """An earlier step's result is one number, though it is written 3/4."""
-        if (value := evaluate(match[0])).denominator == 1 or value not in at_hand:
-            return match[0]
-        at_hand.remove(value)
-        return "()"
-
-    expression = _FRACTION.sub(take_fraction, expression)
-    for match in _OPERAND.finditer(expression):
-        operand = evaluate(match[0])
-        if operand not in at_hand and expression[match.start() - 1 : match.start()] in ("", "(", "["):
-            operand = abs(operand)  # -6 + 30 is another way to write 30 - 6
-        if operand not in at_hand:
-            raise ValueError(f"{match[0]} is not among the numbers at hand")
-        at_hand.remove(operand)
-
-
-def _verify_equations(blanks: puzzles.Blanks, equations: list[str]) -> None:
-    filled_in = re.compile("[-+*/]".join(map(str, blanks.numbers)))
-    for equation in equations:
-        expression, value = _true_equation(equation)
-        without_brackets = re.sub(r"[\s()\[\]]", "", expression)
-        if not filled_in.fullmatch(without_brackets):
-            raise ValueError("it must keep the numbers in order, with one of + - * / in each blank")
-        if value != evaluate(blanks.value):
-            raise ValueError(f"it makes {value}, not {blanks.value}")
-        if evaluate(without_brackets) != value:
-            raise ValueError("it holds only with brackets, which are not allowed")
-
-
-def _true_equation(text: str) -> tuple[str, Fraction]:
-    """The side that does the work, and the value that all sides share."""
-    sides = text.split("=")
-    expression = max(sides, key=lambda side: len(_operands(side)))
-    value = evaluate(expression)
-    for side in sides:
-        if side is not expression and evaluate(side) != value:
-            raise ValueError(f"{expression.strip()} is {value}, not {side.strip()}")
-    return expression, value
-
-
-def _operands(expression: str) -> list[str]:
-    return _OPERAND.findall("".join(expression.split()))

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from lampwright.tasks import countdown, puzzles
-from lampwright.tasks.problem import Task
 
 # Two families in turn, so that what is learned from one problem can help a later one.
 _SAMPLES = (
@@ -20,24 +19,22 @@ _SAMPLES = (
 @dataclass(frozen=True)
 class Generated:
     description: str
-    task: Task
+    task: str
     draw: Callable[[int], Iterable[tuple[str, str | None]]]
     """The questions for a seed, each with its target if it has one."""
 
 
 GENERATED = {
-    "samples": Generated("Six easy word problems, to try things out", Task.MATH, lambda _: _SAMPLES),
+    "samples": Generated("Six easy word problems, to try things out", "math", lambda _: _SAMPLES),
     "game-of-24": Generated(
         "Make 24 from four numbers",
-        Task.GAME_OF_24,
+        "game-of-24",
         lambda seed: ((hand, None) for hand in puzzles.games_of_24(seed)),
     ),
-    "equation-balancer": Generated(
-        "Fill in an equation's operators", Task.EQUATION_BALANCER, puzzles.equations
-    ),
+    "equation-balancer": Generated("Fill in an equation's operators", "equation-balancer", puzzles.equations),
     "countdown": Generated(
         "Make a target from three numbers",
-        Task.COUNTDOWN,
+        "countdown",
         lambda seed: ((puzzle.question, None) for puzzle in countdown.draw("test", seed)),
     ),
 }

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from lampwright.tasks.errors import InputError
-from lampwright.tasks.problem import Task
+from lampwright.tasks.kinds import kind_named
 
 
 class DecimalMark(StrEnum):
@@ -24,7 +24,7 @@ class AnswerIs(StrEnum):
 class SourceOptions:
     """Whatever is left as None is worked out from the source."""
 
-    task: Task | None = None
+    task: str | None = None
     limit: int | None = None
     seed: int = 0
     """Decides the generated puzzles. Files and published sets keep their own order."""
@@ -35,5 +35,7 @@ class SourceOptions:
     answer_is: AnswerIs | None = None
 
     def __post_init__(self) -> None:
+        if self.task is not None:
+            kind_named(self.task)
         if self.limit is not None and self.limit < 1:
             raise InputError(f"The limit must be at least 1, not {self.limit}.")

@@ -2,21 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import StrEnum
 
 from lampwright.tasks.errors import InputError
 
 MAX_QUESTION_CHARACTERS = 100_000
-
-
-class Task(StrEnum):
-    """The kind of answer a problem has, which decides how it is asked and graded."""
-
-    MATH = "math"
-    MULTIPLE_CHOICE = "multiple-choice"
-    GAME_OF_24 = "game-of-24"
-    EQUATION_BALANCER = "equation-balancer"
-    COUNTDOWN = "countdown"
 
 
 @dataclass(frozen=True)
@@ -25,7 +14,8 @@ class Problem:
 
     id: str
     question: str
-    task: Task
+    task: str
+    """The name of its kind, which decides how it is asked and graded."""
 
     def __post_init__(self) -> None:
         if not self.question.strip():
@@ -52,6 +42,8 @@ class Verdict:
     """None when there was nothing to judge by: unscored is not the same as wrong."""
     reason: str
 
+
+NO_ANSWER = Verdict(None, False, "The reply gives no final answer.")
 
 Checker = Callable[[Problem, str], Verdict]
 """Judges a whole reply exactly, without an answer key."""

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lampwright.tasks.errors import LampwrightError
-from lampwright.tasks.problem import Task
 from lampwright.tasks.readers.rows import Row
 
 
 @dataclass(frozen=True)
 class Published:
     description: str
-    task: Task
+    task: str
     repository: str
     file: str
     years: range | None = None
@@ -46,31 +45,29 @@ class Published:
 PUBLISHED = {
     "gsm8k": Published(
         "Grade-school word problems, test split",
-        Task.MATH,
+        "math",
         "openai/gsm8k",
         "main/test-00000-of-00001.parquet",
     ),
-    "math-500": Published(
-        "Competition problems from MATH", Task.MATH, "HuggingFaceH4/MATH-500", "test.jsonl"
-    ),
+    "math-500": Published("Competition problems from MATH", "math", "HuggingFaceH4/MATH-500", "test.jsonl"),
     "aime-2024": Published(
-        "AIME 2024, I and II", Task.MATH, "Maxwell-Jia/AIME_2024", "aime_2024_problems.parquet"
+        "AIME 2024, I and II", "math", "Maxwell-Jia/AIME_2024", "aime_2024_problems.parquet"
     ),
-    "aime-2025": Published("AIME 2025, I and II", Task.MATH, "math-ai/aime25", "test.jsonl"),
+    "aime-2025": Published("AIME 2025, I and II", "math", "math-ai/aime25", "test.jsonl"),
     "aime-2020-2024": Published(
         "Five years of AIME; overlaps aime-2024",
-        Task.MATH,
+        "math",
         "di-zhang-fdu/AIME_1983_2024",
         "AIME_Dataset_1983_2024.csv",
         years=range(2020, 2025),
     ),
-    "amc23": Published("AMC 12, 2023", Task.MATH, "math-ai/amc23", "test-00000-of-00001.parquet"),
+    "amc23": Published("AMC 12, 2023", "math", "math-ai/amc23", "test-00000-of-00001.parquet"),
     "gpqa-diamond": Published(
-        "Graduate-level science; gated", Task.MULTIPLE_CHOICE, "Idavidrein/gpqa", "gpqa_diamond.csv"
+        "Graduate-level science; gated", "multiple-choice", "Idavidrein/gpqa", "gpqa_diamond.csv"
     ),
     "mmlu-pro": Published(
         "Fourteen subjects, ten options, test split",
-        Task.MULTIPLE_CHOICE,
+        "multiple-choice",
         "TIGER-Lab/MMLU-Pro",
         "data/test-00000-of-00001.parquet",
     ),

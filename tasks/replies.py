@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lampwright.tasks.options import SourceOptions
-from lampwright.tasks.problem import Item, Task
+from lampwright.tasks.problem import Item
 from lampwright.tasks.readers.cells import text_in
 from lampwright.tasks.readers.columns import columns_named, has_column, read_entry
 from lampwright.tasks.readers.items import ItemReader
@@ -58,5 +58,5 @@ class Replies:
             fields["question"] = _NO_QUESTION
             entry = read_entry(row, self._options)
             if entry and not entry.task and re.fullmatch(r"\(?[A-J]\)?", entry.answer):
-                fields["task"] = Task.MULTIPLE_CHOICE
+                fields["task"] = "multiple-choice"
         return row

@@ -7,6 +7,7 @@ from lampwright.agent.sandbox import split_at_program
 from lampwright.agent.solvers.search import Candidate
 from lampwright.agent.wave import Attempt, Wave
 from lampwright.memory.learning import answer_of
+from lampwright.tasks.kinds import kind_of
 
 _SHOWN_OUTPUT = 2000
 
@@ -66,7 +67,7 @@ def _run(wave: Wave, attempt: Attempt, candidate: Candidate) -> Conversation | N
     if execution.status == "ok" and (checker or is_repeat):
         if answer := answer_of(attempt.problem, execution.output, checker):
             candidate.reply, candidate.finished = (
-                f"{candidate.transcript}The answer is \\boxed{{{answer}}}",
+                f"{candidate.transcript}The answer is {kind_of(attempt.problem).present(answer)}",
                 True,
             )
         if answer or is_repeat:

@@ -16,6 +16,7 @@ from lampwright.memory.recall import Floors, Mode, Recall, is_harmful, most_that
 from lampwright.memory.records import Entry, Evidence, Kind
 from lampwright.memory.skills import bind_skill, shape
 from lampwright.tasks.errors import ProblemError
+from lampwright.tasks.kinds import kind_of
 
 _MOST_SKILLS = 4
 
@@ -68,7 +69,8 @@ def _try_skills(wave: Wave, attempt: Attempt, skills: list[Entry]) -> None:
         if answer is None:
             attempt.failed_skills.append(skill)
             continue
-        reply = f"```python\n{(program or '').strip()}\n```\nThis program gives \\boxed{{{answer}}}"
+        stated = kind_of(attempt.problem).present(answer)
+        reply = f"```python\n{(program or '').strip()}\n```\nThis program gives {stated}"
         candidate = attempt.add(reply, entry=skill)
         wave.emit(attempt, Proposed(candidate.number, "skill", reply, "end"))
         if attempt.checker:

@@ -10,9 +10,9 @@ from lampwright.memory.records import Evidence
 from lampwright.rewards.calibration import UNCALIBRATED, probability, sigmoid, step_probability
 from lampwright.rewards.rules import Rules, arithmetic_slips, is_legible
 from lampwright.rewards.verifiers import STEP_VERIFIERS, VERIFIERS, under_review
-from lampwright.tasks.checkers import steps_hold
 from lampwright.tasks.grading import extract_answer, grade
-from lampwright.tasks.problem import Problem, Task
+from lampwright.tasks.kinds import kind_of
+from lampwright.tasks.problem import Problem
 
 _TAKEN_ON_TRUST = {Evidence.USER: "you confirmed it", Evidence.SKILL: "it comes from a confirmed skill"}
 
@@ -100,12 +100,10 @@ def _in_doubt(wave: Wave) -> list[tuple[Attempt, Candidate]]:
 
 
 def _step_reward(attempt: Attempt, candidate: Candidate) -> float:
-    if (
-        attempt.checker
-        and attempt.problem.task is Task.COUNTDOWN
-        and not (candidate.gaps or candidate.rating)
-    ):
-        return 0.5 * steps_hold(attempt.problem, candidate.reply)  # Sound steps may still lead nowhere.
+    if attempt.checker and not (candidate.gaps or candidate.rating):
+        holds = kind_of(attempt.problem).check_steps(attempt.problem, candidate.reply)
+        if holds is not None:
+            return 0.5 * holds  # Sound steps may still lead nowhere.
     if candidate.rating is not None:
         return candidate.rating
     return step_probability(any(arithmetic_slips(candidate.reply)), candidate.gaps)

@@ -8,7 +8,7 @@ import typer
 
 from lampwright.cli.options import Json
 from lampwright.cli.solver_options import Values, with_settings
-from lampwright.cli.source_options import TaskKind
+from lampwright.cli.source_options import TaskName
 from lampwright.tasks.errors import LampwrightError
 from lampwright.terminal import err, notice, out, print_json
 
@@ -17,7 +17,7 @@ from lampwright.terminal import err, notice, out, print_json
 def solve(
     problem: Annotated[str, typer.Argument(help="The problem, or - to read it from standard input.")],
     target: Annotated[str | None, typer.Option("--target", help="The right answer, to grade by.")] = None,
-    task: TaskKind = None,
+    task: TaskName = None,
     as_json: Json = False,
     *,
     values: Values,

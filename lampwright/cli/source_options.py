@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from lampwright.cli.options import option_group
+from lampwright.tasks.kinds import KINDS
 from lampwright.tasks.options import AnswerIs, DecimalMark, SourceOptions
-from lampwright.tasks.problem import Task
 from lampwright.tasks.sources import Source, open_source
 from lampwright.terminal import notice
 
@@ -14,9 +14,11 @@ SourceName = Annotated[
     str,
     typer.Argument(metavar="SOURCE", help="A file, a folder, a built-in task, or - for standard input."),
 ]
-TaskKind = Annotated[Task | None, typer.Option("--task", help="The kind of problem. Default: detected.")]
+TaskName = Annotated[
+    str | None, typer.Option("--task", help=f"One of {', '.join(KINDS)}. Default: detected.")
+]
 _OPTIONS = {
-    "task": TaskKind,
+    "task": TaskName,
     "limit": Annotated[int | None, typer.Option(min=1, help="Take only the first so many problems.")],
     "question_column": Annotated[
         str | None, typer.Option(help="The questions' column; its number if there is no header.")

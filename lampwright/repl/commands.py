@@ -16,6 +16,7 @@ from lampwright.cli.source_options import open_with_notices
 from lampwright.memory.records import Draft, Evidence, Kind
 from lampwright.repl.session import Session
 from lampwright.tasks.errors import InputError, LampwrightError
+from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.options import SourceOptions
 from lampwright.terminal import err, out, plain, print_json
 from lampwright.views.memory import describe, entries_view, matches_view
@@ -108,7 +109,8 @@ def _answer(session: Session, answer: str) -> None:
     from lampwright.tasks.grading import same_answer
 
     last = session.last
-    if last.checker and not (verdict := last.checker(last.problem, f"\\boxed{{{answer}}}")).correct:
+    stated = kind_of(last.problem).present(answer)
+    if last.checker and not (verdict := last.checker(last.problem, stated)).correct:
         raise InputError(f"The checker rejects that answer. {verdict.reason}")
     given = last.chosen.answer if last.chosen else None
     _teach(session, right=given is not None and same_answer(last.problem, given, answer), answer=answer)

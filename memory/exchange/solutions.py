@@ -74,7 +74,7 @@ def read_sheet(lines: Lines) -> Iterator[Found]:
 
 
 def _episode(question: str, reply: str, answer: str) -> Episode:
-    return Episode(question=question, task=detect_task(question).value, reply=reply, answer=answer or None)
+    return Episode(question=question, task=detect_task(question), reply=reply, answer=answer or None)
 
 
 def _text(row: Mapping[str, Any], name: str, place: str) -> str:

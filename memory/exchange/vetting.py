@@ -8,7 +8,7 @@ from lampwright.memory.exchange.source import BadFile, Found, Skipped
 from lampwright.memory.records import CONFIRMED_ON, Entry, Episode, Evidence, Kind
 from lampwright.memory.store.limits import check_draft, check_episode
 from lampwright.tasks.errors import InputError
-from lampwright.tasks.problem import Task
+from lampwright.tasks.kinds import KINDS
 
 
 def vetted(found: Found) -> Entry | Episode | Skipped:
@@ -35,14 +35,14 @@ def _vetted_entry(entry: Entry) -> Entry | Skipped:
     if entry.kind is Kind.EXAMPLE:
         if not entry.cue.strip():
             raise InputError("An example needs its question as its cue.")
-        _check_task(entry.data.get("task", Task.MATH))
+        _check_task(entry.data.get("task", "math"))
         return replace(entry, evidence=_not_from_this_user(entry.evidence))
     return Skipped.PLACEHOLDER if is_placeholder(entry.text) else entry
 
 
 def _check_task(task: object) -> None:
-    if task not in list(Task):
-        raise InputError(f'The task "{str(task)[:40]}" is not one of {", ".join(Task)}.')
+    if task not in list(KINDS):
+        raise InputError(f'The task "{str(task)[:40]}" is not one of {", ".join(KINDS)}.')
 
 
 def _not_from_this_user(evidence: Evidence) -> Evidence:

@@ -9,7 +9,6 @@ from lampwright.tasks.answers.notation import plain, undressed
 from lampwright.tasks.answers.prose import closing_sentences, name_in, value_in
 from lampwright.tasks.answers.quantities import read_quantity
 from lampwright.tasks.arithmetic import TooLargeError
-from lampwright.tasks.problem import Problem, Task
 
 _BARE_ARITHMETIC = re.compile(r"[\d\s+\-*/()\[\]=;,.^]+")
 _ARITHMETIC = re.compile(r"[-(\[]*\d[\d +\-*/()\[\]=;,.^]*")
@@ -17,23 +16,12 @@ _HAS_OPERATOR = re.compile(r"[\d)\]] ?[-+*/] ?[-\d(\[]")
 _UNWRITTEN_TIMES = re.compile(r"(?<=[\d)]) ?[xX] ?(?=[\d(])|(?<=[\d)])(?=\()|(?<=\))(?=\d)")
 
 
-def extract_answer(problem: Problem, reply: str, *, finished: bool = True) -> str | None:
-    """The reply's final answer. If the reply was not `finished`, only one that it marks as such counts."""
-    reply = without_drafts(reply)
-    match problem.task:
-        case Task.MATH:
-            return _value(problem.question, reply, finished)
-        case Task.MULTIPLE_CHOICE:
-            return _choice(problem.question, reply, finished)
-        case _:
-            return _arithmetic(reply, finished)
-
-
 def options_of(question: str) -> Options:
     return options_in(question, lower_case=True)
 
 
-def _value(question: str, reply: str, finished: bool) -> str | None:
+def extract_value(question: str, reply: str, finished: bool) -> str | None:
+    reply = without_drafts(reply)
     if marked := marked_answer(reply, finished=finished):
         if not marked.in_prose or len(marked.text) > MAX_ANSWER_CHARACTERS:
             return marked.text
@@ -63,7 +51,8 @@ def _is_quantity(text: str) -> bool:
         return True
 
 
-def _choice(question: str, reply: str, finished: bool) -> str | None:
+def extract_choice(question: str, reply: str, finished: bool) -> str | None:
+    reply = without_drafts(reply)
     options = options_of(question)
     marked = marked_answer(reply, finished=finished)
     sentences = closing_sentences(reply) if finished else []
@@ -74,13 +63,14 @@ def _choice(question: str, reply: str, finished: bool) -> str | None:
     opening = re.match(r"\s*(\([A-Z]\)|[A-Z][.)])[^\n]*", reply)
     if not marked and finished and opening and not options_in(reply):
         return f"({letter})" if (letter := chosen_letter(opening[0], options)) else None
-    value = _value(question, reply, finished)
+    value = extract_value(question, reply, finished)
     letter = chosen_letter(value, options) if value else None
     return f"({letter})" if letter else value
 
 
-def _arithmetic(reply: str, finished: bool) -> str | None:
+def extract_arithmetic(reply: str, finished: bool) -> str | None:
     """An expression, an equation, or several of them on lines or between semicolons."""
+    reply = without_drafts(reply)
     marked = marked_answer(reply, finished=finished)
     if marked and (found := _arithmetic_in(marked.text)):
         return found

@@ -14,17 +14,15 @@ from typing import cast
 
 from lampwright.tasks.answers.choices import options_in, with_options
 from lampwright.tasks.errors import InputError
-from lampwright.tasks.kinds import detect_task, fits
+from lampwright.tasks.kinds import KINDS, detect_task
 from lampwright.tasks.options import DecimalMark, SourceOptions
-from lampwright.tasks.problem import Item, Problem, Task
+from lampwright.tasks.problem import Item, Problem
 from lampwright.tasks.readers.columns import Entry, has_column, read_entry
 from lampwright.tasks.readers.conventions import Conventions
 from lampwright.tasks.readers.files import locate, path_rows, text_rows
 from lampwright.tasks.readers.rows import Reading, Row, bad_row
 
 STDIN = "-"
-
-_TASKS = {task.value: task for task in Task}
 
 
 class ItemReader:
@@ -96,12 +94,12 @@ class ItemReader:
         question = entry.question
         if question and entry.options and list(options_in(question).values()) != list(entry.options.values()):
             question = with_options(question, list(entry.options.values()))
-        task = self._options.task or _TASKS.get(entry.task)
+        task = self._options.task or (entry.task if entry.task in KINDS else None)
         try:
-            problem = Problem(name, question, task or (detect_task(question) if detect else Task.MATH))
+            problem = Problem(name, question, task or (detect_task(question) if detect else "math"))
         except InputError as error:
             raise bad_row(entry.row.where, str(error)) from None
-        if task and not fits(task, question):
+        if task and not KINDS[task].fits(question):
             raise bad_row(entry.row.where, f"{question[:60]!r} is not a puzzle of the kind {task}.")
         return problem
 

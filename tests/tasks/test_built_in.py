@@ -17,7 +17,6 @@ from lampwright.tasks import countdown
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.grading import grade
 from lampwright.tasks.kinds import detect_task
-from lampwright.tasks.problem import Task
 from lampwright.tasks.sources import SourceOptions, open_source
 
 
@@ -31,7 +30,7 @@ def test_the_seed_decides_generated_puzzles(name):
     assert items[:3] == drawn(name, limit=3)
     assert {item.problem.id for item in items} != {item.problem.id for item in drawn(name, seed=1)}
     assert len({item.problem.id for item in items}) == 8
-    assert {detect_task(item.problem.question) for item in items} == {Task(name)}
+    assert {detect_task(item.problem.question) for item in items} == {name}
 
 
 def test_generated_hands_can_make_24():
@@ -67,7 +66,7 @@ def test_a_wrong_name_or_kind():
     with pytest.raises(InputError, match=r"Did you mean math-500\?"):
         open_source("math500")
     with pytest.raises(InputError, match="samples is a math task"):
-        open_source("samples", SourceOptions(task=Task.COUNTDOWN))
+        open_source("samples", SourceOptions(task="countdown"))
 
 
 def as_parquet(record):

@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lampwright.tasks import countdown
-from lampwright.tasks.checkers import load_checker, steps_hold
+from lampwright.tasks.checkers import load_checker
 from lampwright.tasks.errors import InputError, ProblemError
-from lampwright.tasks.grading import grade
-from lampwright.tasks.kinds import checker_for, detect_task, instructions
-from lampwright.tasks.problem import Problem, Task
+from lampwright.tasks.grading import checker_for, grade
+from lampwright.tasks.kinds import KINDS, detect_task
+from lampwright.tasks.problem import Problem
 
 HAND = "4 5 6 10"
 BLANKS = "19 ? 8 ? 28 = -205"
@@ -21,33 +21,33 @@ def problem(question):
 
 
 def check(question, reply):
-    return checker_for(detect_task(question))(problem(question), reply)
+    return checker_for(problem(question))(problem(question), reply)
 
 
 @pytest.mark.parametrize(
     ("question", "task"),
     [
-        (HAND, Task.GAME_OF_24),
-        ("Use 4, 5, 6 and 10 to make 24.", Task.GAME_OF_24),
-        (BLANKS, Task.EQUATION_BALANCER),
-        (f"Fill in the operators: {BLANKS}", Task.EQUATION_BALANCER),
-        (TWENTY, Task.COUNTDOWN),
-        ("Which?\nA. one\nB. two", Task.MULTIPLE_CHOICE),
-        ("Which? (A) one (B) two (C) three", Task.MULTIPLE_CHOICE),
-        ("Ann must get 24 points and has 3, 5, 6 and 7. How many more?", Task.MATH),
-        ("If 3 ? 4 = 25, what is 6 ? 8", Task.MATH),
-        ("Find P(A) + P(B) + P(C).", Task.MATH),
-        ("Let f(x) = x.\n(a) Find f(1).\n(b) Find f(2).", Task.MATH),
-        (r"Find AB. \begin{tikzpicture} \draw (A) -- (B) -- (C); \end{tikzpicture}", Task.MATH),
+        (HAND, "game-of-24"),
+        ("Use 4, 5, 6 and 10 to make 24.", "game-of-24"),
+        (BLANKS, "equation-balancer"),
+        (f"Fill in the operators: {BLANKS}", "equation-balancer"),
+        (TWENTY, "countdown"),
+        ("Which?\nA. one\nB. two", "multiple-choice"),
+        ("Which? (A) one (B) two (C) three", "multiple-choice"),
+        ("Ann must get 24 points and has 3, 5, 6 and 7. How many more?", "math"),
+        ("If 3 ? 4 = 25, what is 6 ? 8", "math"),
+        ("Find P(A) + P(B) + P(C).", "math"),
+        ("Let f(x) = x.\n(a) Find f(1).\n(b) Find f(2).", "math"),
+        (r"Find AB. \begin{tikzpicture} \draw (A) -- (B) -- (C); \end{tikzpicture}", "math"),
     ],
 )
 def test_detection(question, task):
-    assert detect_task(question) is task
+    assert detect_task(question) == task
 
 
-@pytest.mark.parametrize("task", Task)
+@pytest.mark.parametrize("task", KINDS)
 def test_instructions_ask_for_a_box_with_nothing_to_copy(task):
-    assert instructions(task).endswith(r"\boxed{}.")
+    assert KINDS[task].instructions.endswith(r"\boxed{}.")
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_the_checker_outranks_the_target_and_respects_the_token_cap():
 
 def test_a_question_that_is_not_the_puzzle_is_an_error():
     with pytest.raises(ProblemError, match="not a puzzle"):
-        grade(Problem("1", "What is 2 + 2?", Task.GAME_OF_24), "4", None)
+        grade(Problem("1", "What is 2 + 2?", "game-of-24"), "4", None)
 
 
 def test_the_solutions_that_countdown_writes_pass():
@@ -137,13 +137,13 @@ def test_the_solutions_that_countdown_writes_pass():
     ],
 )
 def test_steps_so_far(partial, holds):
-    assert steps_hold(problem(TWENTY), partial) is holds
+    assert KINDS["countdown"].check_steps(problem(TWENTY), partial) is holds
 
 
 @given(st.text("0123457 +-*/=;().^", max_size=40))
 def test_gibberish_never_raises_and_a_passing_reply_has_true_steps(reply):
     verdict = check(TWENTY, reply)
-    holds = steps_hold(problem(TWENTY), reply)
+    holds = KINDS["countdown"].check_steps(problem(TWENTY), reply)
     assert verdict.reason
     assert holds or not verdict.correct
 

@@ -4,7 +4,6 @@ import pytest
 
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.options import AnswerIs
-from lampwright.tasks.problem import Task
 from lampwright.tasks.sources import SourceOptions, open_source
 
 COLOURS = ["red", "green", "blue"]
@@ -65,7 +64,7 @@ def test_usual_columns(read, record, question, target):
 )
 def test_options_join_the_question(read, fields):
     [item] = read({"question": "Sky?"} | fields)
-    assert (item.problem.question, item.problem.task, item.target) == (ASKED, Task.MULTIPLE_CHOICE, "(C)")
+    assert (item.problem.question, item.problem.task, item.target) == (ASKED, "multiple-choice", "(C)")
 
 
 def test_the_whole_file_tells_how_options_are_counted(read):
@@ -110,6 +109,6 @@ def test_ids_are_the_files_own_only_if_they_tell_its_rows_apart(read, own, ids):
 
 
 def test_a_stated_task_outranks_detection_but_must_fit(read):
-    assert read({"question": "1 2 3 4", "task": "math"})[0].problem.task is Task.MATH
+    assert read({"question": "1 2 3 4", "task": "math"})[0].problem.task == "math"
     with pytest.raises(InputError, match=r"line 1: .*not a puzzle of the kind countdown"):
-        read({"question": "Sum?"}, task=Task.COUNTDOWN)
+        read({"question": "Sum?"}, task="countdown")

@@ -8,13 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lampwright.tasks.grading import extract_answer, grade, same_answer
-from lampwright.tasks.problem import Problem, Task
+from lampwright.tasks.kinds import KINDS
+from lampwright.tasks.problem import Problem
 
-EGGS = Problem("1", "Janet has 16 eggs from 3 ducks for 4 weeks. How much does she make?", Task.MATH)
+EGGS = Problem("1", "Janet has 16 eggs from 3 ducks for 4 weeks. How much does she make?", "math")
 STARS = Problem(
     "2",
     "Pick one.\n(A) 4.8 m\n(B) a red giant\n(C) - 1/3\n(D) Both A and B\n(E) $\\sqrt{2}$\n(F) 1.5 x 1017 m",
-    Task.MULTIPLE_CHOICE,
+    "multiple-choice",
 )
 
 
@@ -256,7 +257,7 @@ def test_votes():
     assert same_answer(EGGS, "0.5", r"\frac{1}{2}")
     assert not same_answer(EGGS, "0.5", "5")
     assert same_answer(STARS, "(B)", "a red giant")
-    hand = Problem("3", "1 2 3 4", Task.GAME_OF_24)
+    hand = Problem("3", "1 2 3 4", "game-of-24")
     assert same_answer(hand, "1*2*3*4", "(1+2+3)*4")
     assert not same_answer(hand, "1*2*3*4", "6*4")
 
@@ -318,7 +319,9 @@ PIECES = [r"\boxed{", "}", "<answer>", "</answer>", "#### ", "answer is ", '"ans
 
 
 @given(
-    st.lists(st.sampled_from(PIECES) | st.text(max_size=4)).map("".join), st.sampled_from(Task), st.booleans()
+    st.lists(st.sampled_from(PIECES) | st.text(max_size=4)).map("".join),
+    st.sampled_from(list(KINDS)),
+    st.booleans(),
 )
 def test_any_text_can_be_searched_for_an_answer(reply, task, finished):
     answer = extract_answer(Problem("1", STARS.question, task), reply, finished=finished)

@@ -6,7 +6,6 @@ from collections import Counter
 import pytest
 
 from lampwright.tasks.grading import grade
-from lampwright.tasks.problem import Task
 from lampwright.tasks.replies import Replies
 from lampwright.tasks.sources import SourceOptions, open_source
 
@@ -26,24 +25,24 @@ def test_verdicts_agree_with_the_labels(shared, name):
 @pytest.mark.parametrize(
     ("name", "kinds"),
     [
-        ("gsm8k_test.jsonl", {Task.MATH: 1319}),
-        ("gsm8k_train_1000.jsonl", {Task.MATH: 1000}),
-        ("math500.jsonl", {Task.MATH: 497, Task.MULTIPLE_CHOICE: 3}),
-        ("aime_2024.jsonl", {Task.MATH: 30}),
-        ("aime_2025.jsonl", {Task.MATH: 30}),
-        ("aime_2020_2024.jsonl", {Task.MATH: 133}),
-        ("amc23.jsonl", {Task.MATH: 40}),
-        ("game_of_24.jsonl", {Task.GAME_OF_24: 100}),
-        ("equation_balancer.jsonl", {Task.EQUATION_BALANCER: 250}),
-        ("mmlu_pro_engineering.jsonl", {Task.MULTIPLE_CHOICE: 250}),
-        ("mmlu_pro_physics.jsonl", {Task.MULTIPLE_CHOICE: 250}),
-        ("save_to_disk/AIME_2025", {Task.MATH: 30}),
+        ("gsm8k_test.jsonl", {"math": 1319}),
+        ("gsm8k_train_1000.jsonl", {"math": 1000}),
+        ("math500.jsonl", {"math": 497, "multiple-choice": 3}),
+        ("aime_2024.jsonl", {"math": 30}),
+        ("aime_2025.jsonl", {"math": 30}),
+        ("aime_2020_2024.jsonl", {"math": 133}),
+        ("amc23.jsonl", {"math": 40}),
+        ("game_of_24.jsonl", {"game-of-24": 100}),
+        ("equation_balancer.jsonl", {"equation-balancer": 250}),
+        ("mmlu_pro_engineering.jsonl", {"multiple-choice": 250}),
+        ("mmlu_pro_physics.jsonl", {"multiple-choice": 250}),
+        ("save_to_disk/AIME_2025", {"math": 30}),
     ],
 )
 def test_benchmarks_read_with_no_options(shared, name, kinds):
     items = list(open_source(str(shared(f"data/benchmarks/{name}"))))
     assert Counter(item.problem.task for item in items) == kinds
-    assert all((item.target is None) == (Task.GAME_OF_24 in kinds) for item in items)
+    assert all((item.target is None) == ("game-of-24" in kinds) for item in items)
 
 
 @pytest.mark.parametrize(("name", "worked"), [("math500", "solution"), ("gsm8k_test", "answer")])

@@ -7,7 +7,7 @@ from lampwright.agent.settings import Settings
 from lampwright.agent.solvers.nabla import Nabla, straight_through
 from lampwright.agent.solvers.search import Candidate
 from lampwright.rewards.soft import SoftReply
-from lampwright.tasks.problem import Problem, Task
+from lampwright.tasks.problem import Problem
 
 GREEDY = Request((Message("user", "Say something."),), 6)
 
@@ -20,7 +20,7 @@ def backbone(tmp_path_factory):
 
 def started(backbone, reward, **options):
     settings = Settings(temperature=0.001, nabla=options)
-    search = Nabla(Problem("1", "?", Task.MATH), GREEDY, settings, backbone, reward)
+    search = Nabla(Problem("1", "?", "math"), GREEDY, settings, backbone, reward)
     [generation] = backbone.generate(search.first())
     search.observe([Candidate(0, generation.text, generation=generation, reward=0.5)])
     return search, generation

@@ -11,7 +11,7 @@ from lampwright.agent.events import Stepped
 from lampwright.agent.settings import Settings
 from lampwright.agent.solvers.particles import Beam, ParticleFilter
 from lampwright.agent.solvers.search import Candidate
-from lampwright.tasks.problem import Problem, Task
+from lampwright.tasks.problem import Problem
 
 # A chain of up to three steps over "a" and "b", which "." ends early.
 NEXT = {"": {"a": 0.7, "b": 0.3}, "a": {"a": 0.5, "b": 0.2, ".": 0.3}, "b": {"a": 0.3, "b": 0.6, ".": 0.1}}
@@ -21,7 +21,7 @@ WORTH = {"score": lambda r: r, "odds": lambda r: r / (1 - r), "softmax": math.ex
 
 
 def run(kind, count, **options):
-    search = kind(Problem("1", "?", Task.MATH), Request((), 3), Settings(budget=count, particles=options))
+    search = kind(Problem("1", "?", "math"), Request((), 3), Settings(budget=count, particles=options))
     requests, events = search.first(), []
     while True:
         scored = []

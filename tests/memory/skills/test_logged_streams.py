@@ -7,8 +7,8 @@ import pytest
 
 from lampwright.agent.sandbox import split_at_program
 from lampwright.memory.skills import answers_in, bind_skill, learn_skill, shape
-from lampwright.tasks.kinds import checker_for
-from lampwright.tasks.problem import Problem, Task
+from lampwright.tasks.grading import checker_for
+from lampwright.tasks.problem import Problem
 
 pytestmark = pytest.mark.slow
 
@@ -18,8 +18,8 @@ def rows(path):
 
 
 def is_right(question, reply):
-    problem = Problem("logged", question, Task.EQUATION_BALANCER)
-    return bool(checker_for(problem.task)(problem, reply).correct)
+    problem = Problem("logged", question, "equation-balancer")
+    return bool(checker_for(problem)(problem, reply).correct)
 
 
 def passes_for(question):

@@ -18,8 +18,9 @@ import torch
 
 from lampwright.agent.backbones.allocator import reuse_freed_memory
 from lampwright.agent.backbones.diffusion.checkpoint import Checkpoint
-from lampwright.agent.backbones.diffusion.families import LLADA
-from lampwright.agent.backbones.diffusion.network import Network, Shape
+from lampwright.agent.backbones.diffusion.families.family import Shape
+from lampwright.agent.backbones.diffusion.families.llada import LLADA
+from lampwright.agent.backbones.diffusion.network import Network
 from lampwright.agent.backbones.diffusion.sampler import Canvas, Row, denoise
 from lampwright.agent.backbones.diffusion.schedule import Schedule
 from lampwright.agent.backbones.precision import Precision, choose_device, choose_precision

@@ -6,6 +6,7 @@ It sees only the "train" split of the puzzles, and is saved in LLaDA's layout.
 """
 
 import argparse
+import hashlib
 import json
 import random
 from pathlib import Path
@@ -17,7 +18,8 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from transformers import PreTrainedTokenizerFast
 
-from lampwright.agent.backbones.diffusion.families import LLADA
+from lampwright.agent.backbones.diffusion.checkpoint import published
+from lampwright.agent.backbones.diffusion.families.llada import LLADA
 from lampwright.agent.backbones.diffusion.network import Network
 from lampwright.tasks import countdown
 
@@ -55,6 +57,12 @@ CONFIG = {
 }
 
 
+def digest(puzzles: dict[countdown.Puzzle, list[str]]) -> str:
+    """Identifies a training set, so that a test can tell if the split has changed under the weights."""
+    lines = sorted(f"{puzzle.question}: {way}" for puzzle, ways in puzzles.items() for way in ways)
+    return hashlib.sha256("\n".join(lines).encode()).hexdigest()
+
+
 def example(puzzle: countdown.Puzzle, solution: str, rng: random.Random) -> list[int]:
     shuffled = countdown.Puzzle(tuple(rng.sample(puzzle.numbers, 3)), puzzle.target)
     return [IDS[word] for word in f"{START} {shuffled.question} {REPLY} {solution} {END}".split()]
@@ -71,10 +79,10 @@ def diffusion_loss(network: Network, tokens: Tensor) -> Tensor:
     return (losses * masked / counts).sum(-1).mean()
 
 
-def train(steps: int, batch: int, seed: int) -> Network:
+def train(training_set: dict[countdown.Puzzle, list[str]], steps: int, batch: int, seed: int) -> Network:
     torch.manual_seed(seed)
     rng = random.Random(seed)
-    puzzles = list(countdown.solved_puzzles("train").items())
+    puzzles = list(training_set.items())
     network = Network(LLADA.read_shape(CONFIG))
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
     rate = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, total_steps=steps, pct_start=0.1)
@@ -92,16 +100,17 @@ def train(steps: int, batch: int, seed: int) -> Network:
     return network
 
 
-def save(network: Network, folder: Path) -> None:
+def save(network: Network, training_digest: str, folder: Path) -> None:
     words = Tokenizer(models.WordLevel(IDS, UNKNOWN))
     words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     words.add_special_tokens(CONTROL)
     tokenizer = PreTrainedTokenizerFast(tokenizer_object=words, eos_token=END, unk_token=UNKNOWN)
     tokenizer.chat_template = START + "{{ messages[-1].content }}" + REPLY
     tokenizer.save_pretrained(folder)
-    tensors = {name: tensor.clone() for name, tensor in LLADA.published(network).items()}
+    tensors = {name: tensor.clone() for name, tensor in published(network, LLADA).items()}
     save_file(tensors, folder / "model.safetensors")
-    (folder / "config.json").write_text(json.dumps(CONFIG, indent=2) + "\n")
+    config = CONFIG | {"lampwright": CONFIG["lampwright"] | {"training_digest": training_digest}}
+    (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n")
 
 
 if __name__ == "__main__":
@@ -111,4 +120,5 @@ if __name__ == "__main__":
     parser.add_argument("--batch", type=int, default=128)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    save(train(arguments.steps, arguments.batch, arguments.seed), arguments.folder)
+    puzzles = countdown.solved_puzzles("train")
+    save(train(puzzles, arguments.steps, arguments.batch, arguments.seed), digest(puzzles), arguments.folder)

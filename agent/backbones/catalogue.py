@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from lampwright.agent.backbones.diffusion.families import FAMILIES
 from lampwright.tasks.errors import InputError
 
 COUNTDOWN_TINY = "countdown-tiny"
@@ -14,7 +15,6 @@ CPU_DEFAULTS = ("Qwen/Qwen2.5-1.5B-Instruct", "HuggingFaceTB/SmolLM2-1.7B-Instru
 
 Kind = Literal["diffusion", "causal", "server"]
 
-_DIFFUSION_TYPES = ("llada", "Dream", "a2d-qwen3")
 _WIDE = 3072
 _REPLY_LENGTHS: dict[Kind, int] = {"diffusion": 256, "causal": 512, "server": 2048}
 
@@ -92,7 +92,7 @@ def _named(name: str) -> ModelCard:
         revision = folder.name
     try:
         config = json.loads((folder / "config.json").read_bytes())
-        kind: Kind = "diffusion" if config["model_type"] in _DIFFUSION_TYPES else "causal"
+        kind: Kind = "diffusion" if config["model_type"] in FAMILIES else "causal"
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(
             f"{name} is not a model: it needs a config.json with a model_type ({error})."

@@ -59,9 +59,12 @@ def _load_diffusion(card: ModelCard, settings: Settings, notify: Notify) -> Back
     from lampwright.agent.backbones.diffusion.backbone import DiffusionBackbone
     from lampwright.agent.backbones.diffusion.checkpoint import load_checkpoint
     from lampwright.agent.backbones.diffusion.families import FAMILIES
+    from lampwright.agent.backbones.diffusion.schedule import resolve_schedule
 
     family = FAMILIES[card.config["model_type"]]
     family.read_shape(card.config)  # Refuses another architecture before the download.
+    if (variant := family.variant(card.name)) and not card.sampler:
+        notify(f"Going by its name, {card.name} gets the sampler defaults of {variant}.")
     folder, precision = fetch(card, settings, notify)
     if settings.compile and precision.is_cpu_int8:
         raise InputError("Int8 layers on a CPU cannot be compiled. Leave out one of the two.")
@@ -69,8 +72,8 @@ def _load_diffusion(card: ModelCard, settings: Settings, notify: Notify) -> Back
     if settings.compile:
         for layer in model.network.layers:
             layer.compile(dynamic=True)
-    own = family.schedule_for(card.name).model_copy(update=card.sampler | settings.diffusion)
-    backbone = DiffusionBackbone(model, own, ShrinkingBatches(settings.concurrency, notify))
+    schedule = resolve_schedule(card, settings.diffusion)
+    backbone = DiffusionBackbone(model, schedule, ShrinkingBatches(settings.concurrency, notify))
     backbone.context = settings.context or backbone.context
     return backbone
 

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -39,10 +38,8 @@ class DiffusionBackbone:
     def generate(self, requests: Sequence[Request], watch: Watcher | None = None) -> list[Generation]:
         self.forget()
         rows = [self._row(request) for request in requests]
-        done: dict[int, Generation] = {}
-        for index, row in enumerate(rows):
-            if error := overflow(len(row.prompt), len(row.reply), self.context):
-                done[index] = Generation.failed(error)
+        errors = [overflow(len(row.prompt), len(row.reply), self.context) for row in rows]
+        done = {index: Generation.failed(error) for index, error in enumerate(errors) if error}
 
         def run(indices: Sequence[int]) -> list[Generation]:
             def show(canvas: Canvas) -> None:
@@ -87,21 +84,18 @@ class DiffusionBackbone:
         return Row(prompt, reply, request.temperature, request.seed, request.one_step)
 
     def _generation(self, canvas: Canvas, index: int, request: Request) -> Generation:
-        slots = canvas.replies[index].tolist()
-        stops = (self.model.mask, *self.model.ends)
+        slots, stops = canvas.replies[index].tolist(), (self.model.mask, *self.model.ends)
         tokens = tuple(itertools.takewhile(lambda token: token not in stops, slots))
         row = canvas.rows[index]
         written = row.reply[: len(tokens)].count(self.model.mask)
-        generation = Generation(
+        stop = slots[len(tokens)] if len(tokens) < len(slots) else None
+        return Generation(
             self.model.chat.decode(tokens),
-            "length",
+            "length" if stop is None else "step" if stop == self.model.mask else "end",
             Cost(1, int(canvas.passes[index]), len(row.prompt), written),
             tokens=tokens,
             latents=canvas.latents[index, : len(tokens)].clone() if request.latents else None,
         )
-        if len(tokens) == len(slots):
-            return generation
-        return replace(generation, ending="step" if slots[len(tokens)] == self.model.mask else "end")
 
     def _pieces(self, canvas: Canvas, index: int) -> list[Piece]:
         slots = zip(canvas.replies[index].tolist(), canvas.confidence[index].tolist(), strict=True)
@@ -115,19 +109,18 @@ class DiffusionBackbone:
         model = self.model
         unread = [text for text in dict.fromkeys(texts) if text not in self._read]
         for text in unread:
-            reading = model.network.new_cache(1, len(text))
-            row = torch.tensor([text], device=model.device)
+            row, reading = torch.tensor([text], device=model.device), model.network.new_cache(1, len(text))
             model.network(row, cache=reading, origin=len(text), wanted=slice(-1, None))
             self._read[text] = reading
-        tokens, real = left_pad([[*text, *question, model.mask] for text in texts], model.eos, model.device)
+        tokens, visible = left_pad(model, [[*text, *question, model.mask] for text in texts])
         start = tokens.shape[1] - len(question) - 1
         cache = model.network.new_cache(*tokens.shape)
         for index, text in enumerate(texts):
             for kept, read in zip(itertools.chain(*cache), itertools.chain(*self._read[text]), strict=True):
                 kept[index, :, start - len(text) : start] = read[0]
-        slot = len(question) - model.shift
+        slot = len(question) - model.family.shift
         hidden = model.network(
-            tokens[:, start:], real, cache=cache, start=start, origin=start, wanted=slice(slot, slot + 1)
+            tokens[:, start:], visible, cache=cache, start=start, origin=start, wanted=slice(slot, slot + 1)
         )
         true, false = self.logits(hidden[:, 0])[:, model.chat.true_and_false].T
         return [

@@ -10,26 +10,24 @@ def commit_counts(rule: str, masks: Tensor, steps: int) -> Tensor:
     """[rows] masks in a block -> [steps, rows] commits. Each row is counted on its own."""
     if rule == "llada":
         return masks // steps + (torch.arange(steps)[:, None] < masks % steps)
-    fractions, rounding = (
-        (_dream_fractions(steps), torch.floor) if rule == "dream" else (_mdlm_fractions(steps), torch.round)
-    )
+    rounding = torch.floor if rule == "dream" else torch.round
     counts = []
-    for fraction in fractions:
+    for fraction in _dream_fractions(steps) if rule == "dream" else _mdlm_fractions(steps):
         counts.append(rounding(masks * fraction).long())
         masks = masks - counts[-1]
     return torch.stack(counts)
 
 
-def origin_steps(masked: Tensor, steps: int, seed: int) -> Tensor:
-    """Dream's `origin` order: the step at which each slot of one row wins its coin toss. -1 if filled."""
-    generator = torch.Generator().manual_seed(seed)
-    when = torch.full(masked.shape, -1)
-    waiting = masked.nonzero()[:, 0]
-    for step, fraction in enumerate(_dream_fractions(steps)):
-        wins = torch.rand(len(waiting), generator=generator) < fraction
-        when[waiting[wins]] = step
-        waiting = waiting[~wins]
-    return when
+def origin_commits(masked: Tensor, steps: int, seeds: list[int]) -> Tensor:
+    """Dream's `origin` order: masks [rows, slots] -> which win their coin toss [steps, rows, slots]."""
+    commits = torch.zeros(steps, *masked.shape, dtype=torch.bool)
+    for row, seed in enumerate(seeds):
+        generator, waiting = torch.Generator().manual_seed(seed), masked[row].nonzero()[:, 0]
+        for step, fraction in enumerate(_dream_fractions(steps)):
+            wins = torch.rand(len(waiting), generator=generator) < fraction
+            commits[step, row, waiting[wins]] = True
+            waiting = waiting[~wins]
+    return commits
 
 
 def _dream_fractions(steps: int) -> Tensor:

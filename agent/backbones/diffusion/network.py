@@ -1,33 +1,13 @@
-"""The bidirectional Llama-style transformer that all three diffusion families share."""
-
-from dataclasses import dataclass
+"""The Llama-style transformer that the diffusion families share. Each gives it an attention mask."""
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention, silu
+from torch.nn.functional import rms_norm, scaled_dot_product_attention, silu
+
+from lampwright.agent.backbones.diffusion.families.family import Shape
 
 KeysAndValues = tuple[Tensor, Tensor]  # each [batch, kv_heads, canvas, head_size]
-
-
-@dataclass(frozen=True)
-class Shape:
-    vocabulary: int
-    width: int
-    layers: int
-    heads: int
-    kv_heads: int
-    head_size: int
-    mlp_width: int
-    rope_theta: float
-    norm_eps: float
-    qkv_bias: bool = False
-    qk_norm: bool = False
-    tied_head: bool = False
-    rope_in_float32: bool = False
-
-    @property
-    def qkv_widths(self) -> list[int]:
-        return [self.heads * self.head_size, *2 * [self.kv_heads * self.head_size]]
+Rope = tuple[Tensor, Tensor]  # the cosines and signed sines, each [positions, 1, head_size]
 
 
 class RMSNorm(nn.Module):
@@ -38,9 +18,7 @@ class RMSNorm(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         # The publishers round to the model's dtype before the weight, which torch's RMSNorm does not.
-        wide = x.float()
-        scale = torch.rsqrt(wide.square().mean(-1, keepdim=True) + self.eps)
-        return (wide * scale).to(x.dtype) * self.weight
+        return rms_norm(x.float(), x.shape[-1:], eps=self.eps).to(x.dtype) * self.weight
 
 
 def rotate(x: Tensor, cos: Tensor, signed_sin: Tensor) -> Tensor:
@@ -64,13 +42,7 @@ class Layer(nn.Module):
         self.down = nn.Linear(shape.mlp_width, shape.width, bias=False)
 
     def forward(
-        self,
-        x: Tensor,
-        rope: tuple[Tensor, Tensor],
-        visible: Tensor | None,
-        kept: KeysAndValues | None,
-        start: int,
-        wanted: slice,
+        self, x: Tensor, rope: Rope, mask: Tensor | None, kept: KeysAndValues | None, start: int, rows: slice
     ) -> Tensor:
         shape = self.shape
         qkv = self.qkv(self.attention_norm(x)).unflatten(-1, (-1, shape.head_size))
@@ -83,10 +55,9 @@ class Layer(nn.Module):
             fresh = slice(start, start + x.shape[1])
             kept[0][:, :, fresh], kept[1][:, :, fresh] = k, v
             k, v = kept
-        mixed = scaled_dot_product_attention(
-            q[:, :, wanted], k, v, attn_mask=visible, enable_gqa=shape.kv_heads != shape.heads
-        )
-        x = x[:, wanted] + self.attention_out(mixed.transpose(1, 2).flatten(2))
+        grouped = shape.kv_heads != shape.heads
+        mixed = scaled_dot_product_attention(q[:, :, rows], k, v, attn_mask=mask, enable_gqa=grouped)
+        x = x[:, rows] + self.attention_out(mixed.transpose(1, 2).flatten(2))
         gate, up = self.gate_up(self.mlp_norm(x)).chunk(2, dim=-1)
         return x + self.down(silu(gate) * up)  # type: ignore[no-any-return]
 
@@ -103,7 +74,7 @@ class Network(nn.Module):
     def forward(
         self,
         tokens: Tensor,
-        real: Tensor | None = None,
+        visible: Tensor | None = None,
         *,
         cache: list[KeysAndValues] | None = None,
         start: int = 0,
@@ -112,13 +83,12 @@ class Network(nn.Module):
     ) -> Tensor:
         """Final hidden states [batch, wanted, width] of `tokens`, which stand at `start` on the canvas.
 
-        `real` [batch, canvas] hides padding. With a `cache`, these rows' keys and values replace the kept
+        `visible` is the attention mask. With a `cache`, these rows' keys and values replace the kept
         ones, and the rest of the canvas is seen as it was kept. The last layer computes only `wanted`.
         Rope counts from `origin`, which matters only to keys that are carried to another canvas.
         """
         x = self.embedding(tokens)
         rope = self._rope(torch.arange(tokens.shape[1], device=x.device) + (start - origin), x.dtype)
-        visible = None if real is None else real[:, None, None, :]
         for index, layer in enumerate(self.layers):
             rows = wanted if index == len(self.layers) - 1 else slice(None)
             x = layer(x, rope, visible, cache[index] if cache else None, start, rows)
@@ -129,7 +99,7 @@ class Network(nn.Module):
         like = self.embedding.weight
         return [(like.new_zeros(size), like.new_zeros(size)) for _ in self.layers]
 
-    def _rope(self, positions: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    def _rope(self, positions: Tensor, dtype: torch.dtype) -> Rope:
         size = self.shape.head_size
         speeds = 1 / self.shape.rope_theta ** (torch.arange(0, size, 2, device=positions.device) / size)
         angles = (positions[:, None] * speeds)[:, None]  # [rows, 1, size / 2]

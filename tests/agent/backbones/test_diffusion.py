@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -9,11 +11,13 @@ from support.models import END, END_OF_TURN, MASK, load, make_diffusion
 
 from lampwright import InputError, LampwrightError
 from lampwright.agent.backbones.base import Message, Request
+from lampwright.agent.backbones.catalogue import ModelCard
+from lampwright.agent.backbones.diffusion.checkpoint import published
 from lampwright.agent.backbones.diffusion.counts import commit_counts
 from lampwright.agent.backbones.diffusion.families import FAMILIES
 from lampwright.agent.backbones.diffusion.network import Network
 from lampwright.agent.backbones.diffusion.sampler import Row, denoise
-from lampwright.agent.backbones.diffusion.schedule import Schedule
+from lampwright.agent.backbones.diffusion.schedule import Schedule, resolve_schedule
 from lampwright.agent.backbones.precision import has_bitsandbytes
 
 SHORT, LONG = (Message("user", "2+2?"),), (Message("user", "What is twelve times eleven, less three?"),)
@@ -123,6 +127,51 @@ def test_the_verifiers_read_their_common_text_once(family):
     assert backbone.judge(["x" * 3000], "Right?")[0].gap is None
 
 
+@pytest.mark.parametrize(
+    ("name", "model_type", "expected"),
+    [
+        ("GSAI-ML/LLaDA-1.5", "llada", {"block": 16, "end_last": True}),
+        ("GSAI-ML/LLaDA-8B-Instruct", "llada", {"block": 8}),
+        (
+            "Dream-org/Dream-v0-Instruct-7B",
+            "Dream",
+            {"counts": "dream", "score": "entropy", "least_temperature": 0.1, "top_p": 0.9, "top_k": 50},
+        ),
+        ("dllm-hub/Qwen3-0.6B-diffusion-mdlm-v0.1", "a2d-qwen3", {"counts": "mdlm"}),
+    ],
+)
+def test_the_defaults_are_those_that_the_authors_report(name, model_type, expected):
+    card = ModelCard(name, "diffusion", config={"model_type": model_type})
+    assert resolve_schedule(card, {}) == Schedule(**expected)
+
+
+def test_the_user_overrides_the_checkpoint_which_overrides_its_family():
+    config = {"model_type": "llada", "lampwright": {"sampler": {"block": 2, "steps": 3}}}
+    schedule = resolve_schedule(ModelCard("mine", "diffusion", config=config), {"steps": 4})
+    assert (schedule.end_last, schedule.block, schedule.steps) == (True, 2, 4)
+
+
+@pytest.mark.parametrize(
+    ("name", "chosen", "block"), [("llada-8b-copy", "LLaDA-8B", 8), ("mine", "LLaDA-1.5", 16)]
+)
+def test_a_name_that_picks_the_defaults_is_announced(llada, name, chosen, block):
+    notices = []
+    assert load(llada.rename(llada.with_name(name)), notify=notices.append).schedule.block == block
+    assert [notice for notice in notices if notice.endswith(f"defaults of {chosen}.")]
+
+
+def test_a_schedule_is_resolved_without_torch():
+    program = """
+import sys
+from lampwright.agent.backbones.catalogue import find_model
+assert "pydantic" not in sys.modules
+from lampwright.agent.backbones.diffusion.schedule import resolve_schedule
+assert not resolve_schedule(find_model("countdown-tiny", None, "cpu", print), {}).end_last
+assert "torch" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 def test_a_request_that_does_not_fit_fails_alone(llada):
     fits, too_long = load(llada).generate([Request(SHORT, 4), Request((Message("user", "x" * 3000),), 4)])
     assert fits.error is None
@@ -220,7 +269,7 @@ QWEN = {"rope_theta": 1e6, "rms_norm_eps": 1e-6, "num_hidden_layers": 28}
 def test_the_real_configs_give_the_published_tensors(model_type, config, count, size, sample):
     family = FAMILIES[model_type]
     with torch.device("meta"):
-        tensors = family.published(Network(family.read_shape(config)).bfloat16())
+        tensors = published(Network(family.read_shape(config)).bfloat16(), family)
     assert (len(tensors), tensors[sample[0]].shape) == (count, sample[1])
     # Qwen3-MDLM's figure is the size of its one file, header included.
     assert (

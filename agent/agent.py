@@ -1,36 +1,36 @@
 """The models, the memory and the graph, put together."""
 
-from collections.abc import Callable, Sequence
-from functools import cache, cached_property, partial
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, cached_property
 from importlib.metadata import version
 from typing import Any
 
-from lampwright.agent.backbones.base import Backbone
-from lampwright.agent.backbones.catalogue import ModelCard, find_model
-from lampwright.agent.backbones.loading import LOADING_SETTINGS, load_backbone
-from lampwright.agent.events import Listener
+from lampwright.agent.backbones.catalogue import find_model
+from lampwright.agent.backend import Backbones, Backend, Cards, LocalBackend, Notify
+from lampwright.agent.context import Context, Models
+from lampwright.agent.events import Event, Listener
 from lampwright.agent.examiner import Examiner
-from lampwright.agent.graph import run_graph
-from lampwright.agent.pairings import settle
-from lampwright.agent.prompts import countdown_prompt
-from lampwright.agent.reporting import result_of
-from lampwright.agent.result import Result
-from lampwright.agent.reward_models import find_reward_model, load_reward_model
+from lampwright.agent.graph import run_graph, solving_graph
+from lampwright.agent.nodes.record import Recorded
+from lampwright.agent.resolving import complete
+from lampwright.agent.result import Result, dotted
+from lampwright.agent.reward_models import find_reward_model
 from lampwright.agent.sandbox import Sandbox
-from lampwright.agent.settings import Settings
-from lampwright.agent.solvers.registry import start_search
-from lampwright.agent.wave import Attempt, Tools, Wave
+from lampwright.agent.settings import (
+    MemorySettings,
+    ResolvedSettings,
+    RewardSettings,
+    SearchSettings,
+    Settings,
+)
+from lampwright.agent.state import Attempt, updated
 from lampwright.memory.store import Memory, SentenceEmbedder
-from lampwright.rewards.calibration import fitted_weights
+from lampwright.tasks.checkers import load_checker
 from lampwright.tasks.errors import InputError, ProblemError
 from lampwright.tasks.problem import Item
 
-_CURATOR_TOKENS = {"causal": 160, "diffusion": 96, "server": 1024}
-
-
-@cache
-def _embedder(name: str | None) -> SentenceEmbedder:
-    return SentenceEmbedder(name) if name else SentenceEmbedder()
+_embedder = cache(SentenceEmbedder)
 
 
 class Agent:
@@ -39,23 +39,30 @@ class Agent:
     def __init__(
         self,
         settings: Settings,
-        notify: Callable[[str], None],
+        notify: Notify,
         *,
-        backbones: dict[Any, Backbone] | None = None,
+        backbones: Backbones | None = None,
+        defaults: dict[str, Any] | None = None,
     ) -> None:
-        """Agents that are given the same `backbones` load the same weights only once."""
-        self.notify = notify
-        self._backbones = {} if backbones is None else backbones
-        self.examiner = Examiner(settings)
-        self.card = self._curator_card = self._find_model(settings)
-        self.settings = settle(settings, self.card)
+        """`defaults` take the place of the product's own, as they do when an earlier run is continued."""
+        self.notify, self._asked, self._backbones = notify, settings, {} if backbones is None else backbones
+        self._own_checker = load_checker(settings.check) if settings.check else None
+        self.backend = _backend(settings, notify, self._backbones)
+        settings, self.card = self.backend.find_model(settings.with_defaults(defaults or {}))
+        self.given = sorted(dotted(settings.model_dump(exclude_unset=True)).keys() - dotted(defaults or {}))
+        """The names of the settings that were not left to their defaults."""
+        self.settings = settings = complete(settings, self.card)
+        curator = self.card
         if settings.curator_model:
             url = settings.curator_base_url or settings.base_url
-            self._curator_card = find_model(settings.curator_model, url, settings.device, notify)
-        self._reward_card = find_reward_model(self.settings, self.card, notify)
-        # Refuse a foreign file now, without creating a missing one.
-        if self.settings.memory_mode.uses_memory:
+            curator = find_model(settings.curator_model, url, settings.device, notify)
+        self._cards = Cards(self.card, curator, find_reward_model(settings, self.card, notify))
+        self._sandbox = Sandbox(settings.allow_unconfined)
+        if settings.mode.uses_memory:  # Refuse a foreign file now, without creating a missing one.
             Memory.open(settings.memory, read_only=True).close()
+
+    def with_defaults(self, defaults: dict[str, Any]) -> "Agent":
+        return Agent(self._asked, self.notify, backbones=self._backbones, defaults=defaults)
 
     @cached_property
     def memory(self) -> Memory:
@@ -66,64 +73,69 @@ class Agent:
         )
 
     @cached_property
-    def tools(self) -> Tools:
-        settings, card = self.settings, self.card
-        reward_model = (
-            load_reward_model(self._reward_card, settings, self.notify) if self._reward_card else None
-        )
-        backbone = curator = self._load_backbone()
-        if self._curator_card != card:
-            curator = load_backbone(
-                self._curator_card, settings.but(diffusion={}, context=None, solver="direct"), self.notify
-            )
-        length = card.reply_length if card.only_task else min(card.reply_length, backbone.context // 2)
-        return Tools(
-            settings.but(max_tokens=settings.max_tokens or length),
-            card,
-            backbone,
-            None if self._curator_card.only_task else curator,
-            min(_CURATOR_TOKENS[self._curator_card.kind], curator.context // 4),
-            self.memory if settings.memory_mode.uses_memory else None,
-            Sandbox(settings.allow_unconfined),
-            settings.calibration or fitted_weights(card.name),
-            reward_model,
-            partial(start_search, backbone, reward_model),
-        )
+    def models(self) -> Models:
+        return self.backend.load(self.settings, self._cards)
+
+    @cached_property
+    def resolved(self) -> ResolvedSettings:
+        longest = self.card.reply_length
+        if self.card.follows_instructions:
+            longest = min(longest, self.models.backbone.context // 2)
+        part = self.settings.with_defaults({"max_tokens": longest}).part
+        return ResolvedSettings(part(SearchSettings), part(RewardSettings), part(MemorySettings))
 
     @cached_property
     def provenance(self) -> dict[str, Any]:
-        """What a result records of how it was made."""
-        settings = self.settings.model_dump(mode="json")
-        if self.settings.memory:
-            settings["memory"] = str(self.settings.memory.expanduser().resolve())
+        """What a result records of how it was made, with the value that each setting came to."""
+        settings = self.settings.record() | {
+            "max_tokens": self.resolved.search.max_tokens,
+            "context": self.settings.context or self.models.backbone.context,
+            "precision": self.models.precision,
+        }
         versions = {name: version(name) for name in ("lampwright", "torch", "transformers")}
-        return {"settings": settings, "model_revision": self.card.revision, "versions": versions}
+        return {
+            "settings": settings,
+            "given": self.given,
+            "model_revision": self.card.revision,
+            "versions": versions,
+        }
+
+    def load(self) -> None:
+        self.context({})
 
     def close(self) -> None:
+        self.backend.close()
         if "memory" in vars(self):
             self.memory.close()
 
     def refuse_unsolvable(self, item: Item) -> None:
         """For a single problem, or a stream's first: what would be its error is bad input instead."""
+        if refusal := Examiner(item, self.settings, self._own_checker).refusal:
+            raise InputError(refusal)
         try:
-            self.examiner.checkers(item)
-            if self.card.only_task:
-                countdown_prompt(item.problem, self.card.name)
+            if not self.card.follows_instructions:
+                self.card.own_prompt(item.problem)
         except ProblemError as error:
             raise InputError(str(error)) from None
 
-    def load(self) -> None:
-        _ = self.tools
+    def context(self, items: dict[int, Item], run: str | None = None) -> Context:
+        """What the graph needs for a wave of items, which are given by their positions in the stream."""
+        examiners = {at: Examiner(item, self.settings, self._own_checker) for at, item in items.items()}
+        provenance = self.provenance | {"id": run}
+        memory = self.memory if self.settings.mode.uses_memory else None
+        return Context(
+            self.resolved,
+            self.card,
+            self._cards.curator,
+            self.models,
+            memory,
+            self._sandbox,
+            provenance,
+            examiners,
+        )
 
-    def results(
-        self,
-        items: Sequence[Item],
-        start: int = 0,
-        *,
-        run: str | None = None,
-        listener: Listener | None = None,
-    ) -> list[Result]:
-        return [a.result for a in self.solve(items, start, run=run, listener=listener) if a.result]
+    def results(self, items: Sequence[Item], start: int = 0, **options: Any) -> list[Result]:
+        return [recorded.result for recorded in self.solve(items, start, **options)]
 
     def solve(
         self,
@@ -132,24 +144,39 @@ class Agent:
         *,
         run: str | None = None,
         listener: Listener | None = None,
-        fresh: bool = False,
-    ) -> list[Attempt]:
+        is_retry: bool = False,
+        max_tokens: int | None = None,
+    ) -> list[Recorded]:
         """One wave. `start` is its place in the stream, and `run` the stream's id."""
-        attempts = [Attempt(item.problem, start + offset, fresh=fresh) for offset, item in enumerate(items)]
-        for attempt, item in zip(attempts, items, strict=True):
-            with attempt.isolated():
-                attempt.checker, attempt.teacher = self.examiner.checkers(item)
-        report = partial(result_of, self.examiner, dict(zip(attempts, items, strict=True)), self.provenance)
-        run_graph(Wave(self.tools, attempts, report, run, listener))
-        return attempts
+        wave, backbone, records = dict(enumerate(items, start)), self.models.backbone, list[Recorded]()
+        context = replace(self.context(wave, run), is_watched=listener is not None)
+        if max_tokens is not None:
+            search = self.resolved.search.model_copy(update={"max_tokens": max_tokens})
+            context = replace(context, settings=replace(self.resolved, search=search))
 
-    def _find_model(self, settings: Settings) -> ModelCard:
-        return find_model(settings.model, settings.base_url, settings.device, self.notify)
+        def receive(problem: str, event: Event) -> None:
+            if isinstance(event, Recorded):
+                records.append(event)
+            elif listener:
+                listener(problem, event)
 
-    def _load_backbone(self) -> Backbone:
-        settings = self.settings
-        key = (settings.model_dump_json(include=LOADING_SETTINGS), settings.solver == "nabla")
-        if key not in self._backbones:
-            self._backbones.clear()
-            self._backbones[key] = load_backbone(self.card, settings, self.notify)
-        return self._backbones[key]
+        state = updated(Attempt(item.problem, at, backbone.context, is_retry) for at, item in wave.items())
+        try:
+            run_graph(solving_graph(), state, context, receive, tracing=self.settings.tracing)
+        finally:
+            backbone.forget()
+        return records
+
+
+def _backend(settings: Settings, notify: Notify, backbones: Backbones) -> Backend:
+    if settings.host and settings.ray:
+        raise InputError("--host and --ray cannot be used together.")
+    if settings.host:
+        from lampwright.agent.remote.backend import HostBackend
+
+        return HostBackend(settings, notify)
+    if settings.ray:
+        from lampwright.agent.cluster.backend import RayBackend
+
+        return RayBackend(settings, notify)
+    return LocalBackend(notify, backbones)

@@ -12,8 +12,8 @@ _EXCERPT = 300
 
 @dataclass(frozen=True)
 class Event:
-    def trace(self) -> dict[str, Any] | None:
-        """This event as a result stores it. None if it is only of interest while it happens."""
+    def trace(self) -> dict[str, Any]:
+        """This event as a result stores it."""
         return {"event": type(self).__name__.lower()} | self._details()
 
     def _details(self) -> dict[str, Any]:
@@ -21,7 +21,7 @@ class Event:
 
 
 Listener = Callable[[str, Event], None]
-"""Given the problem's id and the event."""
+"""Is called with a problem's id and its event, on a thread of the graph's."""
 
 
 @dataclass(frozen=True)
@@ -36,17 +36,16 @@ class Recalled(Event):
 
 @dataclass(frozen=True)
 class Decoding(Event):
-    pieces: Sequence[Piece]
+    """A reply in progress. It is only streamed, and no result stores it."""
 
-    def trace(self) -> None:
-        return None
+    pieces: Sequence[Piece]
 
 
 @dataclass(frozen=True)
 class Proposed(Event):
     candidate: int
     source: str
-    """model, example or skill."""
+    """Where the reply came from: model, example or skill."""
     text: str
     ending: str
     forward_passes: int = 0
@@ -66,7 +65,7 @@ class Verified(Event):
     verifier: str
     gap: float | None
     probability: float | None
-    """Of True against False, before calibration."""
+    """The probability of True against False, before calibration."""
 
 
 @dataclass(frozen=True)
@@ -84,9 +83,9 @@ class TokenEdit:
     old: str
     new: str
     confidence_before: float
-    """Of the old token, when it was decoded."""
+    """The old token's probability when it was decoded."""
     confidence: float
-    """Of the new token, after the update."""
+    """The new token's probability after the update."""
     gate: bool
     clamped: bool
 

@@ -1,78 +1,128 @@
-"""The one graph that every problem goes through."""
+"""The one graph that every problem goes through, and the search subgraph inside it."""
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any, TypedDict
+from typing import Any
 
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tracers.context import tracing_v2_callback_var
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
+from langgraph.runtime import Runtime
+from langsmith import tracing_context
 
-from lampwright.agent.nodes import code, curate, recall, reward, search
-from lampwright.agent.wave import Wave
+from lampwright.agent.caller import Caller, current_caller
+from lampwright.agent.context import Context
+from lampwright.agent.events import Listener
+from lampwright.agent.nodes import Node, code, learn, recall, record, reward, search
+from lampwright.agent.state import State, active, awaiting_recall, updated
 from lampwright.rewards.verifiers import VERIFIERS
+
+Graph = CompiledStateGraph[State, Context, State, State]
 
 # The budget and the cap on code turns end every run. LangGraph's own limit must never be the one that does.
 _NO_STEP_LIMIT = 10**9
-
-
-class State(TypedDict):
-    wave: Wave
-
-
-def run_graph(wave: Wave) -> None:
-    build_graph().invoke({"wave": wave}, {"recursion_limit": _NO_STEP_LIMIT})
+# Each takes a thread. The setting `concurrency` bounds their requests.
+_MOST_SERVED_SEARCHES = 256
 
 
 @cache
-def build_graph() -> CompiledStateGraph[State, None, State, State]:
-    graph = StateGraph(State)
-
-    def chain(**nodes: Callable[[Wave], None]) -> None:
-        graph.add_sequence([(name, _on_wave(node)) for name, node in nodes.items()])
-
-    def branch(source: str, condition: Callable[[Wave], object], *, then: str, otherwise: str) -> None:
-        graph.add_conditional_edges(
-            source, lambda s: then if condition(s["wave"]) else otherwise, [then, otherwise]
-        )
-
-    chain(recall=recall.recall, reuse=recall.reuse)
-    chain(dispatch=search.dispatch)
-    chain(propose=search.propose)
-    chain(run_code=code.run_code)
-    chain(follow_up=code.follow_up)
-    chain(check=reward.check)
-    chain(rate=reward.rate)
-    chain(**{name: partial(reward.verify, name) for name in VERIFIERS})
-    chain(score=reward.score, decide=search.decide)
-    chain(adapt=search.adapt)
-    chain(curate=curate.curate, record=curate.record)
-
-    # A worker is handed problems whose prompts are built already, and leaves the learning to its driver.
-    branch(START, lambda wave: wave.unprompted, then="recall", otherwise="propose")
-    branch("reuse", lambda wave: wave.tools.dispatch, then="dispatch", otherwise="propose")
-    graph.add_edge("dispatch", "curate")
-    branch("propose", lambda wave: wave.unprompted, then="recall", otherwise="run_code")
-    branch(
-        "run_code",
-        lambda wave: any(a.conversations for a in wave.active),
-        then="follow_up",
-        otherwise="check",
+def solving_graph() -> Graph:
+    graph = StateGraph(State, Context)
+    graph.add_sequence(
+        [("recall", _node(recall.recall)), ("reuse", _node(recall.reuse)), ("search", _search)]
     )
-    graph.add_edge("follow_up", "run_code")
-    graph.add_conditional_edges("check", _judge, [next(iter(VERIFIERS)), "rate", "score"])
-    graph.add_edge(next(reversed(VERIFIERS)), "score")
-    graph.add_edge("rate", "score")
-    branch("decide", lambda wave: wave.active, then="adapt", otherwise="curate")
-    branch("adapt", lambda wave: wave.active, then="propose", otherwise="curate")
-    graph.add_edge("record", END)
-    return graph.compile()
+    graph.add_sequence([("learn", _node(learn.learn)), ("record", _node(record.record))])
+    graph.add_edge(START, "recall")
+    _branch(graph, "search", awaiting_recall, then="recall", otherwise="learn")
+    return graph.compile(checkpointer=False, name="lampwright")
 
 
-def _judge(state: State) -> str:
-    if reward.for_verifiers(state["wave"]):
-        return next(iter(VERIFIERS))
-    return "rate" if state["wave"].tools.reward_model else "score"
+@cache
+def search_graph() -> Graph:
+    graph = StateGraph(State, Context)
+    graph.add_node("propose", _node(search.propose, asks_model=True))
+    graph.add_node("run_code", _node(code.run_code))
+    graph.add_node("follow_up", _node(code.follow_up, asks_model=True))
+    graph.add_node("check", _node(reward.check))
+    judges = {name: _node(partial(reward.verify, name), asks_model=True) for name in VERIFIERS}
+    judges["rate"] = _node(reward.rate)
+    for name, judge in judges.items():
+        graph.add_node(name, judge).add_edge(name, "score")
+    graph.add_sequence([("score", _node(reward.score)), ("decide", _node(search.decide))])
+    graph.add_node("adapt", _node(search.adapt))
+
+    graph.add_edge(START, "propose").add_edge("propose", "run_code").add_edge("follow_up", "run_code")
+    _branch(graph, "run_code", code.awaiting_follow_up, then="follow_up", otherwise="check")
+    graph.add_conditional_edges("check", reward.judges, [*judges, "score"])
+    _branch(graph, "decide", active, then="adapt", otherwise=END)
+    _branch(graph, "adapt", active, then="propose", otherwise=END)
+    return graph.compile(checkpointer=False, name="search")
 
 
-def _on_wave(node: Callable[[Wave], None]) -> Any:
-    return lambda state: node(state["wave"])
+@cache
+def worker_graph() -> Graph:
+    """The search alone, for a worker whose driver does the rest."""
+    return (
+        StateGraph(State, Context)
+        .add_node("search", _search)
+        .add_edge(START, "search")
+        .compile(checkpointer=False)
+    )
+
+
+def run_graph(graph: Graph, state: State, context: Context, listener: Listener, *, tracing: bool) -> State:
+    """Returns the last state. LangSmith is sent nothing without `tracing`, whatever the environment says."""
+    last, caller = State(), Caller()
+    config = RunnableConfig(recursion_limit=_NO_STEP_LIMIT)
+
+    def stream() -> None:
+        if not tracing:  # With no tracer at all, LangChain refuses to run under its older variables.
+            tracing_v2_callback_var.set(BaseCallbackHandler())  # type: ignore[arg-type]
+        chunks: Any = graph.stream(
+            state, config, context=context, stream_mode=["custom", "values"], subgraphs=True
+        )
+        with tracing_context(enabled=tracing):
+            for _, mode, chunk in chunks:
+                caller.guard(partial(listener, *chunk) if mode == "custom" else partial(last.update, chunk))
+
+    caller.serve(stream)
+    return last
+
+
+def _search(state: State, runtime: Runtime[Context]) -> State:
+    """A local model searches the wave in shared passes. On a server, each problem goes at its own pace."""
+    context, attempts = runtime.context, active(state)
+    if context.models.run_search:
+        searched: State = _node(context.models.run_search)(state, runtime)
+        return searched
+    is_served = context.card.base_url is not None
+    groups = [updated([attempt]) for attempt in attempts] if is_served else [updated(attempts)]
+    # With one thread, a local model meets its verifiers in a fixed order, so its sums are the same each time.
+    config = RunnableConfig(max_concurrency=_MOST_SERVED_SEARCHES if is_served else 1)
+    groups = search_graph().batch(groups, config, context=context)
+    return updated(attempt for group in groups for attempt in group["attempts"].values())
+
+
+def _node(work: Node, *, asks_model: bool = False) -> Any:
+    """Does the work on the caller's thread, unless it only waits for a server, and streams its events."""
+
+    def node(state: State, runtime: Runtime[Context]) -> State:
+        caller, context = current_caller.get(), runtime.context
+        run = caller.guard if asks_model and context.card.base_url else caller.call
+        update = run(partial(work, state, context))
+        for position, attempt in update.get("attempts", {}).items():
+            for event in attempt.events[len(state["attempts"][position].events) :]:
+                runtime.stream_writer((attempt.problem.id, event))
+        return update
+
+    return node
+
+
+def _branch(
+    graph: Any, source: str, condition: Callable[[State], object], *, then: str, otherwise: str
+) -> None:
+    graph.add_conditional_edges(
+        source, lambda state: then if condition(state) else otherwise, [then, otherwise]
+    )

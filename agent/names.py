@@ -2,6 +2,5 @@
 
 from typing import Literal
 
-SolverName = Literal["lamp", "direct", "best-of-n", "self-consistency", "particle-filter", "beam", "nabla"]
 PrecisionName = Literal["auto", "float32", "bfloat16", "int8", "int4"]
 LampVariant = Literal["corrected", "paper", "appendix-d"]

@@ -3,8 +3,6 @@
 from lampwright.agent.backbones.base import Conversation, Message
 from lampwright.memory.recall import Recall
 from lampwright.memory.records import Kind
-from lampwright.tasks import countdown
-from lampwright.tasks.errors import ProblemError
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem
 
@@ -36,19 +34,3 @@ def output_prompt(status: str, output: str, *, is_last: bool) -> Message:
         "No more programs can be run." if is_last else "If that settles the problem, write no more code."
     )
     return Message("user", f"{outcome}:\n{output}\n\n{next_step} End with the final answer in \\boxed{{}}.")
-
-
-def countdown_prompt(problem: Problem, model: str) -> Conversation:
-    """The bare puzzle, worded as `countdown-tiny` was trained on it."""
-    puzzle = countdown.parse(problem.question)
-    if (
-        puzzle is None
-        or len(puzzle.numbers) != 3
-        or not all(1 <= number <= countdown.LARGEST_NUMBER for number in puzzle.numbers)
-        or not 1 <= puzzle.target <= countdown.LARGEST_VALUE
-    ):
-        raise ProblemError(
-            f'{model} knows one puzzle only, such as "Make 24 from 2 3 9": three numbers from 1 to '
-            f"{countdown.LARGEST_NUMBER}, and a target from 1 to {countdown.LARGEST_VALUE}."
-        )
-    return (Message("user", puzzle.question),)

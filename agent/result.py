@@ -1,5 +1,6 @@
 """The record of one problem."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -41,3 +42,12 @@ class Result(BaseModel):
     met_before: bool
     trace: list[dict[str, Any]]
     run: dict[str, Any]
+
+
+def dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings with their sections taken apart, under names such as `lamp.rate`."""
+    flat: dict[str, Any] = {}
+    for name, value in settings.items():
+        is_section = isinstance(value, dict) and value
+        flat |= {f"{name}.{part}": each for part, each in value.items()} if is_section else {name: value}
+    return flat

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from lampwright.agent.backbones.catalogue import ModelCard, find_model
+from lampwright.agent.resolving import solver_of
 from lampwright.agent.settings import Settings
 from lampwright.tasks.errors import InputError
 
@@ -21,7 +22,7 @@ def find_reward_model(
 
     card = find_model(settings.reward_model, None, settings.device, notify)
     kind = kind_of(card.name, card.config)
-    if settings.solver == "nabla":
+    if solver_of(settings).needs == "gradients":
         if not kind.is_differentiable:
             raise InputError(f"∇-Reasoner needs an outcome reward model, and {card.name} scores steps.")
         theirs, ours = (fetch_vocabulary(each.name, each.folder, each.revision) for each in (card, policy))
@@ -39,5 +40,5 @@ def load_reward_model(card: ModelCard, settings: Settings, notify: Callable[[str
     from lampwright.rewards.models import kind_of
 
     quieten_transformers()
-    folder, precision = fetch(card, settings.but(precision="auto"), notify, for_engine=False)
+    folder, precision = fetch(card, settings.but(precision="auto"), notify)
     return kind_of(card.name, card.config)(folder, precision.device, precision.dtype)

@@ -1,16 +1,22 @@
-"""Everything that decides how problems are solved."""
+"""The settings: what a user gives, under flat names, and the resolved parts that each component reads."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from lampwright.agent.backbones.diffusion.schedule import Schedule
-from lampwright.agent.names import LampVariant, PrecisionName, SolverName
-from lampwright.memory.recall import Mode
+from lampwright.agent.names import LampVariant, PrecisionName
+from lampwright.agent.solvers import SOLVERS
+from lampwright.memory.modes import MODES, Mode
+from lampwright.memory.store import default_path
+from lampwright.memory.store.embedder import DEFAULT_EMBEDDER
 from lampwright.rewards.calibration import FEATURES
 from lampwright.tasks.errors import InputError
+
+Part = TypeVar("Part", bound=BaseModel)
 
 
 class _Section(BaseModel):
@@ -54,52 +60,49 @@ class NablaSettings(_Section):
     least_gradient: float = Field(1e-3, ge=0)
 
 
-class Settings(_Section):
-    """docs/reference.md describes each one. None means the model's own default."""
+class ModelSettings(_Section):
+    """How a model is loaded. Agents that agree on these and on the model can share its weights."""
 
-    model: str | None = None
-    base_url: str | None = None
-    host: str | None = None
-    ray: str | None = None
-    workers: int | None = Field(None, ge=1)
-    curator_model: str | None = None
-    curator_base_url: str | None = None
     device: str = "auto"
     precision: PrecisionName = "auto"
     compile: bool = False
     concurrency: int = Field(16, ge=1)
     context: int | None = Field(None, ge=1)
+    diffusion: dict[str, Any] = {}
 
-    solver: SolverName | None = None
+    @field_validator("diffusion")
+    @classmethod
+    def _check_schedule(cls, overrides: dict[str, Any]) -> dict[str, Any]:
+        return Schedule(**overrides).model_dump(exclude_unset=True)
+
+
+class _SearchOptions(_Section):
     budget: int = Field(3, ge=1)
     width: int = Field(1, ge=1)
-    temperature: float | None = Field(None, gt=0)
-    max_tokens: int | None = Field(None, ge=1)
     prompt: Literal["steps", "answer"] = "steps"
     weighted: bool = False
+    accept: float = Field(0.7, ge=0, le=1)
+    seed: int = 0
+    code_turns: int = Field(3, ge=0)
     lamp: LampSettings = LampSettings()
     particles: ParticleSettings = ParticleSettings()
     nabla: NablaSettings = NablaSettings()
-    diffusion: dict[str, Any] = {}
-    seed: int = 0
-    batch_size: int = Field(1, ge=1)
 
+
+class SearchSettings(_SearchOptions):
+    """None of these names a file, a checker or a model, so a host can take them from a client."""
+
+    solver: str
+    temperature: float = Field(gt=0)
+    max_tokens: int = Field(ge=1)
+    run_code: bool
+    invite_code: bool
+
+
+class RewardSettings(_Section):
     reward: str = "auto"
-    check: str | None = None
-    accept: float = Field(0.7, ge=0, le=1)
-    calibration: dict[str, float] | None = None
-
-    memory: Path | None = None
-    memory_mode: Mode = Mode.ADAPTIVE
-    freeze_memory: bool = False
-    learn_from_key: bool = False
-    recall_tokens: int = Field(600, ge=0)
-    recall_floor: float = Field(0.3, ge=-1, le=1)
-    example_floor: float = Field(0.6, ge=-1, le=1)
-    embedder: str | None = None
-    code_turns: int = Field(3, ge=0)
-    invite_code: bool | None = None
-    allow_unconfined: bool = False
+    calibration: dict[str, float] = {}
+    """The self-reward's weights. It is uncalibrated if there are none."""
 
     @field_validator("reward")
     @classmethod
@@ -108,22 +111,80 @@ class Settings(_Section):
             raise ValueError("it must be auto, self, rules, checker, oracle or model:ID")
         return reward
 
-    @field_validator("diffusion")
-    @classmethod
-    def _check_schedule(cls, overrides: dict[str, Any]) -> dict[str, Any]:
-        return Schedule(**overrides).model_dump(exclude_unset=True)
-
     @field_validator("calibration")
     @classmethod
-    def _check_weights(cls, weights: dict[str, float] | None) -> dict[str, float] | None:
-        if weights is not None and set(weights) != set(FEATURES):
+    def _check_weights(cls, weights: dict[str, float]) -> dict[str, float]:
+        if weights and set(weights) != set(FEATURES):
             raise ValueError(f"it needs exactly these weights: {', '.join(FEATURES)}")
         return weights
 
+    @property
+    def reward_model(self) -> str | None:
+        return self.reward.partition("model:")[2] or None
+
+
+class MemorySettings(_Section):
+    memory: Path = Field(default_factory=default_path)
+    memory_mode: str = "adaptive"
+    freeze_memory: bool = False
+    learn_from_key: bool = False
+    recall_tokens: int = Field(600, ge=0)
+    recall_floor: float = Field(0.3, ge=-1, le=1)
+    example_floor: float = Field(0.6, ge=-1, le=1)
+    embedder: str = DEFAULT_EMBEDDER
+
+    @property
+    def mode(self) -> Mode:
+        return MODES[self.memory_mode]
+
+    @property
+    def learns(self) -> bool:
+        return not self.freeze_memory and self.mode.uses_memory
+
+
+@dataclass(frozen=True)
+class ResolvedSettings:
+    """What the graph reads, once the model is loaded and nothing is left to choose."""
+
+    search: SearchSettings
+    reward: RewardSettings
+    memory: MemorySettings
+
+
+class Settings(MemorySettings, RewardSettings, _SearchOptions, ModelSettings):
+    """What a user gives. docs/reference.md describes each one, and None leaves the choice to us."""
+
+    model: str | None = None
+    base_url: str | None = None
+    host: str | None = None
+    ray: str | None = None
+    workers: int | None = Field(None, ge=1)
+    curator_model: str | None = None
+    curator_base_url: str | None = None
+    solver: str | None = None
+    temperature: float | None = Field(None, gt=0)
+    max_tokens: int | None = Field(None, ge=1)
+    run_code: bool | None = None
+    invite_code: bool | None = None
+    allow_unconfined: bool = False
+    check: str | None = None
+    batch_size: int = Field(1, ge=1)
+    tracing: bool = False
+
+    @field_validator("solver", "memory_mode")
+    @classmethod
+    def _check_name(cls, name: str, field: ValidationInfo) -> str:
+        if name not in (known := SOLVERS if field.field_name == "solver" else MODES):
+            raise ValueError(f"it must be one of {', '.join(known)}")
+        return name
+
     @classmethod
     def of(cls, values: dict[str, Any]) -> Self:
+        """Checks the values. One that is None, or a precision of auto, counts as not given."""
         try:
-            return cls(**values)
+            return cls(
+                **{k: v for k, v in values.items() if v is not None and (k, v) != ("precision", "auto")}
+            )
         except ValidationError as error:
             fault = error.errors()[0]
             name = ".".join(map(str, fault["loc"]))
@@ -133,16 +194,22 @@ class Settings(_Section):
             raise InputError(f"The setting {name} cannot be {fault['input']!r}: {reason}.") from None
 
     def but(self, **changes: Any) -> Self:
-        return self.of(self.model_dump() | changes)
+        return self.of(self.model_dump(exclude_unset=True) | changes)
 
-    @property
-    def reward_model(self) -> str | None:
-        return self.reward.partition("model:")[2] or None
+    def with_defaults(self, defaults: dict[str, Any]) -> Self:
+        """These settings, with the defaults filling in whatever is not given, inside sections too."""
+        merged = dict(defaults)
+        for name, value in self.model_dump(exclude_unset=True).items():
+            merged[name] = defaults.get(name, {}) | value if value and isinstance(value, dict) else value
+        return self.of(merged)
+
+    def part(self, component: type[Part]) -> Part:
+        return component(**self.model_dump(include=set(component.model_fields)))
+
+    def record(self) -> dict[str, Any]:
+        """As a result stores them."""
+        return self.model_dump(mode="json") | {"memory": str(self.memory.expanduser().resolve())}
 
     @property
     def uses_key(self) -> bool:
         return self.reward == "oracle" or self.learn_from_key
-
-    @property
-    def learns(self) -> bool:
-        return not self.freeze_memory and self.memory_mode.uses_memory

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from lampwright.agent.wave import Attempt, Tools
+from lampwright.agent.context import Context
+from lampwright.agent.nodes.record import Recorded
 from lampwright.memory.edits import Edit
 from lampwright.memory.learning import example, lesson_of
 from lampwright.memory.outcome import Outcome
@@ -16,36 +17,38 @@ _QUOTED = 300
 
 
 def teach(
-    tools: Tools, attempt: Attempt, *, right: bool, answer: str | None = None
-) -> tuple[list[Entry], list[int]]:
-    """`answer` is the true one, if the given one was not `right`. Returns what is learned and withdrawn."""
-    memory, before = tools.memory, attempt.outcome
-    if memory is None or not tools.settings.learns:
+    context: Context, last: Recorded, *, right: bool, answer: str | None = None
+) -> tuple[Recorded, list[int]]:
+    """Returns the record with what is now learned from it, and the ids of the entries withdrawn.
+
+    `answer` is the true one, if the given one was not `right`.
+    """
+    memory, settings = context.memory, context.settings.memory
+    if memory is None or not settings.learns:
         raise InputError("Nothing can be taught while the memory is off or frozen.")
-    if before is None or attempt.lesson is None:
+    if last.lesson is None:
         raise InputError("The last problem has no answer to judge.")
+    before = last.lesson.outcome
     if right and before.answer is None:
         raise InputError("The reply has no final answer to confirm. Give it with /answer.")
     outcome = replace(before, success=right, evidence=Evidence.USER)
-    lesson = lesson_of(outcome, tools.settings.memory_mode, tools.output_of, attempt.checker)
+    lesson = lesson_of(outcome, settings.mode.learn(outcome, context.output_of, last.checker))
     if right and before.success is not False:  # What the curator made of a right answer still holds.
         lesson.edits += [
-            edit for edit in attempt.lesson.edits if edit.draft is None or edit.draft.kind.is_lesson
+            edit for edit in last.lesson.edits if edit.draft is None or edit.draft.kind.is_lesson
         ]
     with memory.transaction():
         taught = _about(memory, outcome)
-        if attempt.change is not None and not _is_undone(memory, attempt.change):
-            memory.undo(attempt.change)
+        if last.change is not None and not _is_undone(memory, last.change):
+            memory.undo(last.change)
         if not right:
             lesson.episode = None
             lesson.edits += [*_withdrawals(memory, outcome), *_corrections(outcome, answer)]
         with memory.change(f"your verdict on problem {outcome.problem.id}") as change:
             learned, _ = lesson.write(memory, change)
         remaining = {entry.text for entry in [*_about(memory, outcome), *learned]}
-    attempt.change = change.id
-    withdrawn = {entry.id for entry in [*taught, *attempt.learned] if entry.text not in remaining}
-    attempt.learned = learned
-    return learned, sorted(withdrawn)
+    withdrawn = {entry.id for entry in [*taught, *last.learned] if entry.text not in remaining}
+    return replace(last, learned=learned, change=change.id), sorted(withdrawn)
 
 
 def _is_undone(memory: Memory, change_id: int) -> bool:

@@ -13,9 +13,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from lampwright.agent.cluster import ClusterAgent
+from lampwright.agent.agent import Agent
+from lampwright.agent.context import Context
 from lampwright.agent.settings import Settings
-from lampwright.agent.wave import Wave
+from lampwright.agent.state import State
 from lampwright.batch import run_batch
 from lampwright.tasks import countdown
 from lampwright.tasks.given import make_item
@@ -48,18 +49,18 @@ def measure(problems: int, workers: int, memory_mode: str) -> Timing:
         settings = Settings.of(
             {"model": "countdown-tiny", "batch_size": WAVE, "memory_mode": memory_mode} | where
         )
-        with closing(ClusterAgent(settings, print)) as agent:
-            dispatch = agent.tools.dispatch
-            assert dispatch is not None
+        with closing(Agent(settings, print)) as agent:
+            run_search = agent.models.run_search
 
-            def timed(wave: Wave) -> None:
+            def timed(state: State, context: Context) -> State:
                 started = time.perf_counter()
-                dispatch(wave)
+                searched = run_search(state, context)
                 searches.append(time.perf_counter() - started)
+                return searched
 
-            agent.pool.wait_for_all()
+            agent.backend.pool.wait_for_all()
             agent.results(items[problems:])  # A chunk for each worker, and the embedder's first use.
-            agent.tools = replace(agent.tools, dispatch=timed)
+            agent.models = replace(agent.models, run_search=timed)
             started = time.perf_counter()
             results = list(run_batch(agent, items[:problems], Path(folder, "results.jsonl")))
             total = time.perf_counter() - started

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from lampwright.agent.backbones.catalogue import find_model
 from lampwright.agent.backbones.loading import load_backbone
-from lampwright.agent.nodes.reward import rules_of
+from lampwright.agent.scoring import rules_of
 from lampwright.agent.settings import Settings
 from lampwright.agent.solvers.search import Candidate
 from lampwright.rewards.calibration import UNCALIBRATED, fitted_weights, probability

@@ -7,7 +7,8 @@ So the file can only be behind the memory, and a resumed run first catches it up
 import itertools
 import os
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,10 @@ from typing import Any
 from lampwright.agent.agent import Agent
 from lampwright.agent.events import Listener
 from lampwright.agent.result import Result
-from lampwright.results_file import ResultsWriter, read_results, recorded_settings
+from lampwright.results_file import ResultsWriter, read_results
+from lampwright.resuming import continuing
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.problem import Item
-
-# These change how fast a run goes, so a run may be continued with other values.
-SPEED_SETTINGS = ("concurrency", "compile", "device", "ray", "workers")
 
 
 def run_batch(
@@ -30,16 +29,19 @@ def run_batch(
     stream = iter(items)
     if (first := next(stream, None)) is None:
         return
-    agent.refuse_unsolvable(first)
     if out is not None and not os.access(out.parent, os.W_OK):
         raise InputError(f"Cannot write to {out}: its folder is missing or read-only.")
     stream = itertools.chain([first], stream)
-    size, learns = agent.settings.batch_size, agent.settings.learns
     with ExitStack() as stack:
         writer, run, done, redone = None, _new_run(), 0, list[Item]()
         if out is not None and out.exists():
             writer = stack.enter_context(closing(ResultsWriter(out)))
-            run = _earlier_run(agent, out) or run
+            if earlier := _earlier_run(agent, out):
+                agent = stack.enter_context(closing(continuing(agent, out, earlier)))
+                run = earlier.get("id") or run
+        agent.refuse_unsolvable(first)
+        size, learns = agent.settings.batch_size, agent.settings.learns
+        if out is not None and writer is not None:
             for result in _earlier_results(agent, out, run, writer):
                 if (item := next(stream, None)) is None:
                     return
@@ -69,23 +71,15 @@ def _new_run() -> str:
     return uuid.uuid4().hex[:12]
 
 
-def _earlier_run(agent: Agent, out: Path) -> str | None:
-    """Reads the whole file, so that a foreign one is refused before it is touched."""
-    run = None
-    for result in read_results(out):
-        _refuse_other_settings(out, result.run, agent.provenance)
-        run = result.run.get("id")
-    if run is None and agent.settings.learns:  # A kill can come between the first commit and the first line.
-        run = agent.memory.latest_run(str(out.resolve()))
-        committed = (
-            []
-            if run is None
-            else list(itertools.islice(agent.memory.results(run), agent.settings.batch_size + 1))
-        )
-        if not 0 < len(committed) <= agent.settings.batch_size:  # The user emptied the file to start again.
-            return None
-        _refuse_other_settings(out, committed[0]["run"], agent.provenance)
-    return run
+def _earlier_run(agent: Agent, out: Path) -> dict[str, Any] | None:
+    """How the file's last result was made. All of it is read, so that a foreign file is never touched."""
+    results = deque(read_results(out), maxlen=1)
+    if results or not agent.settings.learns:
+        return results[0].run if results else None
+    # A kill can come between the first commit and the first line. With more, the user emptied the file.
+    run, size = agent.memory.latest_run(str(out.resolve())), agent.settings.batch_size
+    committed = list(itertools.islice(agent.memory.results(run), size + 1)) if run else []
+    return committed[0]["run"] if 0 < len(committed) <= size else None
 
 
 def _earlier_results(agent: Agent, out: Path, run: str, writer: ResultsWriter) -> Iterator[Result]:
@@ -98,20 +92,6 @@ def _earlier_results(agent: Agent, out: Path, run: str, writer: ResultsWriter) -
         for result in map(Result.model_validate, agent.memory.results(run, written)):
             writer.append([result])
             yield result
-
-
-def _refuse_other_settings(out: Path, earlier: Mapping[str, Any], now: Mapping[str, Any]) -> None:
-    before, after = recorded_settings(earlier), recorded_settings(now)
-    differences = [
-        f"{name} was {before.get(name)!r} and is now {after.get(name)!r}"
-        for name in {**before, **after}
-        # A setting newer than the file cannot differ from it, but some are recorded only if set.
-        if name not in SPEED_SETTINGS
-        and (name in before or name.startswith(("diffusion.", "calibration.")))
-        and before.get(name) != after.get(name)
-    ]
-    if differences:
-        raise InputError(f"{out} was made with other settings: {'; '.join(differences)}. Use another --out.")
 
 
 def _refuse_other_problem(out: Path, result: Result, item: Item) -> None:

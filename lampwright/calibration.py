@@ -1,9 +1,10 @@
 """Graded replies and their verdicts, recovered from the traces of a results file."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
-from lampwright.agent.nodes.reward import rules_of
 from lampwright.agent.result import Result
+from lampwright.agent.scoring import rules_of
 from lampwright.agent.solvers.search import Candidate
 from lampwright.rewards.fitting import Graded
 from lampwright.rewards.verifiers import VERIFIERS
@@ -38,5 +39,5 @@ def candidates_of(result: Result) -> list[Candidate]:
         elif event["event"] == "verified" and event["gap"] is not None:
             candidates[number].gaps[event["verifier"]] = event["gap"]
         elif event["event"] == "scored":
-            candidates[number].answer = event["answer"]
+            candidates[number] = replace(candidates[number], answer=event["answer"])
     return list(candidates.values())

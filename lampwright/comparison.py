@@ -9,16 +9,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from lampwright.agent.agent import Agent
-from lampwright.agent.backbones.base import Backbone
-from lampwright.agent.opening import open_agent
+from lampwright.agent.backend import Backbones
 from lampwright.agent.result import Result
 from lampwright.agent.settings import Settings
 from lampwright.batch import run_batch
 from lampwright.memory.store import Memory
-from lampwright.memory.store.connecting import default_path
 from lampwright.reports.manifest import MANIFEST, ArmRecord, Manifest
 from lampwright.results_file import ResultsWriter, read_results
 from lampwright.tasks.errors import InputError
@@ -94,14 +91,14 @@ class Comparison:
         earlier = Manifest.read(folder).arms if self._begun else []
         origins = {arm.label: arm.memory for arm in earlier}
         self._left_out = [arm for arm in earlier if arm.label not in arms and (folder / arm.results).exists()]
-        backbones: dict[Any, Backbone] = {}
+        backbones: Backbones = {}
         self._waiting = deque[Arm]()
         for label, settings in arms.items():
             results = folder / f"{_file_name(label)}.jsonl"
             memory = results.with_suffix(".db")
-            origin = (settings.memory or default_path()).expanduser().resolve()
+            origin = settings.memory.expanduser().resolve()
             try:
-                agent = open_agent(settings.but(memory=memory), notify, backbones=backbones)
+                agent = Agent(settings.but(memory=memory), notify, backbones=backbones)
                 arm = Arm(label, agent, results, memory, origin)
                 self._check(arm, origins.get(label))
             except InputError as error:
@@ -121,11 +118,11 @@ class Comparison:
             ]
             Manifest(arms=records + self._left_out).write(self._folder)
             for arm in self._waiting:
-                if arm.agent.settings.memory_mode.uses_memory and not arm.start.exists():
+                if arm.agent.settings.mode.uses_memory and not arm.start.exists():
                     _copy_memory(arm.origin, arm.start)
             while self._waiting:
                 arm = self._waiting.popleft()  # A finished arm must let go of its weights.
-                if arm.agent.settings.memory_mode.uses_memory and not _written(arm):
+                if arm.agent.settings.mode.uses_memory and not _written(arm):
                     _copy_memory(arm.start, arm.memory)
                 with closing(arm.agent):
                     yield arm.label, arm.results, run_batch(arm.agent, self._items, arm.results)
@@ -144,12 +141,15 @@ class Comparison:
         settings = arm.agent.settings
         arm.agent.refuse_unsolvable(self._items[0])
         for other in self._waiting:
-            if (other.agent.settings.but(memory=arm.memory), other.origin) == (settings, arm.origin):
+            if (
+                other.origin == arm.origin
+                and other.agent.settings.but(memory=arm.memory).record() == settings.record()
+            ):
                 raise InputError(f"It has the same settings as {other.label!r}.")
         if arm.origin.parent == self._folder.resolve():
             raise InputError(f"The starting memory cannot be inside {self._folder}.")
         written = _written(arm)
-        if settings.memory_mode.uses_memory:
+        if settings.mode.uses_memory:
             Memory.open(arm.origin, read_only=True).close()
             if written and earlier_origin not in (None, str(arm.origin)):
                 raise InputError(f"It began from the memory {earlier_origin}. Use another --out.")

@@ -9,8 +9,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from lampwright.agent.result import Result
+from lampwright.agent.result import Result, dotted
 from lampwright.tasks.errors import InputError, LampwrightError
+
+SPEED_SETTINGS = ("concurrency", "compile", "device", "ray", "workers", "tracing")
+"""These leave results as they are, so a run may be continued with other values."""
 
 _OPENING = b'{"format":'
 _FORMAT = Result.model_fields["format"].default
@@ -48,15 +51,10 @@ def _is_torn(line: bytes) -> bool:
 
 def recorded_settings(run: Mapping[str, Any]) -> dict[str, Any]:
     """A result's settings under their dotted names, and the model's revision."""
-    flat = {"model_revision": run.get("model_revision")}
     settings = run.get("settings")
-    for name, value in settings.items() if isinstance(settings, dict) else ():
-        flat |= (
-            {f"{name}.{part}": each for part, each in value.items()}
-            if isinstance(value, dict)
-            else {name: value}
-        )
-    return flat
+    return {"model_revision": run.get("model_revision")} | dotted(
+        settings if isinstance(settings, dict) else {}
+    )
 
 
 class ResultsWriter:

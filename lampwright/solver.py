@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
-from lampwright.agent.opening import open_agent
+from lampwright.agent.agent import Agent
 from lampwright.agent.result import Result
 from lampwright.agent.settings import Settings
 from lampwright.batch import run_batch
@@ -28,7 +28,7 @@ class Solver:
 
     def __init__(self, model: str | os.PathLike[str] | None = None, **settings: Any) -> None:
         name = None if model is None else os.fspath(model)
-        self._agent = open_agent(Settings.of({"model": name, **settings}), _log.info)
+        self._agent = Agent(Settings.of({"model": name, **settings}), _log.info)
         self._solved = 0
 
     def solve(self, question: str, *, target: str | None = None, task: str | None = None) -> Result:

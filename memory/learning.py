@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 
 from lampwright.memory.edits import Edit, apply_edits
 from lampwright.memory.outcome import Outcome
-from lampwright.memory.recall import Mode
 from lampwright.memory.records import (
     CONFIRMED_ON,
     MAX_ENTRY_CHARACTERS,
@@ -32,10 +31,13 @@ RunProgram = Callable[[str], str | None]
 class Lesson:
     """Worked out beforehand, so that the write lock is never held while a model or a program runs."""
 
-    edits: list[Edit] = field(default_factory=list)
+    outcome: Outcome
+    edits: list[Edit]
     credits: list[tuple[int, bool]] = field(default_factory=list)
     confirmations: list[tuple[int, str]] = field(default_factory=list)
     episode: Episode | None = None
+    note: str = ""
+    """Why nothing more was learned, if there is a reason."""
 
     def write(self, memory: Memory, change: Change) -> tuple[list[Entry], list[int]]:
         """Returns the entries written and the ids retired."""
@@ -52,8 +54,9 @@ class Lesson:
         return apply_edits(change, self.edits)
 
 
-def lesson_of(outcome: Outcome, mode: Mode, run: RunProgram, checker: Checker | None) -> Lesson:
-    problem, lesson = outcome.problem, Lesson()
+def lesson_of(outcome: Outcome, edits: Sequence[Edit]) -> Lesson:
+    """The edits, together with the outcome's episode and the credit for whatever was used."""
+    problem, lesson = outcome.problem, Lesson(outcome, list(edits))
     if outcome.reply.strip():
         lesson.episode = Episode(
             question=problem.question,
@@ -65,19 +68,6 @@ def lesson_of(outcome: Outcome, mode: Mode, run: RunProgram, checker: Checker | 
     if outcome.evidence.is_exact:
         lesson.credits = [(entry.id, bool(outcome.success)) for entry in outcome.recalled]
         _judge_skills(outcome, lesson)
-    if mode is not Mode.ADAPTIVE:
-        return lesson
-    source = outcome.source
-    if source is not None and source.kind is Kind.EXAMPLE and outcome.success is False:
-        lesson.edits.append(Edit(None, (source.id,)))
-    is_users_own = source is not None and (source.kind, source.evidence) == (Kind.EXAMPLE, Evidence.USER)
-    is_news = source is None or (outcome.evidence is Evidence.USER and not is_users_own)
-    if outcome.success and outcome.answer is not None and is_news:
-        drafts = [
-            example(problem, outcome.reply, outcome.evidence),
-            _skill(outcome, run, checker),
-        ]
-        lesson.edits += [Edit(draft) for draft in drafts if draft]
     return lesson
 
 
@@ -111,7 +101,8 @@ def _judge_skills(outcome: Outcome, lesson: Lesson) -> None:
             lesson.confirmations.append((skill.id, _digest(outcome.problem)))
 
 
-def _skill(outcome: Outcome, run: RunProgram, checker: Checker | None) -> Draft | None:
+def skill_of(outcome: Outcome, run: RunProgram, checker: Checker | None) -> Draft | None:
+    """The outcome's program, made general. None if there is none, or it does not give the answer again."""
     problem = outcome.problem
     if outcome.program is None:
         return None

@@ -1,45 +1,21 @@
-"""What each memory mode puts in front of the model, within the room that there is."""
+"""What is put in front of the model, and how to fit it into the room that there is."""
 
 import itertools
-import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
-from enum import StrEnum
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from lampwright.memory.records import Draft, Entry, Episode, Kind
-from lampwright.tasks.problem import Problem
-
-if TYPE_CHECKING:
-    from lampwright.memory.store import Memory
+from lampwright.memory.store import Memory
 
 T = TypeVar("T")
 
 LESSONS = (Kind.NOTE, Kind.STRATEGY, Kind.PITFALL)
 READABLE = (*LESSONS, Kind.EXAMPLE)
 NEAREST_EPISODES = 3
-_MOST_LESSONS = 5
-_MOST_EXAMPLES = 2
-_EXAMPLES_COMPARED = 32
-_WORDS_COMPARED = 200
 # A sheet that outgrows the context is cut down to the most relevant of this many entries.
 _LARGEST_SHEET = 2000
-
-
-class Mode(StrEnum):
-    ADAPTIVE = "adaptive"
-    OFF = "off"
-    EMPTY = "empty"
-    HISTORY = "history"
-    RETRIEVAL = "retrieval"
-    CUMULATIVE = "cumulative"
-    SYNTHESIS = "synthesis"
-
-    @property
-    def uses_memory(self) -> bool:
-        return self not in (Mode.OFF, Mode.EMPTY)
 
 
 @dataclass(frozen=True)
@@ -54,77 +30,25 @@ class Recall:
 
 
 @dataclass(frozen=True)
-class Floors:
+class RecallLimits:
+    fits: Callable[[Recall], bool]
+    """Whether the prompt still leaves the model room to reply."""
+    is_brief: Callable[[Recall], bool]
+    """Whether it also adds no more than `recall_tokens`."""
+    lesson_floor: float
+    example_floor: float
     """The least similarity to the problem. An example is long, and of no use unless its problem is alike."""
 
-    lessons: float
-    examples: float
+    def of_episodes(self, ranked: Iterable[Episode]) -> Recall:
+        """As many as fit. The first goes last, next to the problem."""
+        return Recall(episodes=most_that_fit(ranked, lambda some: self.fits(Recall(episodes=some)))[::-1])
 
 
-Fits = Callable[[Recall], bool]
-
-
-def recall(memory: "Memory", mode: Mode, problem: Problem, fits: Fits, floors: Floors) -> Recall:
-    """The most that `fits` of what the mode would show. Nothing stored is changed by being left out."""
-    question = problem.question
-    match mode:
-        case Mode.ADAPTIVE:
-            return Recall(most_that_fit(relevant(memory, problem, floors), lambda some: fits(Recall(some))))
-        case Mode.CUMULATIVE | Mode.SYNTHESIS:
-            return Recall(whole_sheet(memory, question, lambda some: fits(Recall(some))))
-        case Mode.HISTORY | Mode.RETRIEVAL:
-            episodes = (
-                memory.episodes(newest_first=True)
-                if mode is Mode.HISTORY
-                else nearest_episodes(memory, question)
-            )
-            # The newest or nearest goes last, next to the problem.
-            return Recall(episodes=most_that_fit(episodes, lambda some: fits(Recall(episodes=some)))[::-1])
-        case _:
-            return Recall()
-
-
-def relevant(memory: "Memory", problem: Problem, floors: Floors) -> list[Entry]:
-    """Lessons and examples are ranked apart, so that a crowd of examples cannot push out a note."""
-    near = memory.search(problem.question, 4 * _MOST_LESSONS, LESSONS)
-    lessons = [
-        match.item for match in near if match.score >= floors.lessons and _is_of_use(match.item, problem)
-    ]
-    return lessons[:_MOST_LESSONS] + _examples_alike(memory, problem, floors.examples)[:_MOST_EXAMPLES]
-
-
-def _examples_alike(memory: "Memory", problem: Problem, floor: float) -> list[Entry]:
-    """Nearest in wording first: embeddings follow the nouns, and a model copies the method it is shown."""
-    words, alike = _words(problem.question), []
-    for match in memory.search(problem.question, _EXAMPLES_COMPARED, (Kind.EXAMPLE,)):
-        wording = SequenceMatcher(None, words, _words(match.item.cue), autojunk=False).ratio()
-        if max(match.score, wording) >= floor and _is_of_use(match.item, problem):
-            alike.append((wording, match.item))
-    return [entry for _, entry in sorted(alike, key=lambda pair: -pair[0])]
-
-
-def _words(question: str) -> list[str]:
-    from lampwright.memory.skills import shape  # Skills load pydantic, and every command imports `Mode`.
-
-    return re.findall(r"\w+|\S", shape(question).lower())[:_WORDS_COMPARED]
-
-
-def _is_of_use(entry: Entry, problem: Problem) -> bool:
-    # A bare answer that the user gave would teach the model to skip its working.
-    is_model = entry.data.get("worked", True) and entry.data.get("task", problem.task) == problem.task
-    return is_model and not is_harmful(entry)
-
-
-def is_harmful(entry: Entry) -> bool:
-    """The user's own notes are theirs to remove."""
-    return entry.kind is not Kind.NOTE and entry.harmed >= 3 + 2 * entry.helped
-
-
-def nearest_episodes(memory: "Memory", question: str) -> list[Episode]:
+def nearest_episodes(memory: Memory, question: str) -> list[Episode]:
     return [match.item for match in memory.search_episodes(question, NEAREST_EPISODES)]
 
 
-def whole_sheet(memory: "Memory", question: str, fits: Callable[[Sequence[Entry]], bool]) -> list[Entry]:
+def whole_sheet(memory: Memory, question: str, fits: Callable[[Sequence[Entry]], bool]) -> list[Entry]:
     sheet = list(itertools.islice(memory.entries(READABLE), _LARGEST_SHEET + 1))
     if len(sheet) <= _LARGEST_SHEET and fits(sheet):
         return sheet

@@ -14,7 +14,7 @@ import typer
 
 from lampwright import Result
 from lampwright.agent.backbones.diffusion.schedule import Schedule
-from lampwright.agent.graph import build_graph
+from lampwright.agent.graph import search_graph, solving_graph
 from lampwright.agent.settings import LampSettings, NablaSettings, ParticleSettings, Settings
 from lampwright.cli import app
 from lampwright.cli.solver_options import assign
@@ -83,8 +83,13 @@ def test_every_setting_command_and_field_is_described():
 
 
 def test_the_drawing_is_the_graph():
-    [drawing] = blocks(ROOT / "docs/architecture.md", "mermaid")
-    assert drawing.strip() == build_graph().get_graph().draw_mermaid(with_styles=False).strip()
+    drawn = [graph().get_graph().draw_mermaid(with_styles=False) for graph in (solving_graph, search_graph)]
+    assert blocks(ROOT / "docs/architecture.md", "mermaid") == drawn
+
+
+def test_contributing_shows_the_example_that_is_tested():
+    [shown] = blocks(ROOT / "docs/contributing.md", "python")
+    assert shown == (ROOT / "examples/extending.py").read_text()
 
 
 def test_a_wheel_would_have_every_package():

@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from lampwright.agent.backbones import countdown_tiny
+from lampwright.agent.backbones.base import Conversation, Message
 from lampwright.agent.backbones.diffusion.families import FAMILIES
 from lampwright.tasks.errors import InputError
+from lampwright.tasks.problem import Problem
 
 COUNTDOWN_TINY = "countdown-tiny"
 GPU_DEFAULT = "GSAI-ML/LLaDA-1.5"
@@ -15,6 +18,7 @@ CPU_DEFAULTS = ("Qwen/Qwen2.5-1.5B-Instruct", "HuggingFaceTB/SmolLM2-1.7B-Instru
 
 Kind = Literal["diffusion", "causal", "server"]
 
+_OWN_PROMPTS = {"countdown": countdown_tiny.prompt}
 _WIDE = 3072
 _REPLY_LENGTHS: dict[Kind, int] = {"diffusion": 256, "causal": 512, "server": 2048}
 
@@ -39,10 +43,14 @@ class ModelCard:
         return bool(self.config.get("hidden_size", self.config.get("d_model", _WIDE)) < _WIDE)
 
     @property
-    def only_task(self) -> str | None:
-        """Set for a model that knows one puzzle, and cannot read instructions, notes or verifier prompts."""
-        task: str | None = self._hints.get("only_task")
-        return task
+    def follows_instructions(self) -> bool:
+        """False for a model that knows one task, and cannot read instructions, notes or verifier prompts."""
+        return "only_task" not in self._hints
+
+    def own_prompt(self, problem: Problem) -> Conversation:
+        """The problem as a model that follows no instructions was trained on it."""
+        word = _OWN_PROMPTS.get(self._hints["only_task"], lambda question, _: question)
+        return (Message("user", word(problem.question, self.name)),)
 
     @property
     def reply_length(self) -> int:
@@ -83,7 +91,7 @@ def find_model(
 
 
 def _named(name: str) -> ModelCard:
-    folder = Path(__file__).parent / "countdown_tiny" if name == COUNTDOWN_TINY else Path(name).expanduser()
+    folder = Path(countdown_tiny.__file__).parent if name == COUNTDOWN_TINY else Path(name).expanduser()
     revision = None
     if not folder.is_dir():
         from lampwright.agent.backbones.hub import fetch_config

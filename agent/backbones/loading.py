@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from lampwright.agent.backbones.allocator import reuse_freed_memory
 from lampwright.agent.backbones.base import Backbone
 from lampwright.agent.backbones.catalogue import ModelCard
-from lampwright.agent.settings import Settings
+from lampwright.agent.settings import ModelSettings
 from lampwright.tasks.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,20 +17,17 @@ if TYPE_CHECKING:
 
 Notify = Callable[[str], None]
 
-LOADING_SETTINGS = {
-    "model",
-    "base_url",
-    "device",
-    "precision",
-    "compile",
-    "concurrency",
-    "context",
-    "diffusion",
-}
-"""The settings that a loaded backbone depends on."""
+
+def load_backbone(
+    card: ModelCard, settings: ModelSettings, notify: Notify, *, gradients: bool = False
+) -> Backbone:
+    return load_model(card, settings, notify, gradients=gradients)[0]
 
 
-def load_backbone(card: ModelCard, settings: Settings, notify: Notify) -> Backbone:
+def load_model(
+    card: ModelCard, settings: ModelSettings, notify: Notify, *, gradients: bool = False
+) -> tuple[Backbone, str]:
+    """The backbone, and the precision that it runs in."""
     if card.base_url is not None:
         from lampwright.agent.backbones.server import ServerBackbone
 
@@ -40,11 +37,16 @@ def load_backbone(card: ModelCard, settings: Settings, notify: Notify) -> Backbo
             concurrency=settings.concurrency,
             context=settings.context,
             notify=notify,
-        )
+        ), settings.precision
     quieten_transformers()
-    backbone = (_load_diffusion if card.kind == "diffusion" else _load_causal)(card, settings, notify)
+    is_diffusion = card.kind == "diffusion"
+    loaded = (
+        _load_diffusion(card, settings, notify)
+        if is_diffusion
+        else _load_causal(card, settings, notify, gradients)
+    )
     reuse_freed_memory()
-    return backbone
+    return loaded
 
 
 def quieten_transformers() -> None:
@@ -54,7 +56,7 @@ def quieten_transformers() -> None:
     logging.set_verbosity_error()
 
 
-def _load_diffusion(card: ModelCard, settings: Settings, notify: Notify) -> Backbone:
+def _load_diffusion(card: ModelCard, settings: ModelSettings, notify: Notify) -> tuple[Backbone, str]:
     from lampwright.agent.backbones.batching import ShrinkingBatches
     from lampwright.agent.backbones.diffusion.backbone import DiffusionBackbone
     from lampwright.agent.backbones.diffusion.checkpoint import load_checkpoint
@@ -75,24 +77,27 @@ def _load_diffusion(card: ModelCard, settings: Settings, notify: Notify) -> Back
     schedule = resolve_schedule(card, settings.diffusion)
     backbone = DiffusionBackbone(model, schedule, ShrinkingBatches(settings.concurrency, notify))
     backbone.context = settings.context or backbone.context
-    return backbone
+    return backbone, precision.name
 
 
-def _load_causal(card: ModelCard, settings: Settings, notify: Notify) -> Backbone:
+def _load_causal(
+    card: ModelCard, settings: ModelSettings, notify: Notify, gradients: bool
+) -> tuple[Backbone, str]:
     from lampwright.agent.backbones.batching import ShrinkingBatches
     from lampwright.agent.backbones.causal.backbone import CausalBackbone
     from lampwright.agent.backbones.causal.model import refuse_unsupported
     from lampwright.agent.backbones.causal.prepare import load_causal
 
     refuse_unsupported(card.name, card.config)
-    model = load_causal(*fetch(card, settings, notify), notify, gradients=settings.solver == "nabla")
+    folder, precision = fetch(card, settings, notify, may_use_int8=not gradients)  # Int8 gives no gradients.
+    model = load_causal(folder, precision, notify, gradients=gradients)
     backbone = CausalBackbone(model, ShrinkingBatches(settings.concurrency, notify))
     backbone.context = settings.context or backbone.context
-    return backbone
+    return backbone, model.precision.name
 
 
 def fetch(
-    card: ModelCard, settings: Settings, notify: Notify, *, for_engine: bool = True
+    card: ModelCard, settings: ModelSettings, notify: Notify, *, may_use_int8: bool = False
 ) -> tuple[Path, "Precision"]:
     """The weights' folder, and the precision to run them in. Only our own engine has int8 for a CPU."""
     from safetensors import SafetensorError, safe_open
@@ -110,6 +115,4 @@ def fetch(
                 parameters += sum(math.prod(shard.get_slice(name).get_shape()) for name in shard.keys())  # noqa: SIM118
         except (OSError, SafetensorError) as error:
             raise InputError(f"Cannot read the weights in {file}: {error}") from error
-    # ∇-Reasoner needs gradients, which the int8 layers do not give.
-    may_use_int8 = for_engine and card.kind == "causal" and settings.solver != "nabla"
     return folder, choose_precision(settings.precision, device, parameters, checks_int8=may_use_int8)

@@ -36,7 +36,7 @@ class PooledBackbone:
         return self._pool.map(Worker.generate, chunked(requests, self._settings), self._role)
 
     def judge(self, texts: Sequence[str], question: str) -> list[Judgement]:
-        return self._pool.map(Worker.judge, chunked(texts, self._settings), self._role, question)
+        raise NotImplementedError("Verifiers belong to the search, which runs on the workers.")
 
     def forget(self) -> None:
         """A worker forgets before every chunk."""

@@ -4,16 +4,14 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, cast
+from typing import TYPE_CHECKING, Literal
 
 from lampwright.agent.agent import Agent
-from lampwright.agent.backbones.base import Backbone, Conversation, Cost, Generation, Judgement, Request
-from lampwright.agent.events import Decoding, Event
-from lampwright.agent.graph import run_graph
-from lampwright.agent.result import Result, Status
+from lampwright.agent.backbones.base import Backbone, Conversation, Generation, Request
+from lampwright.agent.graph import run_graph, worker_graph
 from lampwright.agent.settings import Settings
 from lampwright.agent.solvers.search import Candidate
-from lampwright.agent.wave import Attempt, Wave
+from lampwright.agent.state import Attempt, updated
 from lampwright.tasks.problem import Item
 
 if TYPE_CHECKING:
@@ -26,35 +24,11 @@ Role = Literal["backbone", "curator"]
 class Loaded:
     """What only the loaded models can tell the driver."""
 
-    max_tokens: int | None
-    curator_tokens: int
+    precision: str
     contexts: dict[Role, int]
     chats: dict[Role, "Chat | None"]
     """The tokenizers, since fitting a prompt counts it many times. A server has none."""
     notices: list[str]
-
-
-@dataclass(frozen=True)
-class Assignment:
-    item: Item
-    """With its answer key only under `--reward oracle`."""
-    position: int
-    fresh: bool
-    prompt: Conversation
-    stored: list[Candidate]
-    """From the driver's examples and skills, to be scored before anything is generated."""
-
-
-@dataclass(frozen=True)
-class Solution:
-    status: Status | None
-    error: str | None
-    candidates: list[Candidate]
-    chosen: Candidate | None
-    spent: int
-    cost: Cost
-    trace: list[dict[str, object]]
-    events: list[Event]
 
 
 class Worker:
@@ -67,26 +41,19 @@ class Worker:
             torch.set_num_threads(threads)
         notices: list[str] = []
         self._agent = Agent(settings, notices.append)
-        tools = self._agent.tools
-        self._models: dict[Role, Backbone] = {"backbone": tools.backbone}
-        if tools.curator is not None:
-            self._models["curator"] = tools.curator
+        models = self._agent.models
+        self._models: dict[Role, Backbone] = {"backbone": models.backbone, "curator": models.curator}
         contexts = {role: model.context for role, model in self._models.items()}
         chats = {role: _chat_of(model) for role, model in self._models.items()}
-        return Loaded(tools.settings.max_tokens, tools.curator_tokens, contexts, chats, notices)
+        return Loaded(models.precision, contexts, chats, notices)
 
-    def solve(self, assignments: Sequence[Assignment], is_followed: bool) -> list[Solution]:
-        attempts = [self._attempt(assignment) for assignment in assignments]
-        events: dict[str, list[Event]] = {attempt.problem.id: [] for attempt in attempts}
-
-        def keep(problem: str, event: Event) -> None:
-            if not isinstance(event, Decoding):
-                events[problem].append(event)
-
-        tools = self._agent.tools
-        tools.backbone.forget()
-        run_graph(Wave(tools, attempts, _leave_ungraded, listener=keep if is_followed else None))
-        return [_solution(attempt, events[attempt.problem.id]) for attempt in attempts]
+    def search(self, work: Sequence[tuple[Attempt, Item]]) -> list[Attempt]:
+        """An item has its answer key only under `--reward oracle`."""
+        agent, state = self._agent, updated(attempt for attempt, _ in work)
+        context = agent.context({attempt.position: item for attempt, item in work})
+        context.models.backbone.forget()
+        state = run_graph(worker_graph(), state, context, lambda *_: None, tracing=agent.settings.tracing)
+        return [_without_latents(attempt) for attempt in state["attempts"].values()]
 
     def count_tokens(self, prompts: Sequence[Conversation], role: Role) -> list[int]:
         return [self._models[role].count_tokens(prompt) for prompt in prompts]
@@ -95,38 +62,16 @@ class Worker:
         self._models[role].forget()
         return self._models[role].generate(requests)
 
-    def judge(self, texts: Sequence[str], role: Role, question: str) -> list[Judgement]:
-        self._models[role].forget()
-        return self._models[role].judge(texts, question)
-
-    def _attempt(self, assignment: Assignment) -> Attempt:
-        attempt = Attempt(assignment.item.problem, assignment.position, fresh=assignment.fresh)
-        attempt.prompt = assignment.prompt
-        attempt.candidates, attempt.pending = list(assignment.stored), list(assignment.stored)
-        attempt.checker, _ = self._agent.examiner.checkers(assignment.item)
-        return attempt
-
 
 def _chat_of(backbone: Backbone) -> "Chat | None":
     return getattr(getattr(backbone, "model", None), "chat", None)
 
 
-def _leave_ungraded(wave: Wave, attempt: Attempt) -> Result:
-    """The driver has the answer key, and makes the result."""
-    return cast(Result, None)
+def _without_latents(attempt: Attempt) -> Attempt:
+    def light(candidate: Candidate) -> Candidate:
+        return replace(
+            candidate, generation=candidate.generation and replace(candidate.generation, latents=None)
+        )
 
-
-def _solution(attempt: Attempt, events: list[Event]) -> Solution:
-    for candidate in attempt.candidates:
-        if candidate.generation:
-            candidate.generation = replace(candidate.generation, latents=None)
-    return Solution(
-        attempt.status,
-        attempt.error,
-        attempt.candidates,
-        attempt.chosen,
-        attempt.spent,
-        attempt.cost,
-        attempt.trace,
-        events,
-    )
+    candidates, chosen = tuple(map(light, attempt.candidates)), attempt.chosen
+    return replace(attempt, earlier=candidates, pending=(), chosen=chosen and candidates[chosen.number])

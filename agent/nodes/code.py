@@ -1,79 +1,84 @@
 """Code use: run the program in a reply, and show the model its output, for a bounded number of turns."""
 
-from lampwright.agent.backbones.base import Conversation, Message, Request
+from dataclasses import replace
+
+from lampwright.agent.backbones.base import Generation, Message, Request
+from lampwright.agent.context import Context
 from lampwright.agent.events import Executed
+from lampwright.agent.nodes import for_each
 from lampwright.agent.prompts import output_prompt
 from lampwright.agent.sandbox import split_at_program
 from lampwright.agent.solvers.search import Candidate
-from lampwright.agent.wave import Attempt, Wave
+from lampwright.agent.state import Attempt, State, active, updated
 from lampwright.memory.learning import answer_of
 from lampwright.tasks.kinds import kind_of
 
 _SHOWN_OUTPUT = 2000
 
 
-def run_code(wave: Wave) -> None:
-    if not wave.tools.runs_code:
-        return
-    for attempt in wave.active:
-        with attempt.isolated():
-            for candidate in attempt.pending:
-                if candidate.generation and not (candidate.turns or candidate.is_partial):
-                    attempt.conversations[candidate] = (
-                        *attempt.prompt,
-                        Message("assistant", candidate.reply),
-                    )
-            for candidate in list(attempt.conversations):
-                if conversation := _run(wave, attempt, candidate):
-                    attempt.conversations[candidate] = conversation
-                else:
-                    del attempt.conversations[candidate]
+@for_each
+def run_code(attempt: Attempt, context: Context) -> Attempt:
+    if not context.runs_code:
+        return attempt
+    ran = [_run(candidate, attempt, context) for candidate in attempt.pending]
+    attempt = replace(attempt, pending=tuple(candidate for candidate, _ in ran))
+    return attempt.logging(*(event for _, event in ran if event))
 
 
-def follow_up(wave: Wave) -> None:
-    waiting = [(attempt, candidate) for attempt in wave.active for candidate in attempt.conversations]
-    cap = wave.tools.settings.max_tokens or 0
-    work = [(attempt, Request(attempt.conversations[candidate], cap)) for attempt, candidate in waiting]
-    for (attempt, candidate), generation in zip(
-        waiting, wave.generate(wave.tools.backbone, work), strict=True
-    ):
-        if generation.error:  # The conversation has outgrown the context. What it has so far stands.
-            del attempt.conversations[candidate]
-            continue
-        attempt.conversations[candidate] += (Message("assistant", generation.text),)
-        candidate.reply = candidate.transcript + generation.text
-        candidate.finished = generation.ending == "end"
+def awaiting_follow_up(state: State) -> list[Attempt]:
+    return [attempt for attempt in active(state) if any(c.code.conversation for c in attempt.pending)]
 
 
-def _run(wave: Wave, attempt: Attempt, candidate: Candidate) -> Conversation | None:
-    """Runs the program of the candidate's latest turn. Returns the conversation to go on with, if any."""
-    most, checker = wave.tools.settings.code_turns, attempt.checker
-    *earlier, turn = attempt.conversations[candidate]
+def follow_up(state: State, context: Context) -> State:
+    longest, followed = context.settings.search.max_tokens, []
+    work = [
+        (attempt, [Request(c.code.conversation, longest) for c in attempt.pending if c.code.conversation])
+        for attempt in awaiting_follow_up(state)
+    ]
+    for attempt, generations in context.generate(context.models.backbone, work):
+        pending = (_continued(c, generations.pop(0)) if c.code.conversation else c for c in attempt.pending)
+        followed.append(replace(attempt, pending=tuple(pending)))
+    return updated(followed)
+
+
+def _continued(candidate: Candidate, turn: Generation) -> Candidate:
+    code = candidate.code
+    if turn.error:  # The conversation has outgrown the context. What it has so far stands.
+        return replace(candidate, code=replace(code, conversation=()))
+    code = replace(code, conversation=(*code.conversation, Message("assistant", turn.text)))
+    return replace(candidate, reply=code.transcript + turn.text, finished=turn.ending == "end", code=code)
+
+
+def _run(candidate: Candidate, attempt: Attempt, context: Context) -> tuple[Candidate, Executed | None]:
+    """Runs the program of the candidate's latest turn. Its conversation is kept if it is to go on."""
+    code, problem, most = candidate.code, attempt.problem, context.settings.search.code_turns
+    if not (code.conversation or (candidate.generation and not code.turns and not candidate.is_partial)):
+        return candidate, None
+    *earlier, turn = code.conversation or (*attempt.prompt.messages, Message("assistant", candidate.reply))
+    code = replace(code, turns=code.turns + 1, conversation=())
     # What follows a program is the output that the model imagined, which it must not see again.
     program, written = split_at_program(turn.content)
-    candidate.turns += 1
-    if program is None or candidate.turns > most:
-        return None
-    execution = wave.tools.sandbox.run(program)
-    output, is_repeat = _shortened(execution.output.strip()), program == candidate.program
-    wave.emit(attempt, Executed(candidate.number, execution.status, output))
+    if program is None or code.turns > most:
+        return replace(candidate, code=code), None
+    execution, checker = context.sandbox.run(program), context.examiners[attempt.position].checker
+    output, is_repeat = _shortened(execution.output.strip()), program == code.program
     if not is_repeat:
-        candidate.transcript += f"{written}\n\nOutput:\n```\n{output}\n```\n\n"
+        code = replace(code, transcript=f"{code.transcript}{written}\n\nOutput:\n```\n{output}\n```\n\n")
     if execution.status == "ok":
-        candidate.program = program
-    if checker and candidate.finished and checker(attempt.problem, candidate.reply).correct:
-        return None
+        code = replace(code, program=program)
+    candidate, event = replace(candidate, code=code), Executed(candidate.number, execution.status, output)
+    if checker and candidate.finished and checker(problem, candidate.reply).correct:
+        return candidate, event
     # A model that answers a program's output with the same program has nothing to add to it.
     if execution.status == "ok" and (checker or is_repeat):
-        if answer := answer_of(attempt.problem, execution.output, checker):
-            candidate.reply, candidate.finished = (
-                f"{candidate.transcript}The answer is {kind_of(attempt.problem).present(answer)}",
-                True,
-            )
-        if answer or is_repeat:
-            return None
-    shown = output_prompt(execution.status, output, is_last=candidate.turns == most)
-    return (*earlier, Message("assistant", written), shown)
+        if answer := answer_of(problem, execution.output, checker):
+            reply = f"{code.transcript}The answer is {kind_of(problem).present(answer)}"
+            return replace(candidate, reply=reply, finished=True), event
+        if is_repeat:
+            return candidate, event
+    shown = output_prompt(execution.status, output, is_last=code.turns == most)
+    conversation = (*earlier, Message("assistant", written), shown)
+    return replace(candidate, code=replace(code, conversation=conversation)), event
 
 
 def _shortened(output: str) -> str:

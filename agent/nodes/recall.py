@@ -1,114 +1,102 @@
 """Before any decoding: build each prompt from the memory, and try what is stored for this very problem."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from lampwright.agent.backbones.base import Conversation, overflow
+from lampwright.agent.context import Context
 from lampwright.agent.events import Proposed, Recalled
-from lampwright.agent.nodes.curate import consult, curator_fits
-from lampwright.agent.prompts import countdown_prompt, solving_prompt
-from lampwright.agent.wave import Attempt, Tools, Wave
-from lampwright.memory import recall as modes
-from lampwright.memory.curator import brief_before
-from lampwright.memory.edits import preview
-from lampwright.memory.learning import Lesson, answer_of, is_confirmed
-from lampwright.memory.recall import Floors, Mode, Recall, is_harmful, most_that_fit
+from lampwright.agent.nodes import for_each, isolated
+from lampwright.agent.nodes.learn import consult, curator_fits
+from lampwright.agent.prompts import solving_prompt
+from lampwright.agent.state import Attempt, Prompt, State, awaiting_recall, updated
+from lampwright.memory.edits import Edit, preview
+from lampwright.memory.learning import answer_of, is_confirmed
+from lampwright.memory.recall import Recall, RecallLimits, most_that_fit
 from lampwright.memory.records import Entry, Evidence, Kind
-from lampwright.memory.skills import bind_skill, shape
+from lampwright.memory.skills import bind_skill
 from lampwright.tasks.errors import ProblemError
 from lampwright.tasks.kinds import kind_of
 
-_MOST_SKILLS = 4
+
+def recall(state: State, context: Context) -> State:
+    attempts = [isolated(_look_up, attempt, context) for attempt in awaiting_recall(state)]
+    ready = [attempt for attempt in attempts if attempt.status is None]
+    memory, mode, fits = context.memory, context.settings.memory.mode, partial(curator_fits, context)
+    briefings = [(a, mode.brief_before(memory, a.problem, fits) if memory else None) for a in ready]
+    prompted = [_prompted(attempt, edits or (), context) for attempt, edits in consult(briefings, context)]
+    return updated([*attempts, *prompted])
 
 
-def recall(wave: Wave) -> None:
-    tools, memory, settings = wave.tools, wave.tools.memory, wave.tools.settings
-    floors = Floors(settings.recall_floor, settings.example_floor)
-    tools.backbone.forget()
-    for attempt in wave.unprompted:
-        with attempt.isolated():
-            bare = tools.backbone.count_tokens(_prompt(tools, attempt, Recall()))
-            if error := overflow(bare, settings.max_tokens or 0, tools.backbone.context):
-                raise ProblemError(error)
-            attempt.met_before = memory is not None and memory.has_met(attempt.problem.question)
-            if memory is not None and tools.card.only_task is None:
-                fits = partial(_fits, tools, attempt, bare)
-                attempt.recall = modes.recall(memory, settings.memory_mode, attempt.problem, fits, floors)
-    if settings.memory_mode is Mode.SYNTHESIS:
-        _synthesise(wave)
-    for attempt in wave.unprompted:
-        attempt.prompt = _prompt(tools, attempt, attempt.recall)
-        wave.emit(attempt, Recalled(attempt.recall.entries, len(attempt.recall.episodes), attempt.prompt))
-
-
-def reuse(wave: Wave) -> None:
+@for_each
+def reuse(attempt: Attempt, context: Context) -> Attempt:
     """A stored example of the same problem, and the skills of its shape, become the first candidates."""
-    memory = wave.tools.memory
-    if memory is None or wave.tools.settings.memory_mode is not Mode.ADAPTIVE:
-        return
-    for attempt in wave.active:
-        if attempt.fresh or attempt.candidates:
-            continue
-        with attempt.isolated():
-            examples = memory.with_cue(Kind.EXAMPLE, attempt.problem.question)
-            if example := max(examples, key=lambda entry: (entry.evidence.strength, entry.id), default=None):
-                candidate = attempt.add(example.reply, entry=example, independent=False)
-                candidate.evidence = Evidence.USER if example.evidence is Evidence.USER else Evidence.NONE
-                wave.emit(attempt, Proposed(candidate.number, "example", candidate.reply, "end"))
-            skills = memory.with_cue(Kind.SKILL, shape(attempt.problem.question))
-            if skills and wave.tools.settings.code_turns and wave.tools.sandbox.available:
-                _try_skills(wave, attempt, skills)
+    if context.memory is None or attempt.is_retry or attempt.candidates:
+        return attempt
+    problem, checker = attempt.problem, context.examiners[attempt.position].checker
+    for entry in context.settings.memory.mode.reuse(context.memory, problem):
+        if entry.kind is not Kind.SKILL:
+            evidence = Evidence.USER if entry.evidence is Evidence.USER else Evidence.NONE
+            attempt = _offering(attempt, entry, entry.reply, evidence)
+        elif context.runs_code:
+            program = bind_skill(entry, problem.question)
+            output = program and context.output_of(program)
+            if not (program and output) or (answer := answer_of(problem, output, checker)) is None:
+                attempt = replace(attempt, failed_skills=(*attempt.failed_skills, entry))
+                continue
+            stated = kind_of(problem).present(answer)
+            reply = f"```python\n{program.strip()}\n```\nThis program gives {stated}"
+            is_trusted = not checker and is_confirmed(entry)
+            attempt = _offering(attempt, entry, reply, Evidence.SKILL if is_trusted else Evidence.NONE)
+            if checker or is_trusted:
+                break
+    return attempt
 
 
-def _try_skills(wave: Wave, attempt: Attempt, skills: list[Entry]) -> None:
-    ranked = sorted((s for s in skills if not is_harmful(s)), key=lambda skill: skill.harmed - skill.helped)
-    for skill in ranked[:_MOST_SKILLS]:
-        program = bind_skill(skill, attempt.problem.question)
-        output = None if program is None else wave.tools.output_of(program)
-        answer = None if output is None else answer_of(attempt.problem, output, attempt.checker)
-        if answer is None:
-            attempt.failed_skills.append(skill)
-            continue
-        stated = kind_of(attempt.problem).present(answer)
-        reply = f"```python\n{(program or '').strip()}\n```\nThis program gives {stated}"
-        candidate = attempt.add(reply, entry=skill)
-        wave.emit(attempt, Proposed(candidate.number, "skill", reply, "end"))
-        if attempt.checker:
-            return
-        if is_confirmed(skill):
-            candidate.evidence = Evidence.SKILL
-            return
+def _offering(attempt: Attempt, entry: Entry, reply: str, evidence: Evidence) -> Attempt:
+    attempt = attempt.adding(reply, entry=entry, evidence=evidence, independent=entry.kind is Kind.SKILL)
+    return attempt.logging(Proposed(attempt.pending[-1].number, entry.kind.value, reply, "end"))
 
 
-def _synthesise(wave: Wave) -> None:
-    """The revised sheet is used at once, and stored when the result is."""
-    tools = wave.tools
-    assert tools.memory is not None
-    briefings = {
-        a: brief_before(tools.memory, a.problem.question, partial(curator_fits, tools))
-        for a in wave.unprompted
-    }
-    for attempt, edits in consult(wave, briefings).items():
-        attempt.lesson = Lesson(edits)
-        fits = partial(_fits, tools, attempt, 0)
-        sheet = most_that_fit(preview(attempt.recall.entries, edits), lambda some: fits(Recall(some)))  # noqa: B023
-        attempt.recall = replace(attempt.recall, sheet=sheet)
+def _look_up(attempt: Attempt, context: Context) -> Attempt:
+    memory, settings, longest = context.memory, context.settings.memory, context.settings.search.max_tokens
+    if refusal := context.examiners[attempt.position].refusal:
+        raise ProblemError(refusal)
+    bare = _length(attempt, Recall(), context)
+    if error := overflow(bare, longest, attempt.context):
+        raise ProblemError(error)
+    recalled, room = Recall(), attempt.context - longest
+    if memory is not None and context.card.follows_instructions:
+        limits = RecallLimits(
+            fits=lambda some: _length(attempt, some, context) <= room,
+            is_brief=lambda some: _length(attempt, some, context) <= min(room, bare + settings.recall_tokens),
+            lesson_floor=settings.recall_floor,
+            example_floor=settings.example_floor,
+        )
+        recalled = settings.mode.recall(memory, attempt.problem, limits)
+    met_before = memory is not None and memory.has_met(attempt.problem.question)
+    return replace(attempt, prompt=Prompt(recall=recalled, met_before=met_before))
 
 
-def _prompt(tools: Tools, attempt: Attempt, recall: Recall) -> Conversation:
-    if tools.card.only_task:
-        return countdown_prompt(attempt.problem, tools.card.name)
-    return solving_prompt(
-        attempt.problem,
-        recall,
-        steps=tools.settings.prompt == "steps",
-        code=tools.runs_code and bool(tools.settings.invite_code),
-    )
+def _prompted(attempt: Attempt, edits: Sequence[Edit], context: Context) -> Attempt:
+    recalled, room = attempt.prompt.recall, attempt.context - context.settings.search.max_tokens
+    if edits:
+        revised = preview(recalled.entries, edits)
+        sheet = most_that_fit(revised, lambda some: _length(attempt, Recall(some), context) <= room)
+        recalled = replace(recalled, sheet=sheet)
+    prompt = Prompt(_messages(attempt, recalled, context), recalled, edits, attempt.prompt.met_before)
+    event = Recalled(recalled.entries, len(recalled.episodes), prompt.messages)
+    return replace(attempt, prompt=prompt, needs_recall=False).logging(event)
 
 
-def _fits(tools: Tools, attempt: Attempt, bare: int, recall: Recall) -> bool:
-    settings = tools.settings
-    tokens = tools.backbone.count_tokens(_prompt(tools, attempt, recall))
-    if settings.memory_mode is Mode.ADAPTIVE and tokens - bare > settings.recall_tokens:
-        return False
-    return overflow(tokens, settings.max_tokens or 0, tools.backbone.context) is None
+def _length(attempt: Attempt, recalled: Recall, context: Context) -> int:
+    return context.models.backbone.count_tokens(_messages(attempt, recalled, context))
+
+
+def _messages(attempt: Attempt, recalled: Recall, context: Context) -> Conversation:
+    if not context.card.follows_instructions:
+        return context.card.own_prompt(attempt.problem)
+    search = context.settings.search
+    invites_code = search.invite_code and context.runs_code
+    return solving_prompt(attempt.problem, recalled, steps=search.prompt == "steps", code=invites_code)

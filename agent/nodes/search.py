@@ -1,104 +1,98 @@
-"""The graph's loop: propose within the budget, decide whether to stop, and let the solver adapt."""
+"""The search's loop: propose within the budget, decide whether to stop, and let the solver adapt."""
 
 import hashlib
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
-from lampwright.agent.backbones.base import Request
+from lampwright.agent.backbones.base import Generation, Request
+from lampwright.agent.context import Context
 from lampwright.agent.events import Proposed
+from lampwright.agent.nodes import for_each
 from lampwright.agent.result import Status
+from lampwright.agent.solvers import SOLVERS
 from lampwright.agent.solvers.search import Candidate, Search, best
-from lampwright.agent.wave import Attempt, Tools, Wave
+from lampwright.agent.state import Attempt, State, active, updated
 from lampwright.memory.records import Evidence, Kind
 
 
-def dispatch(wave: Wave) -> None:
-    assert wave.tools.dispatch is not None
-    wave.tools.dispatch(wave)
+def propose(state: State, context: Context) -> State:
+    attempts = [_started(attempt, context) for attempt in active(state)]
+    replies = context.generate(context.models.backbone, [(attempt, attempt.requests) for attempt in attempts])
+    return updated(_received(attempt, generations, context) for attempt, generations in replies)
 
 
-def propose(wave: Wave) -> None:
-    for attempt in wave.active:
-        if attempt.search is None and not attempt.pending:  # What is stored gets a round to itself first.
-            attempt.search = _start(wave.tools, attempt)
-            attempt.requests = attempt.search.first()
-    work = [(attempt, request) for attempt in wave.active for request in attempt.requests]
-    context = wave.tools.backbone.context
-    generations = wave.generate(wave.tools.backbone, work)
-    written = {
-        attempt for (attempt, _), generation in zip(work, generations, strict=True) if not generation.error
-    }
-    for (attempt, request), generation in zip(work, generations, strict=True):
-        attempt.requests = []
-        if generation.error and attempt not in written and not attempt.spent:
-            if wave.tools.backbone.context < context:  # A server cut the prompt. Recall again, for less room.
-                attempt.prompt, attempt.search = (), None
-            else:
-                attempt.fail(generation.error)
-            continue
-        attempt.spent += request.after is None
-        candidate = attempt.add(
+@for_each
+def decide(attempt: Attempt, context: Context) -> Attempt:
+    candidates = attempt.candidates
+    if (search := context.searches.get(attempt.position)) is None:
+        stored = best(candidates)
+        return attempt if stored.evidence is Evidence.NONE else _ended(attempt, stored, "settled")
+    search.observe(attempt.pending, candidates)
+    if search.is_settled(candidates):
+        return _ended(attempt, search.choose(candidates), "settled")
+    if attempt.spent >= context.settings.search.budget and not any(c.is_partial for c in attempt.pending):
+        return _ended(attempt, search.choose(candidates), "budget")
+    return attempt
+
+
+@for_each
+def adapt(attempt: Attempt, context: Context) -> Attempt:
+    attempt = replace(attempt, earlier=tuple(attempt.candidates), pending=())
+    if (search := context.searches.get(attempt.position)) is None:
+        return attempt
+    plan = search.adapt(context.settings.search.budget - attempt.spent)
+    attempt = replace(attempt, requests=tuple(plan.requests)).charging(plan.cost).logging(*plan.events)
+    return attempt if plan.requests else _ended(attempt, search.choose(attempt.candidates), "budget")
+
+
+def _started(attempt: Attempt, context: Context) -> Attempt:
+    if attempt.position in context.searches or attempt.pending:  # What is stored gets a round to itself.
+        return attempt
+    context.searches[attempt.position] = search = _new_search(attempt, context)
+    return replace(attempt, requests=tuple(search.first()))
+
+
+def _new_search(attempt: Attempt, context: Context) -> Search:
+    settings, problem, models = context.settings.search, attempt.problem, context.models
+    # A problem's randomness depends on nothing but the seed, its text and its place in the stream.
+    digest = hashlib.sha256(ascii((settings.seed, attempt.position, problem.question)).encode()).digest()
+    temperature = settings.temperature if attempt.is_retry else 0.0
+    greedy = Request(attempt.prompt.messages, settings.max_tokens, temperature, int.from_bytes(digest[:6]))
+    if models.start_search and SOLVERS[settings.solver].needs != "text":
+        return models.start_search(problem, greedy, settings)
+    return (
+        SOLVERS[settings.solver].load().start(problem, greedy, settings, models.backbone, models.reward_model)
+    )
+
+
+def _received(attempt: Attempt, generations: Sequence[Generation], context: Context) -> Attempt:
+    requests, attempt = attempt.requests, replace(attempt, requests=())
+    if generations and not attempt.spent and all(generation.error for generation in generations):
+        if (shorter := context.models.backbone.context) < attempt.context:  # A server cut the prompt.
+            del context.searches[attempt.position]
+            return replace(attempt, context=shorter, needs_recall=True)
+        return attempt.failing(str(generations[-1].error))
+    for request, generation in zip(requests, generations, strict=True):
+        # A server gives no tokens, so a reply that it continued may share all of them with others.
+        inherited = math.inf if request.after else len(request.clamps)
+        independent = 2 * inherited <= len(generation.tokens)
+        attempt = replace(attempt, spent=attempt.spent + (request.after is None)).adding(
             generation.text,
             finished=generation.ending == "end",
             generation=generation,
-            independent=2 * _inherited(request) <= len(generation.tokens),
+            independent=independent,
         )
-        if not candidate.is_partial:
-            details = (generation.ending, generation.cost.forward_passes, candidate.independent)
-            wave.emit(attempt, Proposed(candidate.number, "model", generation.text, *details))
+        if not (candidate := attempt.pending[-1]).is_partial:
+            details = (generation.ending, generation.cost.forward_passes, independent)
+            attempt = attempt.logging(Proposed(candidate.number, "model", generation.text, *details))
+    return attempt
 
 
-def decide(wave: Wave) -> None:
-    for attempt in wave.active:
-        search = attempt.search
-        if search is None:
-            if (stored := best(attempt.candidates)).evidence is not Evidence.NONE:
-                attempt.chosen, attempt.status = stored, _status(stored, "settled")
-            continue
-        search.observe(attempt.pending)
-        is_growing = any(candidate.is_partial for candidate in attempt.pending)
-        if search.is_settled(attempt.candidates):
-            _finish(attempt, search, "settled")
-        elif attempt.spent >= wave.tools.settings.budget and not is_growing:
-            _finish(attempt, search, "budget")
-
-
-def adapt(wave: Wave) -> None:
-    for attempt in wave.active:
-        attempt.pending = []
-        if (search := attempt.search) is not None:
-            plan = search.adapt(wave.tools.settings.budget - attempt.spent)
-            attempt.requests = list(plan.requests)
-            attempt.cost += plan.cost
-            for event in plan.events:
-                wave.emit(attempt, event)
-            if not attempt.requests:
-                _finish(attempt, search, "budget")
-
-
-def _inherited(request: Request) -> float:
-    """How many tokens a reply may share with others. A server gives none, so a continuation may share any."""
-    return math.inf if request.after else len(request.clamps)
-
-
-def _finish(attempt: Attempt, search: Search, otherwise: Status) -> None:
-    attempt.chosen = search.choose(attempt.candidates)
-    attempt.status = _status(attempt.chosen, otherwise)
-
-
-def _status(chosen: Candidate, otherwise: Status) -> Status:
-    if chosen.evidence is Evidence.NONE:
-        return otherwise
+def _ended(attempt: Attempt, chosen: Candidate, without_evidence: Status) -> Attempt:
+    status: Status = "checked" if chosen.evidence.is_exact else "confident"
     if chosen.entry is not None:
-        return "skill" if chosen.entry.kind is Kind.SKILL else "remembered"
-    return "checked" if chosen.evidence.is_exact else "confident"
-
-
-def _start(tools: Tools, attempt: Attempt) -> Search:
-    settings, problem = tools.settings, attempt.problem
-    # A problem's randomness depends on nothing but the seed and its place in the stream.
-    digest = hashlib.sha256(ascii((settings.seed, attempt.position, problem.question)).encode()).digest()
-    greedy = Request(attempt.prompt, settings.max_tokens or 0, seed=int.from_bytes(digest[:6]))
-    if attempt.fresh:
-        greedy = replace(greedy, temperature=settings.temperature or 1.0)
-    return tools.start_search(problem, greedy, settings)
+        status = "skill" if chosen.entry.kind is Kind.SKILL else "remembered"
+    return replace(
+        attempt, chosen=chosen, status=without_evidence if chosen.evidence is Evidence.NONE else status
+    )

@@ -1,5 +1,1 @@
 """Solving with the model of a `lampwright serve`, while the memory, sandbox and answer key stay here."""
-
-from lampwright.agent.remote.agent import RemoteAgent
-
-__all__ = ["RemoteAgent"]

@@ -77,4 +77,5 @@ class RemoteBackbone:
         return judgements
 
     def forget(self) -> None:
-        """The host forgets by itself whenever a wave begins."""
+        """Frees what the host keeps for this wave. The next call begins another."""
+        self._link.close()

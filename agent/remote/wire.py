@@ -12,12 +12,11 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, TypeAdapter
 from lampwright.agent.backbones.base import Conversation, Cost, Judgement, Piece
 from lampwright.agent.backbones.catalogue import Kind
 from lampwright.agent.events import Adapted
-from lampwright.agent.names import PrecisionName
-from lampwright.agent.settings import LampSettings, NablaSettings, Settings
+from lampwright.agent.settings import SearchSettings
 from lampwright.memory.records import Evidence
 from lampwright.tasks.problem import Problem
 
-PROTOCOL = 1
+PROTOCOL = 2
 ROUTE = "/v1/wave"
 TOKEN_VARIABLE = "LAMPWRIGHT_TOKEN"
 MOST_MESSAGE_BYTES = 16 * 2**20
@@ -45,7 +44,7 @@ class Greeting(Wire):
     kind: Kind
     revision: str | None
     config: dict[str, Any]
-    precision: PrecisionName
+    precision: str
     context: int
     has_gradients: bool
 
@@ -61,23 +60,7 @@ class Prompted(Wire):
     one_step: bool = False
 
 
-class SearchSettings(Wire):
-    """All that a client may set in a search. None of it names a file, a checker or a model."""
-
-    solver: Literal["lamp", "nabla"]
-    budget: int = Field(le=MOST_ROWS)
-    width: int
-    temperature: float | None
-    accept: float
-    lamp: LampSettings
-    nabla: NablaSettings
-
-    @classmethod
-    def of(cls, settings: Settings) -> "SearchSettings":
-        return cls(**settings.model_dump(include=set(cls.model_fields)))
-
-
-class Standing(Wire):
+class ScoredCandidate(Wire):
     """A candidate as the client has scored it."""
 
     number: NonNegativeInt
@@ -86,6 +69,7 @@ class Standing(Wire):
     finished: bool
     independent: bool
     checked: bool
+    """Whether a checker has judged it. The verdict stays with the client, since it may quote the key."""
     answer: str | None
     reward: float
     evidence: Evidence
@@ -119,9 +103,9 @@ class Start(Wire):
 class Review(Wire):
     call: Literal["review"] = "review"
     search: Handle
-    candidates: list[Standing] = Field(min_length=1, max_length=MOST_ROWS)
-    scored: list[NonNegativeInt] | None
-    """The numbers of the last round's candidates, unless the search has seen them already."""
+    candidates: list[ScoredCandidate] = Field(min_length=1, max_length=MOST_ROWS)
+    scored: list[NonNegativeInt]
+    """The numbers of the last round's candidates."""
 
 
 class Adapt(Wire):

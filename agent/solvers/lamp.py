@@ -5,8 +5,8 @@ docs/solvers.md lists where this departs from the paper, whose printed algorithm
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,7 +14,8 @@ from torch import Tensor
 from lampwright.agent.backbones.base import LatentBackbone, Request
 from lampwright.agent.backbones.sampling import draw
 from lampwright.agent.events import Adapted, Event, TokenEdit
-from lampwright.agent.settings import Settings
+from lampwright.agent.settings import SearchSettings
+from lampwright.agent.solvers.lamp_paper import PaperLamp
 from lampwright.agent.solvers.latent_policy import LatentPolicy, log_policy, span_positions
 from lampwright.agent.solvers.search import Candidate, Plan, Search
 from lampwright.tasks.problem import Problem
@@ -37,7 +38,7 @@ class _Base:
         generation = candidate.generation
         assert generation is not None
         assert generation.latents is not None
-        self.candidate, self.tokens, self.latents = candidate, generation.tokens, generation.latents
+        self.number, self.tokens, self.latents = candidate.number, generation.tokens, generation.latents
         self.edits, self.prior = origin.edits, origin.prior
         self.tried: dict[int, dict[int, float]] = defaultdict(dict)
         for position, token in enumerate(self.tokens):
@@ -53,7 +54,7 @@ class _Base:
         span = range(len(self.tokens))
         if search.lamp.span == "answer":
             span = span_positions(search.backbone, generation, candidate.answer)
-        elif not (search.backbone.inpaints or candidate.checked):
+        elif not (search.backbone.inpaints or candidate.verdict):
             span = span[: math.ceil(_OPENING * len(span))]
         self.editable = [position for position in span if position not in origin.clamps]
 
@@ -83,7 +84,7 @@ _UNEDITED = _Proposal(None, {}, {}, 1.0)
 
 class Lamp(Search):
     def __init__(
-        self, problem: Problem, greedy: Request, settings: Settings, backbone: LatentBackbone
+        self, problem: Problem, greedy: Request, settings: SearchSettings, backbone: LatentBackbone
     ) -> None:
         super().__init__(problem, replace(greedy, latents=True), settings)
         self.backbone, self.lamp = backbone, settings.lamp
@@ -91,13 +92,16 @@ class Lamp(Search):
         self._baseline = max(settings.accept, _LEAST_BASELINE)
         self._bases: list[_Base] = []
         self._proposals = [_UNEDITED]
-        self._scored: Sequence[Candidate] = ()
 
-    def observe(self, scored: Sequence[Candidate]) -> None:
-        self._scored = scored
+    @classmethod
+    def start(
+        cls, problem: Problem, greedy: Request, settings: SearchSettings, backbone: Any, reward_model: Any
+    ) -> Search:
+        variant = cls if settings.lamp.variant == "corrected" else PaperLamp
+        return variant(problem, greedy, settings, backbone)
 
     def adapt(self, budget: int) -> Plan:
-        for candidate, proposal in zip(self._scored, self._proposals, strict=True):
+        for candidate, proposal in zip(self.scored, self._proposals, strict=True):
             self._learn(candidate, proposal)
         self._proposals = []
         requests: list[Request] = []
@@ -125,7 +129,7 @@ class Lamp(Search):
 
     def _promise(self, base: _Base) -> float:
         doubt = max((base.doubt(position, self.lamp.ranking) for position in base.editable), default=-1)
-        return doubt * base.prior * (_LEAST_PROMISE + base.candidate.reward)
+        return doubt * base.prior * (_LEAST_PROMISE + self.candidates[base.number].reward)
 
     def _edit_set(self, base: _Base) -> list[int]:
         ranked = sorted(base.editable, key=lambda position: -base.doubt(position, self.lamp.ranking))
@@ -154,7 +158,7 @@ class Lamp(Search):
                 )
             )
         clamps = self._kept(base, positions, edits) | edits
-        event = Adapted(base.candidate.number, base.candidate.reward, tuple(trace), len(clamps))
+        event = Adapted(base.number, self.candidates[base.number].reward, tuple(trace), len(clamps))
         return _Proposal(base, edits, clamps, prior), event
 
     def _update(self, policy: LatentPolicy, tried: list[dict[int, float]]) -> tuple[list[int], list[bool]]:

@@ -8,7 +8,7 @@ import torch
 from lampwright.agent.backbones.base import LatentBackbone, Request
 from lampwright.agent.backbones.sampling import draw
 from lampwright.agent.events import Adapted, TokenEdit
-from lampwright.agent.settings import Settings
+from lampwright.agent.settings import SearchSettings
 from lampwright.agent.solvers.latent_policy import LatentPolicy, log_policy, span_positions
 from lampwright.agent.solvers.search import Candidate, Plan, Search
 from lampwright.tasks.problem import Problem
@@ -20,7 +20,7 @@ class PaperLamp(Search):
     """A first decode, `budget - 2` rounds with sampled edits, and a last decode that is always the answer."""
 
     def __init__(
-        self, problem: Problem, greedy: Request, settings: Settings, backbone: LatentBackbone
+        self, problem: Problem, greedy: Request, settings: SearchSettings, backbone: LatentBackbone
     ) -> None:
         temperature = 1.0 if settings.lamp.variant == "appendix-d" else 0.0
         super().__init__(problem, replace(greedy, latents=True, temperature=temperature), settings)
@@ -30,11 +30,8 @@ class PaperLamp(Search):
         self._sampled: list[int] = []
         self._baseline = 0.0
 
-    def observe(self, scored: Sequence[Candidate]) -> None:
-        [self._last] = scored
-
     def adapt(self, budget: int) -> Plan:
-        candidate = self._last
+        [candidate] = self.scored
         if self._policy is None:
             self._start(candidate)
         else:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,10 +12,11 @@ from torch.nn.functional import one_hot
 from lampwright.agent.backbones.base import Cost, Generation, GradientBackbone, Request
 from lampwright.agent.backbones.sampling import draw
 from lampwright.agent.events import Adapted, TokenEdit
-from lampwright.agent.settings import Settings
+from lampwright.agent.settings import SearchSettings
 from lampwright.agent.solvers.latent_policy import log_policy
 from lampwright.agent.solvers.search import Candidate, Plan, Search
 from lampwright.rewards.soft import SoftReply
+from lampwright.rewards.verifiers import VERIFIERS, under_review
 from lampwright.tasks.problem import Problem
 
 SoftReward = Callable[[SoftReply], Tensor]
@@ -36,7 +39,7 @@ class Nabla(Search):
         self,
         problem: Problem,
         greedy: Request,
-        settings: Settings,
+        settings: SearchSettings,
         backbone: GradientBackbone,
         reward: SoftReward,
     ) -> None:
@@ -47,8 +50,18 @@ class Nabla(Search):
         self._cost = Cost()
         self._gradient: tuple[list[int], Tensor] | None = None
 
-    def observe(self, scored: Sequence[Candidate]) -> None:
+    @classmethod
+    def start(
+        cls, problem: Problem, greedy: Request, settings: SearchSettings, backbone: Any, reward_model: Any
+    ) -> Search:
+        reward = partial(backbone.soft_gap, under_review(problem.question, ""), VERIFIERS["correctness"])
+        if reward_model is not None:
+            reward = partial(reward_model.soft_score, problem.question)
+        return cls(problem, greedy, settings, backbone, reward)
+
+    def observe(self, scored: Sequence[Candidate], candidates: Sequence[Candidate]) -> None:
         [candidate] = scored
+        self._current = self._current and candidates[self._current.number]
         if self._current is None or candidate.reward > self._current.reward:
             self._current, self._gradient = candidate, None
 
@@ -94,7 +107,7 @@ class Nabla(Search):
                 return None
             optimiser.step()
         first = z.detach()[0]
-        drawn = int(draw(first / (self.settings.temperature or 1), first.new_tensor(self.rng.random())))
+        drawn = int(draw(first / self.settings.temperature, first.new_tensor(self.rng.random())))
         if (token := int(choices[0, drawn])) == old:
             return None
         spell, now = self.backbone.spell, float(first.softmax(-1)[drawn])

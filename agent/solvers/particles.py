@@ -3,13 +3,14 @@
 import itertools
 import math
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from lampwright.agent.backbones.base import Request
 from lampwright.agent.events import Stepped
-from lampwright.agent.settings import Settings
-from lampwright.agent.solvers.search import Candidate, Plan, Search, best, elect
+from lampwright.agent.settings import SearchSettings
+from lampwright.agent.solvers.search import Candidate, Plan, Search, elect
 from lampwright.tasks.problem import Problem
 
 _LEAST_SCORE = 1e-4
@@ -32,14 +33,14 @@ class Particle:
 class _StepSearch(Search):
     """A population of `budget` replies. Subclasses say which of them live on after each step."""
 
-    def __init__(self, problem: Problem, greedy: Request, settings: Settings) -> None:
+    def __init__(self, problem: Problem, greedy: Request, settings: SearchSettings) -> None:
         super().__init__(problem, greedy, settings)
         self.particles = [Particle()] * settings.budget
 
     def first(self) -> list[Request]:
         return self._extensions()
 
-    def observe(self, scored: Sequence[Candidate]) -> None:
+    def observe(self, scored: Sequence[Candidate], candidates: Sequence[Candidate]) -> None:
         grown = iter(scored)
         self.particles = [self._grow(p, next(grown)) if p.is_growing else p for p in self.particles]
 
@@ -82,10 +83,11 @@ class ParticleFilter(_StepSearch):
         return [weight / total for weight in unnormalised]
 
     def choose(self, candidates: Sequence[Candidate]) -> Candidate:
-        support: dict[Candidate | None, float] = {}
+        support: dict[int, float] = defaultdict(float)
         for particle, weight in zip(self.particles, self.weights, strict=True):
-            support[particle.candidate] = support.get(particle.candidate, 0) + weight
-        return elect(self.problem, candidates, lambda group: sum(support.get(member, 0) for member in group))
+            if particle.candidate and not particle.is_growing:
+                support[particle.candidate.number] += weight
+        return elect(self.problem, candidates, lambda group: sum(support[member.number] for member in group))
 
     def _select(self) -> tuple[int, ...] | None:
         weights, count = self.weights, len(self.particles)
@@ -101,9 +103,6 @@ class ParticleFilter(_StepSearch):
 
 
 class Beam(_StepSearch):
-    def choose(self, candidates: Sequence[Candidate]) -> Candidate:
-        return best(candidates)
-
     def _select(self) -> tuple[int, ...] | None:
         """The best unfinished prefixes share the places of all unfinished ones."""
         growing = [index for index, particle in enumerate(self.particles) if particle.is_growing]

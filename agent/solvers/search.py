@@ -3,40 +3,51 @@
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
-from lampwright.agent.backbones.base import Cost, Generation, Request
+from lampwright.agent.backbones.base import Backbone, Conversation, Cost, Generation, Request
 from lampwright.agent.events import Event
-from lampwright.agent.settings import Settings
+from lampwright.agent.settings import SearchSettings
 from lampwright.memory.records import Entry, Evidence
 from lampwright.tasks.grading import same_answer
 from lampwright.tasks.problem import Problem, Verdict
 
+if TYPE_CHECKING:
+    from lampwright.rewards.models import RewardModel
 
-@dataclass(eq=False)
+
+@dataclass(frozen=True)
+class CodeUse:
+    """What has come of running a candidate's programs."""
+
+    turns: int = 0
+    transcript: str = ""
+    """Each program so far, and what it really printed."""
+    program: str | None = None
+    """The last one that ran without an error."""
+    conversation: Conversation = ()
+    """The exchange with the model, for as long as it goes on."""
+
+
+@dataclass(frozen=True, eq=False)
 class Candidate:
     number: int
     reply: str
     finished: bool = True
     generation: Generation | None = None
-    """The model's first turn, if a model wrote it."""
+    """The model's first turn, if a model wrote the reply."""
     entry: Entry | None = None
-    """The example or skill that it came from, if not."""
+    """The example or skill that the reply came from otherwise."""
     independent: bool = True
     """False if most of it is kept from another candidate, so that their agreement says little."""
-    program: str | None = None
-    """The last program of its own that ran well."""
-    turns: int = 0
-    """Of code use."""
-    transcript: str = ""
-    """Those turns so far: each program, and what it really printed."""
+    code: CodeUse = CodeUse()
     answer: str | None = None
     verdict: Verdict | None = None
-    """From a checker or the oracle."""
-    checked: bool = False
-    """Whether there is a verdict. A host is told only this, since a verdict's reason may quote the key."""
+    """What a checker or the oracle said of it."""
     gaps: dict[str, float] = field(default_factory=dict)
+    """Each verifier's log P(True) - log P(False)."""
     rating: float | None = None
-    """From a reward model."""
+    """What a reward model gave it."""
     reward: float = 0.0
     reason: str = ""
     evidence: Evidence = Evidence.NONE
@@ -51,24 +62,40 @@ class Candidate:
 @dataclass(frozen=True)
 class Plan:
     requests: Sequence[Request] = ()
-    """None of them ends the search."""
+    """If there are none, the search ends."""
     events: Sequence[Event] = ()
     cost: Cost = field(default_factory=Cost)
-    """Of the passes that the solver made itself."""
+    """What the solver spent on passes that it made itself."""
 
 
 class Search:
     """One problem's search. By itself it is the `direct` solver: one greedy reply."""
 
-    def __init__(self, problem: Problem, greedy: Request, settings: Settings) -> None:
+    def __init__(self, problem: Problem, greedy: Request, settings: SearchSettings) -> None:
         self.problem, self.greedy, self.settings = problem, greedy, settings
         self.rng = random.Random(greedy.seed)
+
+    @classmethod
+    def start(
+        cls,
+        problem: Problem,
+        greedy: Request,
+        settings: SearchSettings,
+        backbone: Backbone,
+        reward_model: "RewardModel | None",
+    ) -> "Search":
+        """Override this in a solver that needs the models themselves."""
+        return cls(problem, greedy, settings)
 
     def first(self) -> list[Request]:
         return [self.greedy]
 
-    def observe(self, scored: Sequence[Candidate]) -> None:
-        """Take note of the last round: a scored candidate for each request, in order."""
+    def observe(self, scored: Sequence[Candidate], candidates: Sequence[Candidate]) -> None:
+        """Take note of a round: a scored candidate for each request, in order.
+
+        `candidates` has every whole reply so far, by number. A round can change the rewards of earlier ones.
+        """
+        self.scored, self.candidates = scored, candidates
 
     def adapt(self, budget: int) -> Plan:
         """Ask for at most `budget` new replies. Continuing an unfinished one is free."""
@@ -81,9 +108,7 @@ class Search:
         return best(candidates)
 
     def sample(self) -> Request:
-        return replace(
-            self.greedy, temperature=self.settings.temperature or 1.0, seed=self.rng.getrandbits(48)
-        )
+        return replace(self.greedy, temperature=self.settings.temperature, seed=self.rng.getrandbits(48))
 
 
 def best(candidates: Sequence[Candidate]) -> Candidate:

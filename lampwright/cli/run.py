@@ -29,14 +29,14 @@ def run(
     values: Values,
 ) -> None:
     """Solve a stream of problems, learning along the way."""
-    from lampwright.agent.opening import open_agent
+    from lampwright.agent.agent import Agent
     from lampwright.agent.settings import Settings
     from lampwright.batch import run_batch
     from lampwright.views.progress import follow, summary_view
 
     settings = Settings.of(values)
     problems = open_with_notices(source, replace(reading, seed=settings.seed))
-    with closing(open_agent(settings, notice)) as agent:
+    with closing(Agent(settings, notice)) as agent:
         summary = follow(run_batch(agent, problems, results), problems.total, show=show and not as_json)
     if as_json:
         print_json(summary.record())

@@ -23,14 +23,14 @@ def solve(
     values: Values,
 ) -> None:
     """Solve one problem, and learn from it."""
-    from lampwright.agent.opening import open_agent
+    from lampwright.agent.agent import Agent
     from lampwright.agent.settings import Settings
     from lampwright.tasks.given import make_item
     from lampwright.views.result import result_view
     from lampwright.views.thinking import thinking
 
     item = make_item(0, sys.stdin.read() if problem == "-" else problem, target, task)
-    with closing(open_agent(Settings.of(values), notice)) as agent:
+    with closing(Agent(Settings.of(values), notice)) as agent:
         agent.refuse_unsolvable(item)
         agent.load()
         with thinking(err) as listener:

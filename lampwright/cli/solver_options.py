@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from lampwright.agent.names import LampVariant, PrecisionName, SolverName
+from lampwright.agent.names import LampVariant, PrecisionName
+from lampwright.agent.solvers import SOLVERS
 from lampwright.cli.options import Command, option_group
-from lampwright.memory.recall import Mode
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.text import wide_encoding
 
@@ -21,13 +21,13 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
     "model": (str, "A Hugging Face id, a folder, countdown-tiny, or a served model's name."),
     "base_url": (str, "An OpenAI-compatible server. Its key is read from OPENAI_API_KEY."),
     "host": (str, "The URL of a `lampwright serve`. Its token is read from LAMPWRIGHT_TOKEN."),
-    "solver": (SolverName, "Default: lamp, or best-of-n on a server."),
+    "solver": (str, f"One of {', '.join(SOLVERS)}. Default: lamp, or best-of-n on a server."),
     "budget": (int, "The most full generations for one problem, the first included. Default: 3."),
     "reward": (str, "auto (default), self, rules, checker, model:ID, or oracle, which uses the answer key."),
     "check": (str, "FILE.py:FUNCTION, your own checker of (question, answer)."),
     "lamp_variant": (LampVariant, "Default: corrected."),
     "memory": (Path, "The memory database. Default: in your data folder, or LAMPWRIGHT_HOME."),
-    "memory_mode": (Mode, "Default: adaptive."),
+    "memory_mode": (str, "adaptive (default), off, empty, history, retrieval, cumulative or synthesis."),
     "freeze_memory": (bool, "Recall from the memory without writing to it."),
     "learn_from_key": (bool, "Tell the curator whether each answer matched the answer key."),
     "curator_model": (str, "The model that curates. Default: the one that solves."),

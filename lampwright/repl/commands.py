@@ -56,7 +56,7 @@ def execute(session: Session, line: str) -> None:
     return found.run(session, "".join(rest))
 
 
-def solve(session: Session, question: str, *, fresh: bool = False) -> None:
+def solve(session: Session, question: str, *, is_retry: bool = False) -> None:
     from lampwright.tasks.given import make_item
     from lampwright.views.result import result_view
     from lampwright.views.thinking import thinking
@@ -65,15 +65,14 @@ def solve(session: Session, question: str, *, fresh: bool = False) -> None:
     session.agent.refuse_unsolvable(item)
     agent = session.loaded_agent
     with thinking(err) as listener:
-        [attempt] = agent.solve([item], session.solved, listener=listener, fresh=fresh)
-    assert attempt.result is not None
-    session.solved, session.last = session.solved + 1, attempt
+        [recorded] = agent.solve([item], session.solved, listener=listener, is_retry=is_retry)
+    session.solved, session.last = session.solved + 1, recorded
     if session.as_json:
-        print_json(attempt.result.model_dump(mode="json"))
-    if attempt.error:
-        raise LampwrightError(attempt.error)
+        print_json(recorded.result.model_dump(mode="json"))
+    if recorded.result.error:
+        raise LampwrightError(recorded.result.error)
     if not session.as_json:
-        out.print(result_view(attempt.result), soft_wrap=True)
+        out.print(result_view(recorded.result), soft_wrap=True)
 
 
 def _say(session: Session, *content: object) -> None:
@@ -85,9 +84,11 @@ def _say(session: Session, *content: object) -> None:
 def _teach(session: Session, *, right: bool, answer: str | None = None) -> None:
     from lampwright.agent.teaching import teach
 
-    learned, withdrawn = teach(session.loaded_agent.tools, session.last, right=right, answer=answer)
+    session.last, withdrawn = teach(
+        session.loaded_agent.context({}), session.last, right=right, answer=answer
+    )
     lines = [f"Withdrew {', '.join(f'#{id_}' for id_ in withdrawn)}."] if withdrawn else []
-    lines += [f"Learned {entry.kind} #{entry.id}." for entry in learned]
+    lines += [f"Learned {entry.kind} #{entry.id}." for entry in session.last.learned]
     _say(session, " ".join(lines) or "Noted.")
 
 
@@ -109,11 +110,13 @@ def _answer(session: Session, answer: str) -> None:
     from lampwright.tasks.grading import same_answer
 
     last = session.last
-    stated = kind_of(last.problem).present(answer)
-    if last.checker and not (verdict := last.checker(last.problem, stated)).correct:
+    stated = kind_of(last.attempt.problem).present(answer)
+    if last.checker and not (verdict := last.checker(last.attempt.problem, stated)).correct:
         raise InputError(f"The checker rejects that answer. {verdict.reason}")
-    given = last.chosen.answer if last.chosen else None
-    _teach(session, right=given is not None and same_answer(last.problem, given, answer), answer=answer)
+    given = last.result.answer
+    _teach(
+        session, right=given is not None and same_answer(last.attempt.problem, given, answer), answer=answer
+    )
 
 
 @command("/note", "TEXT")
@@ -127,7 +130,7 @@ def _note(session: Session, text: str) -> None:
 @command("/retry")
 def _retry(session: Session, _: str) -> None:
     """Try the last problem again, another way."""
-    solve(session, session.last.problem.question, fresh=True)
+    solve(session, session.last.attempt.problem.question, is_retry=True)
 
 
 @command("/why")
@@ -135,7 +138,6 @@ def _why(session: Session, _: str) -> None:
     """Show every step behind the last answer."""
     from lampwright.views.result import trace_view
 
-    assert session.last.result is not None
     _say(session, trace_view(session.last.result))
 
 

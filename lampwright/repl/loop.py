@@ -49,5 +49,5 @@ def _refuse_bad_start(settings: Settings) -> None:
     """The checks that are quick enough to come before the prompt."""
     if settings.model and not settings.host:
         find_model(settings.model, settings.base_url, settings.device, notice)
-    if settings.memory_mode.uses_memory:
+    if settings.mode.uses_memory:
         Memory.open(settings.memory, read_only=True).close()

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import get_args
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
@@ -12,8 +11,8 @@ from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.patch_stdout import patch_stdout
 
 from lampwright.agent.backbones.catalogue import COUNTDOWN_TINY, CPU_DEFAULTS, GPU_DEFAULT
-from lampwright.agent.names import SolverName
-from lampwright.memory.recall import Mode
+from lampwright.agent.solvers import SOLVERS
+from lampwright.memory.modes import MODES
 from lampwright.memory.store import default_path
 from lampwright.repl.commands import COMMANDS
 from lampwright.repl.session import Session
@@ -21,8 +20,8 @@ from lampwright.terminal import harmless
 
 _CHOICES = {
     "/model": (COUNTDOWN_TINY, GPU_DEFAULT, *CPU_DEFAULTS),
-    "/solver": get_args(SolverName),
-    "/mode": tuple(mode.value for mode in Mode),
+    "/solver": tuple(SOLVERS),
+    "/mode": tuple(MODES),
 }
 
 

@@ -12,7 +12,7 @@ from lampwright.terminal import err, notice
 
 if TYPE_CHECKING:
     from lampwright.agent.agent import Agent
-    from lampwright.agent.wave import Attempt
+    from lampwright.agent.nodes.record import Recorded
 
 T = TypeVar("T")
 
@@ -21,7 +21,7 @@ class Session:
     def __init__(self, values: dict[str, Any], *, as_json: bool = False) -> None:
         self.values, self.as_json = values, as_json
         self.solved = 0
-        self._last: Attempt | None = None
+        self._last: Recorded | None = None
         self._backbones: dict[Any, Any] = {}
         self._opened = _in_background(lambda: self._open(values))
         self._loaded = _in_background(self._load)
@@ -54,14 +54,14 @@ class Session:
         return f"{loading}{settings.model} | {settings.solver} | memory {settings.memory_mode}"
 
     @property
-    def last(self) -> Attempt:
+    def last(self) -> Recorded:
         if self._last is None:
             raise InputError("There is no earlier problem. Type one first.")
         return self._last
 
     @last.setter
-    def last(self, attempt: Attempt) -> None:
-        self._last = attempt
+    def last(self, recorded: Recorded) -> None:
+        self._last = recorded
 
     def change(self, values: dict[str, Any]) -> None:
         """Switch to other settings. If they are refused, the old ones stay."""
@@ -77,11 +77,11 @@ class Session:
             self.agent.close()
 
     def _open(self, values: dict[str, Any]) -> Agent:
-        from lampwright.agent.opening import open_agent
+        from lampwright.agent.agent import Agent
         from lampwright.agent.settings import Settings
 
-        agent = open_agent(Settings.of(values), notice, backbones=self._backbones)
-        if agent.settings.memory_mode.uses_memory:
+        agent = Agent(Settings.of(values), notice, backbones=self._backbones)
+        if agent.settings.mode.uses_memory:
             _ = agent.memory  # Opened here, so that two threads never race to do it.
         return agent
 

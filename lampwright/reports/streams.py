@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from lampwright.agent.result import Result
-from lampwright.batch import SPEED_SETTINGS
 from lampwright.reports.manifest import MANIFEST, Manifest
-from lampwright.results_file import read_results, recorded_settings
+from lampwright.results_file import SPEED_SETTINGS, read_results, recorded_settings
 from lampwright.statistics import Summary
 from lampwright.tasks.errors import InputError
 
@@ -51,7 +50,8 @@ class Stream:
     @property
     def is_mixed(self) -> bool:
         """As when two files were joined."""
-        return any(self.differs_from(_settings(result)) for result in self.results)
+        others = (result for result in self.results if result.run.get("id") != self.results[0].run.get("id"))
+        return any(self.differs_from(_settings(result)) for result in others)
 
     def differs_from(self, settings: Mapping[str, Any]) -> set[str]:
         """The names of the settings that differ and can change an answer."""

@@ -12,14 +12,14 @@ from lampwright.server.chat import complete
 from lampwright.server.faults import refusal
 from lampwright.server.gate import HEALTH_ROUTE, Gate
 from lampwright.server.host import Host
-from lampwright.server.hosted_wave import Room
+from lampwright.server.hosted_wave import SharedBytes
 from lampwright.server.limits import Limits
 from lampwright.server.wave_socket import serve_wave
 
 
 def build_app(host: Host, token: str | None, limits: Limits) -> Gate:
     app = FastAPI(openapi_url=None)
-    gate, room = Gate(app, token, limits), Room(limits.held_bytes)
+    gate, shared_bytes = Gate(app, token, limits), SharedBytes(limits.held_bytes)
     name = host.greeting.model
     model = {"id": name, "object": "model", "created": int(time.time()), "owned_by": "lampwright"}
 
@@ -28,7 +28,7 @@ def build_app(host: Host, token: str | None, limits: Limits) -> Gate:
         state = {
             "status": "draining" if gate.is_draining else "ok",
             "queued": gate.admitted,
-            "held_bytes": room.used,
+            "held_bytes": shared_bytes.used,
             "jobs": host.scheduler.jobs,
             "batches": host.scheduler.batches,
         }
@@ -50,7 +50,7 @@ def build_app(host: Host, token: str | None, limits: Limits) -> Gate:
 
     @app.websocket(wire.ROUTE)
     async def wave(socket: WebSocket) -> None:
-        await serve_wave(socket, host, room, limits.idle_seconds)
+        await serve_wave(socket, host, shared_bytes, limits.idle_seconds)
 
     @app.exception_handler(HTTPException)
     async def no_route(request: Request, error: HTTPException) -> Response:

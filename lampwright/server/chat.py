@@ -84,7 +84,7 @@ class _Completion:
         host.agent.refuse_unsolvable(self._item)
         longest = host.longest_reply
         self._cap = min(request.max_completion_tokens or request.max_tokens or longest, longest)
-        if self._cap < longest and host.agent.card.only_task:
+        if self._cap < longest and not host.agent.card.follows_instructions:
             raise InputError(f"{request.model} always writes {longest} tokens, so allow at least that many.")
         self._head = {
             "id": f"chatcmpl-{uuid.uuid4().hex}",
@@ -142,10 +142,10 @@ class _Completion:
                 yield self._delta(reasoning_content=f"Candidate {event.candidate + 1}: {verdict}\n")
 
     async def _solve(self, listen: Callable[[Event], Any] | None) -> tuple[Result, str]:
-        attempt = await self._host.solve(self._item, self._cap, listen)
-        if attempt.result is None or attempt.chosen is None:
-            raise InputError(attempt.error)
-        return attempt.result, "stop" if attempt.chosen.finished else "length"
+        recorded = await self._host.solve(self._item, self._cap, listen)
+        if (chosen := recorded.attempt.chosen) is None:
+            raise InputError(recorded.result.error)
+        return recorded.result, "stop" if chosen.finished else "length"
 
     def _delta(self, **delta: str) -> str:
         return self._chunk(choices=[{"index": 0, "delta": delta, "finish_reason": None}])

@@ -4,18 +4,18 @@ import itertools
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from lampwright.agent.agent import Agent
-from lampwright.agent.backbones.base import Backbone, Generation, Judgement, Piece, Request, Watcher
+from lampwright.agent.backbones.base import Generation, Judgement, Piece, Request, Watcher
 from lampwright.agent.backbones.diffusion.backbone import DiffusionBackbone
-from lampwright.agent.backbones.loading import fetch, load_backbone
+from lampwright.agent.backbones.diffusion.schedule import resolve_schedule
 from lampwright.agent.events import Decoding, Event
-from lampwright.agent.names import PrecisionName
+from lampwright.agent.nodes.record import Recorded
 from lampwright.agent.remote.wire import Greeting
+from lampwright.agent.resolving import solver_of
 from lampwright.agent.settings import Settings
 from lampwright.agent.solvers.search import Plan, Search
-from lampwright.agent.wave import Attempt
 from lampwright.server.scheduler import Job, Scheduler, stop_if_abandoned
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.problem import Item
@@ -35,32 +35,25 @@ class _Question:
     listen: Callable[[Event], None] | None
 
 
-class _HostAgent(Agent):
-    def _load_backbone(self) -> Backbone:
-        # The sampler starts from the model's defaults, since each client brings its own settings for it.
-        return load_backbone(self.card, self.settings.but(diffusion={}), self.notify)
-
-
 class Host:
     def __init__(self, settings: Settings, notify: Callable[[str], None]) -> None:
         if settings.host or settings.ray:
             raise InputError("A host runs its own model, so it takes neither --host nor --ray.")
         if settings.uses_key:
             raise InputError("Requests have no answer key, which --reward oracle and --learn-from-key need.")
-        self.agent = _HostAgent(settings, notify)
-        self._tools = self.agent.tools
-        self.backbone, card = self._tools.backbone, self.agent.card
-        self.longest_reply = self._tools.settings.max_tokens or 0
+        self.agent = Agent(settings, notify)
+        self.agent.load()
+        self.backbone, card = self.agent.models.backbone, self.agent.card
+        self.longest_reply = self.agent.resolved.search.max_tokens
         self.greeting = Greeting(
             model=card.name,
             kind=card.kind,
             revision=card.revision,
             config=dict(card.config),
-            precision=self._precision(),
+            precision=self.agent.models.precision,
             context=self.backbone.context,
-            has_gradients=settings.solver == "nabla",
+            has_gradients=solver_of(self.agent.settings).needs == "gradients",
         )
-        self._own_schedule = self.backbone.schedule if isinstance(self.backbone, DiffusionBackbone) else None
         self.solved = 0
         self._is_stale = False
         self.scheduler = Scheduler()
@@ -85,7 +78,7 @@ class Host:
     async def adapt(self, search: Search, budget: int) -> Plan:
         return await self.scheduler.batched(self._adapt, search, budget, most=1)
 
-    async def solve(self, item: Item, max_tokens: int, listen: Callable[[Event], None] | None) -> Attempt:
+    async def solve(self, item: Item, max_tokens: int, listen: Callable[[Event], None] | None) -> Recorded:
         """The whole solver with the host's memory, in a wave with the other questions that are waiting."""
         size = self.agent.settings.batch_size
         return await self.scheduler.batched(self._solve, _Question(item, listen), max_tokens, most=size)
@@ -111,7 +104,7 @@ class Host:
     def _adapt(self, jobs: Sequence[Job[Search]], budget: int) -> list[Plan]:
         return [job.given.adapt(budget) for job in jobs]
 
-    def _solve(self, jobs: Sequence[Job[_Question]], max_tokens: int) -> list[Attempt]:
+    def _solve(self, jobs: Sequence[Job[_Question]], max_tokens: int) -> list[Recorded]:
         asked = {str(number): job.given for number, job in enumerate(jobs, self.solved + 1)}
 
         def listen(problem: str, event: Event) -> None:
@@ -121,26 +114,17 @@ class Host:
                 listener(event)
 
         self._prepare(self.agent.settings.diffusion)
-        self.agent.tools = replace(self._tools, settings=self._tools.settings.but(max_tokens=max_tokens))
         items = [Item(replace(question.item.problem, id=number)) for number, question in asked.items()]
-        attempts = self.agent.solve(items, self.solved, listener=listen)
+        records = self.agent.solve(items, self.solved, listener=listen, max_tokens=max_tokens)
         self.solved += len(items)
-        return attempts
+        return records
 
     def _prepare(self, diffusion: Mapping[str, Any]) -> None:
         if self._is_stale:
             self._is_stale = False
             self.backbone.forget()
-        if self._own_schedule is not None:
-            cast(DiffusionBackbone, self.backbone).schedule = self._own_schedule.model_copy(update=diffusion)
-
-    def _precision(self) -> PrecisionName:
-        """What `auto` came to, if that is certain. A CPU's int8 may have failed its check on loading."""
-        settings, card = self.agent.settings, self.agent.card
-        if settings.precision != "auto" or card.kind == "server":
-            return settings.precision
-        _, precision = fetch(card, settings, self.agent.notify)
-        return "auto" if precision.is_cpu_int8 else cast(PrecisionName, precision.name)
+        if isinstance(self.backbone, DiffusionBackbone):
+            self.backbone.schedule = resolve_schedule(self.agent.card, diffusion)
 
 
 def _split(rows: Sequence[T], sizes: Sequence[int]) -> list[list[T]]:

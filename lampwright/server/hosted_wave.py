@@ -2,17 +2,18 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TypeVar, cast
 
 from lampwright.agent.backbones.base import Generation, Request, Watcher
 from lampwright.agent.events import Adapted
 from lampwright.agent.remote import wire
 from lampwright.agent.settings import Settings
-from lampwright.agent.solvers.registry import start_search
+from lampwright.agent.solvers import SOLVERS
 from lampwright.agent.solvers.search import Candidate, Plan, Search
 from lampwright.server.host import Host
 from lampwright.tasks.errors import InputError, LampwrightError
+from lampwright.tasks.problem import Verdict
 
 T = TypeVar("T")
 
@@ -22,30 +23,24 @@ _TOKEN_BYTES = 100
 
 
 @dataclass
-class Room:
-    """The bytes that all waves share."""
+class SharedBytes:
+    """How much all waves together may keep on the host, and how much they do."""
 
     size: int
     used: int = 0
 
 
-@dataclass
-class _Seat:
-    search: Search
-    candidates: dict[int, Candidate] = field(default_factory=dict)
-
-
 class HostedWave:
-    def __init__(self, host: Host, room: Room) -> None:
-        self._host, self._room, self._held = host, room, 0
+    def __init__(self, host: Host, shared_bytes: SharedBytes) -> None:
+        self._host, self._bytes, self._held = host, shared_bytes, 0
         self._generations: list[Generation] = []
         self._requests: list[Request] = []
-        self._seats: list[_Seat] = []
+        self._searches: list[Search] = []
         host.begin_wave()
 
     def close(self) -> None:
-        self._room.used -= self._held
-        self._held, self._generations, self._requests, self._seats = 0, [], [], []
+        self._bytes.used -= self._held
+        self._held, self._generations, self._requests, self._searches = 0, [], [], []
 
     async def answer(self, call: wire.Call, watch: Watcher) -> wire.Reply:
         """Only what needs the network waits for its thread. The rest would idle behind others' batches."""
@@ -62,7 +57,7 @@ class HostedWave:
             case wire.Review():
                 return self._review(call)
             case wire.Adapt():
-                search = _kept(self._seats, call.search).search
+                search = _kept(self._searches, call.search)
                 return self._planned(call.search, await self._host.adapt(search, call.budget))
 
     async def _generate(self, call: wire.Generate, watch: Watcher | None) -> wire.Generated:
@@ -78,32 +73,34 @@ class HostedWave:
         )
 
     def _start(self, call: wire.Start) -> wire.Planned:
-        greeting = self._host.greeting
-        if greeting.kind == "server" or (call.settings.solver == "nabla" and not greeting.has_gradients):
-            raise InputError(f"This host cannot run --solver {call.settings.solver}.")
-        settings, greedy = Settings.of(call.settings.model_dump()), self._request(call.greedy)
+        greeting, settings, solver = self._host.greeting, call.settings, SOLVERS.get(call.settings.solver)
+        if (
+            not solver
+            or greeting.kind == "server"
+            or (solver.needs == "gradients" and not greeting.has_gradients)
+        ):
+            raise InputError(f"This host cannot run --solver {settings.solver}.")
+        if settings.budget > wire.MOST_ROWS:
+            raise InputError(f"On a host, the budget is at most {wire.MOST_ROWS:,}.")
+        greedy = self._request(call.greedy)
         self._hold(len(call.problem.question) + sum(len(message.content) for message in greedy.messages))
-        search = start_search(self._host.backbone, None, call.problem, greedy, settings)
-        self._seats.append(_Seat(search))
-        return self._planned(len(self._seats) - 1, Plan(search.first()))
+        search = solver.load().start(call.problem, greedy, settings, self._host.backbone, None)
+        self._searches.append(search)
+        return self._planned(len(self._searches) - 1, Plan(search.first()))
 
     def _review(self, call: wire.Review) -> wire.Reviewed:
-        seat = _kept(self._seats, call.search)
-        candidates = [self._candidate(seat, standing) for standing in call.candidates]
-        if call.scored is not None:
-            seat.search.observe([_kept(candidates, number) for number in call.scored])
-        is_settled = seat.search.is_settled(candidates)
-        return wire.Reviewed(is_settled=is_settled, choice=seat.search.choose(candidates).number)
-
-    def _candidate(self, seat: _Seat, standing: wire.Standing) -> Candidate:
-        """Updated in place, since a search holds on to candidates and reads their newest rewards."""
-        if standing.number not in seat.candidates:
-            self._hold(len(standing.reply))
-        candidate = seat.candidates.setdefault(standing.number, Candidate(standing.number, standing.reply))
-        vars(candidate).update(
-            standing, reply=candidate.reply, generation=self._generation(standing.generation)
+        search = _kept(self._searches, call.search)
+        candidates = [self._candidate(each) for each in call.candidates]
+        self._hold(sum(len(candidate.reply) for candidate in candidates if candidate.number in call.scored))
+        search.observe([_kept(candidates, number) for number in call.scored], candidates)
+        return wire.Reviewed(
+            is_settled=search.is_settled(candidates), choice=search.choose(candidates).number
         )
-        return candidate
+
+    def _candidate(self, scored: wire.ScoredCandidate) -> Candidate:
+        verdict = Verdict(scored.answer, None, "") if scored.checked else None
+        fields = scored.model_dump(exclude={"generation", "checked"})
+        return Candidate(**fields, generation=self._generation(scored.generation), verdict=verdict)
 
     def _request(self, asked: wire.Prompted) -> Request:
         if asked.max_tokens > (context := self._host.backbone.context):
@@ -132,12 +129,12 @@ class HostedWave:
 
     def _hold(self, size: int) -> None:
         size += _OBJECT_BYTES
-        if self._room.used + size > self._room.size:
+        if self._bytes.used + size > self._bytes.size:
             raise LampwrightError(
-                f"The host keeps at most {self._room.size:,} bytes for all waves, and they are in use. "
+                f"The host keeps at most {self._bytes.size:,} bytes for all waves, and they are in use. "
                 "Lower --batch-size or --budget, or try again later."
             )
-        self._room.used += size
+        self._bytes.used += size
         self._held += size
 
 

@@ -10,15 +10,15 @@ from lampwright.agent.backbones.base import Piece
 from lampwright.agent.remote import wire
 from lampwright.server.faults import explain
 from lampwright.server.host import Host
-from lampwright.server.hosted_wave import HostedWave, Room
+from lampwright.server.hosted_wave import HostedWave, SharedBytes
 from lampwright.tasks.errors import InputError, LampwrightError
 
 _FRAME_SECONDS = 1 / 30
 
 
-async def serve_wave(socket: WebSocket, host: Host, room: Room, idle_seconds: float) -> None:
+async def serve_wave(socket: WebSocket, host: Host, shared_bytes: SharedBytes, idle_seconds: float) -> None:
     await socket.accept()
-    with closing(HostedWave(host, room)) as wave, suppress(WebSocketDisconnect):
+    with closing(HostedWave(host, shared_bytes)) as wave, suppress(WebSocketDisconnect):
         await socket.send_text(host.greeting.model_dump_json())
         # The next message is always being waited for, which is how a departure is noticed during a call.
         incoming = asyncio.create_task(_receive(socket))

@@ -56,7 +56,7 @@ class _Thinking:
             case Scored():
                 self._edited, self._spinner.text = set(), Text("Thinking")
         if isinstance(event, Adapted | Executed | Scored | Stepped):
-            for line in describe(event.trace() or {}):
+            for line in describe(event.trace()):
                 self._console.print(line)
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:

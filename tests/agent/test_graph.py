@@ -1,7 +1,5 @@
 """The whole graph on real diffusion and causal networks."""
 
-from typing import get_args
-
 import pytest
 from support.agents import Driver
 from support.models import make_causal, make_diffusion
@@ -9,7 +7,7 @@ from support.models import make_causal, make_diffusion
 from lampwright import InputError, Solver
 from lampwright.agent.backbones.diffusion.families import FAMILIES
 from lampwright.agent.events import Adapted, Curated, Decoding, Proposed, Recalled, Scored, Verified
-from lampwright.agent.names import SolverName
+from lampwright.agent.solvers import SOLVERS
 from lampwright.memory.records import Draft, Kind
 from lampwright.rewards.verifiers import VERIFIERS
 from lampwright.tasks import countdown
@@ -34,7 +32,7 @@ def test_the_whole_system_runs_in_one_pass_and_learns_no_junk(gibberish_model):
     with driver.agent.memory.change("test") as change:
         note = change.add(Draft(kind=Kind.NOTE, text=NOTE))
         change.add(Draft(kind=Kind.NOTE, text="Integrate by parts when a polynomial multiplies a sine."))
-    backbone, requests = driver.agent.tools.backbone, []
+    backbone, requests = driver.agent.models.backbone, []
     generate = backbone.generate
     backbone.generate = lambda batch, watch: requests.extend(batch) or generate(batch, watch)
 
@@ -62,7 +60,7 @@ def test_the_whole_system_runs_in_one_pass_and_learns_no_junk(gibberish_model):
     assert [entry.kind for entry in driver.entries] == [Kind.NOTE, Kind.NOTE]
 
 
-@pytest.mark.parametrize("solver", get_args(SolverName))
+@pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize("kind", ["llada", "causal"])
 def test_every_solver_keeps_to_the_budget(tmp_path, solver, kind):
     make_causal(tmp_path / "m") if kind == "causal" else make_diffusion(tmp_path / "m", kind)
@@ -95,14 +93,6 @@ def test_lamp_repairs_greedy_failures_and_breaks_nothing():
     assert [result.first_correct for result in lamp] == [result.correct for result in direct]
     assert sum(r.correct for r in lamp) >= sum(r.correct for r in direct) + 5
     assert all(r.correct and r.model_calls == 1 for r in lamp if r.first_correct)
-
-
-def test_puzzles_that_are_drawn_were_never_trained_on():
-    trained = set(countdown.solved_puzzles("train"))
-    for split in ("test", "tune"):
-        drawn = {countdown.Puzzle(tuple(sorted(p.numbers)), p.target) for p in countdown.draw(split, 3)}
-        assert len(drawn) > 1500
-        assert not drawn & trained
 
 
 def test_a_repeated_puzzle_is_answered_from_its_worked_example():

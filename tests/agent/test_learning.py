@@ -9,7 +9,6 @@ from support.fake_server import FakeServer, Reply
 
 from lampwright import InputError, Solver
 from lampwright.agent.events import Executed, Recalled
-from lampwright.agent.teaching import teach
 from lampwright.memory.exchange import export_memory, import_memory
 from lampwright.memory.records import Draft, Evidence, Kind
 
@@ -162,9 +161,9 @@ def test_a_large_memory_always_fits_a_small_context_and_loses_nothing(mode):
         )
         for _ in range(2):
             assert driver.solve(APPLES).answer == "7"
-        [recalled], tools = driver.seen(Recalled), driver.agent.tools
+        [recalled], agent = driver.seen(Recalled), driver.agent
         assert recalled.entries
-        assert tools.backbone.count_tokens(recalled.prompt) + tools.settings.max_tokens <= 2048
+        assert agent.models.backbone.count_tokens(recalled.prompt) + agent.resolved.search.max_tokens <= 2048
         assert len(texts(driver, Kind.STRATEGY)) == 500
 
 
@@ -325,7 +324,7 @@ def test_a_word_problem_skill_is_trusted_only_after_three_confirmations():
 def test_a_correction_withdraws_what_the_wrong_answer_taught():
     with served(Script(r"\boxed{8}", curate=f"STRATEGY: {LESSON}")) as driver:
         taught = driver.solve(APPLES).learned
-        learned, withdrawn = teach(driver.agent.tools, driver.attempt, right=False, answer="7")
+        learned, withdrawn = driver.teach(right=False, answer="7")
         assert sorted(withdrawn) == taught
         assert driver.entries == learned
         assert list(driver.agent.memory.episodes()) == []
@@ -338,25 +337,25 @@ def test_a_correction_withdraws_what_the_wrong_answer_taught():
         )
         assert driver.solve(PEARS).recalled == []
         driver.solve(APPLES)
-        teach(driver.agent.tools, driver.attempt, right=False)
+        driver.teach(right=False)
         assert [e.kind for e in driver.entries if e.cue == APPLES] == [Kind.PITFALL]
 
 
 def test_a_confirmation_keeps_the_lessons_and_can_be_taken_back():
     with served(Script(SEVEN, curate=f"STRATEGY: {LESSON}")) as driver:
         driver.solve(APPLES)
-        teach(driver.agent.tools, driver.attempt, right=True)
+        driver.teach(right=True)
         assert {(e.kind, e.evidence) for e in driver.entries} == {
             (Kind.EXAMPLE, Evidence.USER),
             (Kind.STRATEGY, Evidence.AGREEMENT),
         }
         driver.agent.memory.undo_last()
-        teach(driver.agent.tools, driver.attempt, right=False)
+        driver.teach(right=False)
         assert [entry.kind for entry in driver.entries] == [Kind.PITFALL]
     frozen = Driver(model="countdown-tiny", freeze_memory=True)
     frozen.solve("Make 6 from 1 2 3")
     with pytest.raises(InputError, match="off or frozen"):
-        teach(frozen.agent.tools, frozen.attempt, right=True)
+        frozen.teach(right=True)
 
 
 @pytest.mark.slow

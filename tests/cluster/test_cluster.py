@@ -8,16 +8,19 @@ import socket
 import subprocess
 import sys
 import time
+import tomllib
 from contextlib import closing, suppress
+from pathlib import Path
 
 import psutil
 import pytest
 
 from lampwright import Solver
+from lampwright.agent.agent import Agent
 from lampwright.agent.cluster.backbone import chunked
+from lampwright.agent.cluster.private_ray import TESTED_RAY, refuse_untested
 from lampwright.agent.cluster.worker import Worker
 from lampwright.agent.events import Scored
-from lampwright.agent.opening import open_agent
 from lampwright.agent.settings import Settings
 from lampwright.batch import run_batch
 from lampwright.tasks import countdown
@@ -26,6 +29,7 @@ from lampwright.tasks.given import make_item
 
 pytest.importorskip("ray")
 
+PYPROJECT = Path(__file__).parents[2] / "pyproject.toml"
 TINY = {"model": "countdown-tiny", "device": "cpu", "batch_size": 16}
 QUESTIONS = [puzzle.question for puzzle in countdown.draw("test", 0)[:48]]
 
@@ -35,7 +39,7 @@ def items(questions, target=None):
 
 
 def agent_for(notify=print, **settings):
-    return closing(open_agent(Settings.of(TINY | {"memory_mode": "off"} | settings), notify))
+    return closing(Agent(Settings.of(TINY | {"memory_mode": "off"} | settings), notify))
 
 
 def comparable(results):
@@ -97,6 +101,13 @@ def test_a_missing_extra_is_named(monkeypatch):
         Solver(**TINY, ray="local")
 
 
+def test_only_the_tested_ray_is_allowed():
+    [requirement] = tomllib.loads(PYPROJECT.read_text())["project"]["optional-dependencies"]["ray"]
+    assert requirement == f"ray=={TESTED_RAY}*"
+    with pytest.raises(InputError, match=r"not 2\.610\.0"):
+        refuse_untested("2.610.0")
+
+
 @pytest.mark.slow
 def test_neither_the_number_of_workers_nor_a_death_changes_results(tmp_path, monkeypatch, capsys):
     stream = items(QUESTIONS[:32] + QUESTIONS[:16], target="987654321")  # The last wave meets the memory.
@@ -108,18 +119,18 @@ def test_neither_the_number_of_workers_nor_a_death_changes_results(tmp_path, mon
 
     notices, sent = [], []
     with agent_for(notices.append, **learning, workers=2, memory=tmp_path / "two.db") as agent:
-        eventually(lambda: agent.pool and len(workers()) == 2)
-        send = agent.pool.map
+        eventually(lambda: agent.models and len(workers()) == 2)
+        send = agent.backend.pool.map
 
         def killing(method, chunks, *shared):
-            if method is Worker.solve:
+            if method is Worker.search:
                 sent.extend(chunks)
                 if len(sent) == 16:  # The second wave is about to be handed to workers that are dead.
                     for worker in workers():
                         worker.kill()
             return send(method, chunks, *shared)
 
-        monkeypatch.setattr(agent.pool, "map", killing)
+        monkeypatch.setattr(agent.backend.pool, "map", killing)
         assert comparable(run_batch(agent, stream, None)) == comparable(alone)
     assert any("A worker died" in notice for notice in notices)
     assert capsys.readouterr().out == ""
@@ -131,14 +142,15 @@ def test_neither_the_number_of_workers_nor_a_death_changes_results(tmp_path, mon
 def test_a_private_cluster_equals_a_local_run():
     settings, stream, events = {"reward": "oracle", "concurrency": 1}, items(QUESTIONS[:16], target="1+1"), []
     with agent_for(**settings, ray="local") as agent:
-        attempts = agent.solve(stream, listener=lambda _, event: events.append(event))
+        records = agent.solve(stream, listener=lambda _, event: events.append(event))
         cluster = psutil.Process().children(recursive=True)
         ends = [each.laddr.ip for process in cluster if title(process) for each in process.net_connections()]
         assert not any("dashboard.py" in title(process) for process in cluster)
     with agent_for(**settings) as agent:
-        assert comparable(attempt.result for attempt in attempts) == but_for_rounding(
+        assert comparable(each.result for each in records) == but_for_rounding(
             comparable(agent.results(stream))
         )
+    attempts = [each.attempt for each in records]
     assert all(c.generation.latents is None for attempt in attempts for c in attempt.candidates)
     assert sum(isinstance(event, Scored) for event in events) == sum(len(a.candidates) for a in attempts)
     assert ends

@@ -9,8 +9,8 @@ import pytest
 from websockets.sync.client import connect
 
 from lampwright import Solver
+from lampwright.agent.agent import Agent
 from lampwright.agent.events import Adapted, Decoding
-from lampwright.agent.opening import open_agent
 from lampwright.agent.remote import wire
 from lampwright.agent.settings import Settings
 from lampwright.server.limits import Limits
@@ -59,9 +59,7 @@ def test_a_causal_model_and_its_verifiers_equal_a_local_run(serve, solver):
 def test_events_reach_the_listener(served, puzzles):
     def follow(**settings):
         events = []
-        with closing(
-            open_agent(Settings(model="countdown-tiny", memory_mode="off", **settings), print)
-        ) as agent:
+        with closing(Agent(Settings(model="countdown-tiny", memory_mode="off", **settings), print)) as agent:
             items = [make_item(*numbered) for numbered in enumerate(puzzles)]
             agent.solve(items, listener=lambda *event: events.append(event))
         last_frames = {
@@ -145,7 +143,7 @@ def request(question, **changes):
 
 
 def start(**settings):
-    allowed = wire.SearchSettings.of(Settings(solver="lamp")).model_dump()
+    allowed = {"solver": "lamp", "temperature": 1, "max_tokens": 8, "run_code": False, "invite_code": False}
     problem = {"id": "1", "question": "1+1", "task": "math"}
     return {"call": "start", "problem": problem, "greedy": request("1+1"), "settings": allowed | settings}
 
@@ -208,5 +206,5 @@ def test_a_client_waits_for_a_full_queue(serve):
     with wave_socket(served) as other:
         other.recv()
         settings = Settings(model="countdown-tiny", host=served.url, memory_mode="off")
-        open_agent(settings, lambda notice: (notices.append(notice), other.close())).close()
+        Agent(settings, lambda notice: (notices.append(notice), other.close())).close()
     assert "is busy" in notices[0]

@@ -11,7 +11,7 @@ import openai
 import pytest
 
 from lampwright import Solver
-from lampwright.agent.opening import open_agent
+from lampwright.agent.agent import Agent
 from lampwright.agent.settings import Settings
 from lampwright.server.limits import Limits
 from lampwright.server.running import run_host
@@ -68,7 +68,7 @@ def test_the_command_drains_on_sigterm(puzzles):
         try:
             [url] = re.findall(r"http://127.0.0.1:\d+", host.stderr.readline())
             once = [signal.SIGTERM]
-            with closing(open_agent(Settings(host=url, memory_mode="off"), print)) as agent:
+            with closing(Agent(Settings(host=url, memory_mode="off"), print)) as agent:
                 items = [make_item(*numbered) for numbered in enumerate(puzzles)]
                 results = agent.results(items, listener=lambda *_: once and host.send_signal(once.pop()))
             assert [result.error for result in results] == [None] * 12

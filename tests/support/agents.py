@@ -6,6 +6,7 @@ from support.fake_server import FakeServer
 
 from lampwright.agent.agent import Agent
 from lampwright.agent.settings import Settings
+from lampwright.agent.teaching import teach
 from lampwright.tasks.given import make_item
 
 
@@ -20,9 +21,14 @@ class Driver:
     def solve(self, question, target=None):
         self.events.clear()
         item = make_item(self.solved, question, target)
-        [self.attempt] = self.agent.solve([item], self.solved, listener=lambda _, e: self.events.append(e))
+        [self.last] = self.agent.solve([item], self.solved, listener=lambda _, e: self.events.append(e))
         self.solved += 1
-        return self.attempt.result
+        self.attempt = self.last.attempt
+        return self.last.result
+
+    def teach(self, **verdict):
+        self.last, withdrawn = teach(self.agent.context({}), self.last, **verdict)
+        return self.last.learned, withdrawn
 
     def seen(self, kind):
         return [event for event in self.events if isinstance(event, kind)]

@@ -103,7 +103,10 @@ def load(folder, **settings):
     from lampwright.agent.backbones.loading import load_backbone
     from lampwright.agent.settings import Settings
 
-    notify = settings.pop("notify", lambda message: None)
+    notify, gradients = settings.pop("notify", lambda message: None), settings.get("solver") == "nabla"
     return load_backbone(
-        find_model(str(folder), None, "cpu", notify), Settings(device="cpu", **settings), notify
+        find_model(str(folder), None, "cpu", notify),
+        Settings(device="cpu", **settings),
+        notify,
+        gradients=gradients,
     )

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from lampwright.agent.caller import current_caller
 from lampwright.tasks.errors import LampwrightError
 
 T = TypeVar("T")
@@ -35,6 +36,8 @@ class Background:
                 raise LampwrightError(_CLOSED)
             future = asyncio.run_coroutine_threadsafe(work, self._loop)
         future.add_done_callback(lambda _: callbacks.put(None))
+        if caller := current_caller.get(None):  # A node's thread sees no Ctrl-C of its own.
+            caller.stopped.add_done_callback(lambda _: future.cancel())
         try:
             while callback := callbacks.get():
                 callback()

@@ -13,7 +13,7 @@ IMPOSSIBLE = "Make 97 from 2 4 6"
 
 def trace(**settings):
     driver = Driver(model="countdown-tiny", memory_mode="off", **settings)
-    requests, backbone = [], driver.agent.tools.backbone
+    requests, backbone = [], driver.agent.models.backbone
     generate = backbone.generate
     backbone.generate = lambda batch, watch: requests.append(batch) or generate(batch, watch)
     driver.result = driver.solve(IMPOSSIBLE)
@@ -58,7 +58,7 @@ def test_rounds_start_at_the_least_confident_token_never_repeat_and_move_on():
     assert len(set(edits)) == len(edits) == 8
     assert len({edit[:2] for edit in edits}) > 2
     first = driver.attempt.candidates[0].generation
-    confidence = driver.agent.tools.backbone.logits(first.latents.clone()).softmax(-1).amax(-1)
+    confidence = driver.agent.models.backbone.logits(first.latents.clone()).softmax(-1).amax(-1)
     assert rounds[0].edits[0].position == confidence.argmin()
     assert all(edit.confidence >= 0.6 for event in rounds for edit in event.edits if edit.gate)
     assert driver.result.reply == driver.seen(Proposed)[0].text  # Nothing scored better than the first.
@@ -119,4 +119,4 @@ def test_the_appendix_preset():
     driver, requests = trace(lamp={"variant": "appendix-d"})
     assert {batch[0].temperature for batch in requests} == {1.0}
     assert requests[0][0].max_tokens == 12
-    assert driver.agent.tools.backbone.schedule.steps == 10
+    assert driver.agent.models.backbone.schedule.steps == 10

@@ -22,7 +22,8 @@ def started(backbone, reward, **options):
     settings = Settings(temperature=0.001, nabla=options)
     search = Nabla(Problem("1", "?", "math"), GREEDY, settings, backbone, reward)
     [generation] = backbone.generate(search.first())
-    search.observe([Candidate(0, generation.text, generation=generation, reward=0.5)])
+    first = [Candidate(0, generation.text, generation=generation, reward=0.5)]
+    search.observe(first, first)
     return search, generation
 
 
@@ -67,7 +68,8 @@ def test_it_flips_the_token_that_a_known_reward_prefers_and_only_with_a_learning
 def test_only_a_strictly_better_rollout_is_accepted(backbone, reward, is_accepted):
     search, _ = started(backbone, liking(runner_up(backbone, 2), 2), rate=0.5, likelihood_weight=0)
     [generation] = backbone.generate(search.adapt(1).requests)
-    search.observe([Candidate(1, generation.text, generation=generation, reward=reward)])
+    second = Candidate(1, generation.text, generation=generation, reward=reward)
+    search.observe([second], [search._current, second])
     assert search._current.number == is_accepted
 
 

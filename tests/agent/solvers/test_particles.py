@@ -30,7 +30,7 @@ def run(kind, count, **options):
             [step] = random.Random(request.seed).choices(*zip(*NEXT[text[-1:]].items(), strict=True))
             generation = Generation(text + step, "end" if step == "." or len(text) == 2 else "step", Cost())
             scored.append(Candidate(0, generation.text, generation=generation, reward=STEP_SCORE[step]))
-        search.observe(scored)
+        search.observe(scored, [])
         if not any(candidate.is_partial for candidate in scored):
             return search, events
         plan = search.adapt(0)

@@ -1,0 +1,62 @@
+"""Where the models run. This file has the local backend; `remote` and `cluster` have the other two."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from lampwright.agent.backbones.base import Backbone
+from lampwright.agent.backbones.catalogue import ModelCard, find_model
+from lampwright.agent.backbones.loading import load_backbone, load_model
+from lampwright.agent.context import Models
+from lampwright.agent.resolving import solver_of
+from lampwright.agent.reward_models import load_reward_model
+from lampwright.agent.settings import ModelSettings, Settings
+
+Notify = Callable[[str], None]
+Backbones = dict[str, tuple[Backbone, str]]
+"""The backbone that was loaded last. Agents that are given the same one load the same weights only once."""
+
+
+class Cards(NamedTuple):
+    policy: ModelCard
+    curator: ModelCard
+    reward: ModelCard | None
+
+
+class Backend(Protocol):
+    def find_model(self, settings: Settings) -> tuple[Settings, ModelCard]:
+        """The model, and the settings with whatever this backend has already decided. Loads nothing."""
+
+    def load(self, settings: Settings, cards: Cards) -> Models: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass
+class LocalBackend:
+    notify: Notify
+    backbones: Backbones = field(default_factory=dict)
+
+    def find_model(self, settings: Settings) -> tuple[Settings, ModelCard]:
+        return settings, find_model(settings.model, settings.base_url, settings.device, self.notify)
+
+    def load(self, settings: Settings, cards: Cards) -> Models:
+        loading, gradients = settings.part(ModelSettings), solver_of(settings).needs == "gradients"
+        if (key := repr((cards.policy, loading, gradients))) not in self.backbones:
+            self.backbones.clear()
+            self.backbones[key] = load_model(cards.policy, loading, self.notify, gradients=gradients)
+        return models_around(*self.backbones[key], settings, cards, self.notify)
+
+    def close(self) -> None:
+        """The weights stay loaded for any agent that shares them."""
+
+
+def models_around(
+    backbone: Backbone, precision: str, settings: Settings, cards: Cards, notify: Notify
+) -> Models:
+    """The backbone, with any separate curator and reward model loaded into this process."""
+    curator = backbone
+    if cards.curator != cards.policy:
+        curator = load_backbone(cards.curator, settings.but(diffusion={}, context=None), notify)
+    reward_model = load_reward_model(cards.reward, settings, notify) if cards.reward else None
+    return Models(backbone, curator, precision, reward_model)

@@ -1,0 +1,62 @@
+"""The backend behind `--ray`. Workers search, while this process recalls, learns and records in order."""
+
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from lampwright.agent.backbones.catalogue import ModelCard, find_model
+from lampwright.agent.backend import Cards, Notify
+from lampwright.agent.cluster.backbone import PooledBackbone, chunked
+from lampwright.agent.cluster.joining import join
+from lampwright.agent.cluster.private_ray import refuse_untested
+from lampwright.agent.cluster.worker import Worker
+from lampwright.agent.context import Context, Models
+from lampwright.agent.settings import Settings
+from lampwright.agent.state import State, active, updated
+from lampwright.tasks.errors import InputError
+from lampwright.tasks.problem import Item
+
+if TYPE_CHECKING:
+    from lampwright.agent.cluster.pool import Pool
+
+
+class RayBackend:
+    def __init__(self, settings: Settings, notify: Notify) -> None:
+        if find_spec("ray") is None:
+            raise InputError("--ray needs Ray. In the checkout: pip install '.[ray]'")
+        refuse_untested(version("ray"))
+        if settings.device not in ("auto", "cpu", "cuda"):
+            raise InputError("Ray gives each worker its GPU, so with --ray the device is auto, cpu or cuda.")
+        self._notify = notify
+        self.pool: Pool | None = None
+
+    def find_model(self, settings: Settings) -> tuple[Settings, ModelCard]:
+        return settings, find_model(settings.model, settings.base_url, settings.device, self._notify)
+
+    def load(self, settings: Settings, cards: Cards) -> Models:
+        placement = join(settings)
+        from lampwright.agent.cluster.pool import Pool  # Only now, since Ray reads its settings on import.
+
+        size = settings.batch_size
+        if (chunks := len(chunked(range(size), settings))) < placement.workers:
+            self._notify(f"--batch-size {size} gives work to only {chunks} of {placement.workers} workers.")
+        of_workers = settings.but(ray=None, workers=None, memory_mode="off", learn_from_key=False)
+        self.pool = pool = Pool(of_workers, placement, self._notify)
+
+        def run_search(state: State, context: Context) -> State:
+            lends_key = settings.reward == "oracle"
+            work = [
+                (attempt, context.examiners[attempt.position].item if lends_key else Item(attempt.problem))
+                for attempt in active(state)
+            ]
+            return updated(pool.map(Worker.search, chunked(work, settings)))
+
+        backbone, curator = (
+            PooledBackbone(pool, "backbone", settings),
+            PooledBackbone(pool, "curator", settings),
+        )
+        return Models(backbone, curator, pool.loaded.precision, run_search=run_search)
+
+    def close(self) -> None:
+        if self.pool:
+            self.pool.close()

@@ -1,0 +1,100 @@
+"""Grade each finished attempt, and store its result together with what it taught."""
+
+import time
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass
+
+from langgraph.config import get_stream_writer
+
+from lampwright.agent.context import Context
+from lampwright.agent.events import Curated, Event
+from lampwright.agent.result import Result
+from lampwright.agent.state import Attempt, State
+from lampwright.memory.learning import Lesson
+from lampwright.memory.records import Entry, Evidence
+from lampwright.tasks.errors import ProblemError
+from lampwright.tasks.problem import Checker
+
+
+@dataclass(frozen=True)
+class Recorded(Event):
+    """A problem's last event. A result holds the answer key, so it is streamed and never put in the state."""
+
+    result: Result
+    attempt: Attempt
+    checker: Checker | None
+    lesson: Lesson | None
+    learned: list[Entry]
+    change: int | None
+    """The change to the memory that a user's verdict would replace."""
+
+
+def record(state: State, context: Context) -> State:
+    """The whole wave commits at once, in input order, so a kill leaves all of it or none."""
+    memory, run = context.memory if context.settings.memory.learns else None, context.provenance["id"]
+    graded = [_graded(attempt, context) for attempt in state["attempts"].values()]
+    events: list[tuple[str, Event]] = []
+    with memory.transaction() if memory else nullcontext():
+        for attempt, first_correct, correct in graded:
+            lesson, learned, change_id = state["lessons"].get(attempt.position), list[Entry](), None
+            if memory and lesson:
+                with memory.change(f"problem {attempt.problem.id}", run) as change:
+                    learned, retired = lesson.write(memory, change)
+                change_id = change.id if lesson.episode else None
+                attempt = attempt.logging(Curated(tuple(learned), tuple(retired), lesson.note))
+                events.append((attempt.problem.id, attempt.events[-1]))
+            result = _result(attempt, first_correct, correct, learned, context)
+            if memory and run:
+                memory.save_result(run, attempt.position, result.model_dump(mode="json"))
+            checker = context.examiners[attempt.position].checker
+            events.append((result.id, Recorded(result, attempt, checker, lesson, learned, change_id)))
+    for event in events:
+        get_stream_writer()(event)
+    return {}
+
+
+def _graded(attempt: Attempt, context: Context) -> tuple[Attempt, bool | None, bool | None]:
+    """With whether the model's first reply is right, and whether the chosen one is."""
+    if (chosen := attempt.chosen) is None:
+        return attempt, None, None
+    first = next((candidate for candidate in attempt.candidates if candidate.generation), chosen)
+    grade = context.examiners[attempt.position].grade
+    try:
+        correct = grade(chosen.reply, chosen.finished).correct
+        return attempt, correct if first is chosen else grade(first.reply, first.finished).correct, correct
+    except ProblemError as error:
+        return attempt.failing(str(error)), None, None
+
+
+def _result(
+    attempt: Attempt, first_correct: bool | None, correct: bool | None, learned: list[Entry], context: Context
+) -> Result:
+    problem, chosen, examiner = attempt.problem, attempt.chosen, context.examiners[attempt.position]
+    recalled = [*attempt.prompt.recall.entries, *(c.entry for c in attempt.candidates if c.entry)]
+    evidence = [entry.evidence for entry in recalled] + [e.evidence for e in attempt.prompt.recall.episodes]
+    return Result(
+        **asdict(attempt.cost),
+        id=problem.id,
+        position=attempt.position,
+        question=problem.question,
+        task=problem.task,
+        target=examiner.item.target,
+        reply=chosen.reply if chosen else "",
+        answer=chosen.answer if chosen else None,
+        reward=chosen.reward if chosen else None,
+        evidence=chosen.evidence if chosen else Evidence.NONE,
+        reason=chosen.reason if chosen else "",
+        chosen=chosen.number if chosen else None,
+        correct=correct,
+        first_correct=first_correct,
+        status=attempt.status or "error",
+        error=attempt.error,
+        seconds=round((time.perf_counter() - context.started) / len(context.examiners), 4),
+        recalled=list(dict.fromkeys(entry.id for entry in recalled)),
+        learned=[entry.id for entry in learned],
+        memory_size=context.memory.count() if context.memory else 0,
+        used_key=examiner.uses_key or Evidence.KEY in evidence,
+        met_before=attempt.prompt.met_before,
+        trace=[event.trace() for event in attempt.events],
+        run=context.provenance,
+    )

@@ -1,0 +1,72 @@
+"""Completing the settings for a model, and refusing what it cannot do, before any weights load."""
+
+from typing import Any
+
+from lampwright.agent.backbones.catalogue import ModelCard
+from lampwright.agent.backbones.diffusion.schedule import resolve_schedule
+from lampwright.agent.settings import Settings
+from lampwright.agent.solvers import SOLVERS, SolverSpec
+from lampwright.memory.modes import MODES
+from lampwright.rewards.calibration import fitted_weights
+from lampwright.tasks.errors import InputError
+
+
+def complete(settings: Settings, card: ModelCard) -> Settings:
+    """The settings with every choice filled in, apart from those that only the loaded model can make."""
+    solver, mode = settings.solver or ("lamp" if card.has_latents else "best-of-n"), settings.mode
+    if refusal := _solver_refusal(solver, settings, card) or _refusal(settings, card):
+        raise InputError(refusal)
+    defaults: dict[str, Any] = {
+        "solver": solver,
+        "temperature": card.sampling_temperature,
+        "run_code": mode.runs_code and card.follows_instructions,
+        "invite_code": mode.invites_small_models or not card.is_small,
+        "calibration": fitted_weights(card.name) or {},
+    }
+    if card.kind == "diffusion":
+        schedule = {"block": card.step_length} if SOLVERS[solver].is_stepwise else {}
+        if solver == "lamp" and settings.lamp.variant == "appendix-d":
+            defaults["max_tokens"], schedule["steps"] = min(128, card.reply_length), 10
+        defaults["diffusion"] = resolve_schedule(card, schedule).model_dump()
+    return settings.with_defaults(defaults).but(model=card.name)
+
+
+def solver_of(settings: Settings) -> SolverSpec:
+    """The solver of settings that have been completed."""
+    return SOLVERS[str(settings.solver)]
+
+
+def _solver_refusal(solver: str, settings: Settings, card: ModelCard) -> str | None:
+    gives = ["text", *["latents"] * card.has_latents]
+    if card.kind == "causal" and settings.precision not in ("int8", "int4"):
+        gives.append("gradients")
+    if (need := SOLVERS[solver].needs) not in gives:
+        source = "a local model" if need == "latents" else "a local causal model in float32 or bfloat16"
+        usable = ", ".join(name for name, spec in SOLVERS.items() if spec.needs in gives)
+        return f"The solver {solver} needs the {need} of {source}. Here, --solver can be {usable}."
+    if solver == "lamp" and settings.lamp.variant != "corrected" and card.kind != "diffusion":
+        return f"The paper's LAMP needs a diffusion model. On {card.name}, use --lamp-variant corrected."
+    return None
+
+
+def _refusal(settings: Settings, card: ModelCard) -> str | None:
+    if settings.workers and not settings.ray:
+        return "--workers needs --ray."
+    if settings.diffusion and card.kind != "diffusion":
+        return f"The diffusion settings do not apply to {card.name}, which is not a diffusion model."
+    if settings.curator_base_url and not settings.curator_model:
+        return "--curator-base-url needs --curator-model."
+    if settings.learn_from_key and not settings.learns:
+        return "--learn-from-key needs a memory that learns: not a frozen one, nor the mode off or empty."
+    if settings.tracing and settings.uses_key:
+        return "A trace may not hold the answer key, so tracing rules out oracle and --learn-from-key."
+    if card.follows_instructions:
+        return None
+    if settings.reward == "self":
+        return f"{card.name} cannot read verifier prompts. Use --reward checker, rules or oracle."
+    if settings.mode.needs_instructions:
+        usable = " or ".join(name for name, mode in MODES.items() if not mode.needs_instructions)
+        return f"{card.name} cannot read a cheatsheet. Use --memory-mode {usable}."
+    if settings.max_tokens not in (None, card.reply_length):
+        return f"{card.name} always writes {card.reply_length} tokens. Leave out --max-tokens."
+    return None

@@ -1,0 +1,81 @@
+"""From verdicts, ratings, the verifiers and the rules to one reward for each candidate."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lampwright.agent.context import Context
+from lampwright.agent.events import Scored
+from lampwright.agent.solvers.search import Candidate, by_answer
+from lampwright.agent.state import Attempt
+from lampwright.memory.records import Evidence
+from lampwright.rewards.calibration import UNCALIBRATED, probability, step_probability
+from lampwright.rewards.rules import Rules, arithmetic_slips, is_legible
+from lampwright.rewards.verifiers import VERIFIERS
+from lampwright.tasks.kinds import kind_of
+from lampwright.tasks.problem import Problem
+
+_TAKEN_ON_TRUST = {Evidence.USER: "you confirmed it", Evidence.SKILL: "it comes from a confirmed skill"}
+
+
+def scored(attempt: Attempt, context: Context) -> Attempt:
+    """Earlier candidates are scored again, since this round may agree or disagree with them."""
+    problem, examiner = attempt.problem, context.examiners[attempt.position]
+    rules = {} if examiner.checker else rules_of(problem, attempt.candidates)
+
+    def score(candidate: Candidate) -> Candidate:
+        if candidate.is_partial:
+            return replace(candidate, reward=_step_reward(problem, candidate, bool(examiner.checker)))
+        if verdict := candidate.verdict:
+            evidence = examiner.evidence if verdict.correct else Evidence.NONE
+            return replace(
+                candidate, reward=float(bool(verdict.correct)), reason=verdict.reason, evidence=evidence
+            )
+        if candidate.evidence in _TAKEN_ON_TRUST:
+            return replace(candidate, reward=1.0, reason=_TAKEN_ON_TRUST[candidate.evidence])
+        return _estimated(candidate, rules[candidate], context)
+
+    pending = tuple(map(score, attempt.pending))
+    events = [Scored(c.number, c.answer, c.reward, c.reason) for c in pending if not c.is_partial]
+    return replace(attempt, earlier=tuple(map(score, attempt.earlier)), pending=pending).logging(*events)
+
+
+def rules_of(problem: Problem, candidates: Sequence[Candidate]) -> dict[Candidate, Rules]:
+    groups, rules = by_answer(problem, candidates), {}
+    votes = sum(member.independent for group in groups for member in group)
+    for candidate in candidates:
+        own = sum(member.independent for group in groups if candidate in group for member in group)
+        slips = tuple(arithmetic_slips(candidate.reply))
+        # One vote for its answer is the candidate's own, or that of the reply which it was copied from.
+        rules[candidate] = Rules(
+            is_legible(candidate.answer), candidate.finished, slips, max(0, own - 1), votes - own
+        )
+    return rules
+
+
+def _step_reward(problem: Problem, candidate: Candidate, has_checker: bool) -> float:
+    if has_checker and not (candidate.gaps or candidate.rating):
+        holds = kind_of(problem).check_steps(problem, candidate.reply)
+        if holds is not None:
+            return 0.5 * holds  # Sound steps may still lead nowhere.
+    if candidate.rating is not None:
+        return candidate.rating
+    return step_probability(any(arithmetic_slips(candidate.reply)), candidate.gaps)
+
+
+def _estimated(candidate: Candidate, rules: Rules, context: Context) -> Candidate:
+    weights = context.settings.reward.calibration if len(candidate.gaps) == len(VERIFIERS) else None
+    if context.models.reward_model:
+        reward = (candidate.rating or 0) * rules.completeness
+        judge = (
+            "nothing: it is too long for the reward model" if candidate.rating is None else "the reward model"
+        )
+    else:
+        reward = probability(rules, candidate.gaps, weights or UNCALIBRATED)
+        judge = f"{'calibrated' if weights else 'uncalibrated'} verifiers" if candidate.gaps else "the rules"
+    evidence = Evidence.NONE
+    if rules.complaint is None and reward >= context.settings.search.accept:
+        # An uncalibrated judge may like nearly everything, so alone it is no evidence.
+        evidence = Evidence.AGREEMENT if rules.agreeing else Evidence.SELF if weights else Evidence.NONE
+    agreement = f", and {rules.agreeing + 1} candidates agree" if rules.agreeing else ""
+    reason = rules.complaint or f"judged by {judge}{agreement}"
+    return replace(candidate, reward=reward, reason=reason, evidence=evidence)

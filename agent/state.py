@@ -1,0 +1,109 @@
+"""The graph's state: a wave of problems that see the same memory. A node returns only what it changed."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self, TypedDict
+
+from langgraph.channels import Topic
+
+from lampwright.agent.backbones.base import Conversation, Cost, Judgement, Request
+from lampwright.agent.events import Event
+from lampwright.agent.result import Status
+from lampwright.agent.solvers.search import Candidate
+from lampwright.memory.edits import Edit
+from lampwright.memory.learning import Lesson
+from lampwright.memory.recall import Recall
+from lampwright.memory.records import Entry
+from lampwright.tasks.problem import Problem
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """What the model is shown, and what went into it."""
+
+    messages: Conversation = ()
+    recall: Recall = Recall()  # noqa: RUF009
+    edits: Sequence[Edit] = ()
+    """What the curator changed before solving. It is shown at once, and stored with the result."""
+    met_before: bool = False
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One problem on its way through the graph."""
+
+    problem: Problem
+    position: int
+    context: int
+    """The most tokens that its prompt and a reply may have. A server that cuts prompts short lowers it."""
+    is_retry: bool = False
+    """A second try samples, instead of repeating what is stored or what greedy decoding gave."""
+    needs_recall: bool = True
+    prompt: Prompt = Prompt()
+    failed_skills: tuple[Entry, ...] = ()
+    requests: tuple[Request, ...] = ()
+    """What the solver wants generated in the next round."""
+    earlier: tuple[Candidate, ...] = ()
+    """The whole replies of earlier rounds."""
+    pending: tuple[Candidate, ...] = ()
+    """The candidates of the current round, unfinished prefixes included."""
+    spent: int = 0
+    """The generations that have counted against the budget."""
+    status: Status | None = None
+    error: str | None = None
+    chosen: Candidate | None = None
+    cost: Cost = Cost()  # noqa: RUF009
+    events: tuple[Event, ...] = ()
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        """Every whole reply so far, by number."""
+        return [*self.earlier, *(candidate for candidate in self.pending if not candidate.is_partial)]
+
+    def adding(self, reply: str, **details: Any) -> Self:
+        return replace(self, pending=(*self.pending, Candidate(len(self.candidates), reply, **details)))
+
+    def amending(self, index: int, **changes: Any) -> Self:
+        amended = replace(self.pending[index], **changes)
+        return replace(self, pending=(*self.pending[:index], amended, *self.pending[index + 1 :]))
+
+    def logging(self, *events: Event) -> Self:
+        return replace(self, events=self.events + events)
+
+    def charging(self, *costs: Cost) -> Self:
+        return replace(self, cost=sum(costs, self.cost))
+
+    def failing(self, error: str) -> Self:
+        return replace(self, status="error", error=error, chosen=None)
+
+
+@dataclass(frozen=True)
+class Review:
+    """One verifier's judgement of one pending candidate."""
+
+    position: int
+    index: int
+    verifier: str
+    judgement: Judgement
+
+
+class State(TypedDict, total=False):
+    attempts: Annotated[dict[int, Attempt], operator.or_]
+    """By position in the stream, as are the lessons."""
+    reviews: Annotated[Sequence[Review], Topic(Review)]
+    """Gathered from the verifier nodes, and cleared once `score` has read them."""
+    lessons: dict[int, Lesson]
+
+
+def active(state: State) -> list[Attempt]:
+    """The attempts that have a prompt, and are still being searched."""
+    return [a for a in state["attempts"].values() if a.status is None and not a.needs_recall]
+
+
+def awaiting_recall(state: State) -> list[Attempt]:
+    return [a for a in state["attempts"].values() if a.status is None and a.needs_recall]
+
+
+def updated(attempts: Iterable[Attempt]) -> State:
+    return {"attempts": {attempt.position: attempt for attempt in attempts}}

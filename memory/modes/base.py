@@ -1,0 +1,52 @@
+"""What a memory mode decides, and the two baselines that keep no memory."""
+
+from collections.abc import Sequence
+
+from lampwright.memory.curator import Briefing, FitsCurator
+from lampwright.memory.edits import Edit
+from lampwright.memory.learning import RunProgram
+from lampwright.memory.outcome import Outcome
+from lampwright.memory.recall import Recall, RecallLimits
+from lampwright.memory.records import Entry
+from lampwright.memory.store import Memory
+from lampwright.tasks.problem import Checker, Problem
+
+
+class Mode:
+    """A policy for recall, reuse and learning. Every mode that uses the memory also stores episodes."""
+
+    uses_memory = True
+    runs_code = True
+    """The default of the setting `run_code`."""
+    invites_small_models = True
+    """Whether, by default, even a small model is told that it may write a program."""
+    needs_instructions = True
+    """Whether the mode is of no use to a model that cannot follow instructions."""
+
+    def recall(self, memory: Memory, problem: Problem, limits: RecallLimits) -> Recall:
+        """What to show the model. Nothing stored is changed by being left out."""
+        return Recall()
+
+    def reuse(self, memory: Memory, problem: Problem) -> Sequence[Entry]:
+        """The examples and skills that may answer the problem without the model, best first."""
+        return ()
+
+    def learn(self, outcome: Outcome, run: RunProgram, checker: Checker | None) -> list[Edit]:
+        """What the outcome teaches without a curator."""
+        return []
+
+    def brief_before(self, memory: Memory, problem: Problem, fits: FitsCurator) -> Briefing | None:
+        """What to ask the curator before solving, if anything. Its edits are shown to the model at once."""
+        return None
+
+    def brief_after(self, memory: Memory, outcome: Outcome, fits: FitsCurator) -> Briefing | None:
+        """What to ask the curator after solving, if anything."""
+        return None
+
+
+class Empty(Mode):
+    uses_memory = False
+
+
+class Off(Mode):
+    uses_memory = runs_code = needs_instructions = False

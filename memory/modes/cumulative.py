@@ -1,0 +1,20 @@
+"""Dynamic Cheatsheet's cumulative mode: show the whole sheet, and revise it after every problem."""
+
+from dataclasses import replace
+
+from lampwright.memory.curator import Briefing, FitsCurator, debriefing
+from lampwright.memory.modes.base import Mode
+from lampwright.memory.outcome import Outcome
+from lampwright.memory.recall import Recall, RecallLimits, whole_sheet
+from lampwright.memory.store import Memory
+from lampwright.tasks.problem import Problem
+
+
+class Cumulative(Mode):
+    def recall(self, memory: Memory, problem: Problem, limits: RecallLimits) -> Recall:
+        return Recall(whole_sheet(memory, problem.question, lambda some: limits.fits(Recall(some))))
+
+    def brief_after(self, memory: Memory, outcome: Outcome, fits: FitsCurator) -> Briefing | None:
+        bare, question = debriefing(outcome), outcome.problem.question
+        sheet = whole_sheet(memory, question, lambda some: fits(replace(bare, sheet=some)))
+        return replace(bare, sheet=sheet)

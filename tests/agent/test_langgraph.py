@@ -1,0 +1,141 @@
+"""Our graph beside LangGraph's own machinery: checkpointers, tracing, threads and interruption."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import TypedDict
+
+import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, StateGraph
+from support.agents import Driver, Script, served
+from support.fake_server import FakeServer
+
+from lampwright import InputError, Solver
+from lampwright.tasks.given import make_item
+
+KEY = "987654321"
+PATIENCE = 120
+"""Only a failing test waits this long."""
+
+
+def test_a_solver_works_inside_a_graph_with_a_checkpointer():
+    class Job(TypedDict):
+        question: str
+        answer: str
+
+    saver, thread = InMemorySaver(), {"configurable": {"thread_id": "1"}}
+    with Solver("countdown-tiny", memory_mode="off") as solver:
+        graph = StateGraph(Job).add_node(
+            "solve", lambda job: {"answer": solver.solve(job["question"]).answer}
+        )
+        graph = graph.add_edge(START, "solve").compile(checkpointer=saver)
+        job = graph.invoke({"question": "Make 24 from 2 3 9"}, thread)
+    assert job["answer"].endswith("= 24")
+    assert graph.get_state(thread).values == job
+    assert {each.config["configurable"]["checkpoint_ns"] for each in saver.list(None)} == {""}
+
+
+@pytest.fixture
+def uploads():
+    """Runs a program with LangSmith switched on, and returns all that a stand-in for it on loopback gets."""
+    received = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(self.path.encode() + self.rfile.read(int(self.headers["Content-Length"] or 0)))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b"{}")
+
+        do_GET = do_PATCH = do_POST  # noqa: N815
+
+        def log_message(self, *arguments):
+            pass
+
+    def run(variable, settings):
+        url = f"http://127.0.0.1:{langsmith.server_port}"
+        environment = {variable: "true", "LANGSMITH_ENDPOINT": url, "LANGSMITH_API_KEY": "none"}
+        with FakeServer(Script(r"\boxed{7}")) as server:
+            settings |= {"model": server.model, "base_url": server.url, "memory_mode": "off"}
+            program = (
+                "from langchain_core.tracers.langchain import wait_for_all_tracers\n"
+                "from lampwright import Solver\n"
+                f"assert Solver(**{settings!r}).solve('How many plums?', target='{KEY}').answer == '7'\n"
+                "wait_for_all_tracers()"
+            )
+            subprocess.run([sys.executable, "-c", program], env=os.environ | environment, check=True)
+        return b"".join(received).decode(errors="replace")
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as langsmith:
+        threading.Thread(target=langsmith.serve_forever, daemon=True).start()
+        yield run
+        langsmith.shutdown()
+
+
+@pytest.mark.parametrize("variable", ["LANGSMITH_TRACING", "LANGCHAIN_TRACING"])
+def test_the_environment_alone_sends_nothing(uploads, variable):
+    assert uploads(variable, {}) == ""
+
+
+def test_tracing_sends_the_problem_and_never_the_key(uploads):
+    sent = uploads("LANGSMITH_TRACING", {"tracing": True})
+    assert all(part in sent for part in ("How many plums?", "completeness", "record"))
+    assert KEY not in sent
+    with pytest.raises(InputError, match="may not hold the answer key"):
+        Solver("countdown-tiny", tracing=True, reward="oracle")
+
+
+def test_a_slow_problem_falls_behind_while_the_others_finish():
+    others_are_done, quick = threading.Event(), []
+
+    def solve(prompt):
+        if "slow" in prompt:
+            return r"\boxed{1}" if others_are_done.wait(PATIENCE) else "I waited in vain."
+        quick.append(prompt)
+        if len(quick) == 6:  # Two problems, each in its third round.
+            others_are_done.set()
+        return rf"\boxed{{{len(quick)}}}"
+
+    with served(Script(solve), memory_mode="off", concurrency=8) as driver:
+        items = [make_item(*numbered) for numbered in enumerate(["A slow one?", "One?", "Another?"])]
+        slow, *others = driver.agent.results(items)
+    assert slow.trace[1]["text"] == r"\boxed{1}"
+    assert [result.status for result in others] == ["budget"] * 2
+
+
+def test_the_verifiers_are_asked_side_by_side():
+    all_four = threading.Barrier(4, timeout=PATIENCE)
+    script = Script(r"\boxed{7}", verdict=lambda _: f"True {all_four.wait()}")
+    with served(script, memory_mode="off", solver="direct", concurrency=4) as driver:
+        assert driver.solve("How many plums?").model_calls == 5
+    assert not all_four.broken
+
+
+def test_ctrl_c_abandons_a_request_that_hangs_and_stores_nothing():
+    released, main = threading.Event(), threading.main_thread().ident
+
+    def hang(_):
+        signal.pthread_kill(main, signal.SIGINT)
+        timed_out.append(not released.wait(PATIENCE))
+        return r"\boxed{7}"
+
+    timed_out = []
+    with served(Script(hang)) as driver:
+        with pytest.raises(KeyboardInterrupt):
+            driver.solve("How many plums?")
+        assert timed_out == []
+        released.set()
+        assert list(driver.agent.memory.episodes()) == []
+
+
+def test_a_local_model_runs_on_the_callers_thread():
+    driver, threads = Driver(model="countdown-tiny", memory_mode="off"), set()
+    backbone = driver.agent.models.backbone
+    generate = backbone.generate
+    backbone.generate = lambda *given: threads.add(threading.current_thread()) or generate(*given)
+    driver.solve("Make 97 from 2 4 6")
+    assert threads == {threading.current_thread()}

@@ -1,0 +1,63 @@
+"""A run that began under other defaults than today's."""
+
+import json
+
+import pytest
+
+from lampwright import InputError, Solver
+from lampwright.reports.streams import read_streams
+
+PUZZLES = ["Make 24 from 2 3 9", "Make 97 from 2 4 6", "Make 95 from 2 4 8"]
+TINY = {"model": "countdown-tiny", "memory_mode": "off"}
+
+
+def run(out, count, **settings):
+    with Solver(**TINY | settings) as solver:
+        return [r.model_dump(exclude={"seconds", "run"}) for r in solver.run(PUZZLES[:count], out=out)]
+
+
+def edit_run(out, change):
+    [result] = map(json.loads, out.read_text().splitlines())
+    change(result["run"])
+    out.write_text(json.dumps(result) + "\n")
+
+
+def test_every_setting_is_recorded_as_it_was_resolved():
+    with Solver(**TINY) as solver:
+        recorded = solver.solve(PUZZLES[0]).run
+    assert recorded["given"] == ["memory_mode", "model"]
+    resolved = {"solver": "lamp", "max_tokens": 12, "context": 20, "precision": "float32", "run_code": False}
+    assert resolved.items() <= recorded["settings"].items()
+    assert recorded["settings"]["diffusion"]["counts"] == "llada"
+
+
+def test_it_continues_under_the_defaults_that_it_began_with(tmp_path, caplog):
+    earlier, out = {"budget": 5, "lamp": {"rate": 0.1}, "diffusion": {"steps": 4}}, tmp_path / "out.jsonl"
+    unbroken = run(None, 3, **earlier)
+    assert unbroken != run(None, 3)
+    run(out, 1, **earlier)
+    edit_run(out, lambda recorded: recorded.update(given=["memory_mode"]))  # The model too was a default.
+
+    with caplog.at_level("INFO"):
+        assert run(out, 2) == unbroken[:2]
+    assert "continues as it began, with budget=5, diffusion.steps=4, lamp.rate=0.1" in caplog.text
+    assert run(out, 3) == unbroken
+    assert not read_streams([out], print)[0].is_mixed
+
+
+@pytest.mark.parametrize(
+    ("then", "now"), [({"budget": 5}, {}), ({}, {"budget": 5}), ({}, {"run_code": True})]
+)
+def test_a_setting_that_was_or_is_given_must_be_the_same(tmp_path, then, now):
+    run(tmp_path / "out.jsonl", 1, **then)
+    with pytest.raises(InputError, match=f"other settings: {next(iter(then | now))} was"):
+        run(tmp_path / "out.jsonl", 2, **now)
+
+
+def test_a_results_file_cannot_choose_code_to_run(tmp_path):
+    out, checker = tmp_path / "out.jsonl", tmp_path / "check.py"
+    checker.write_text("raise SystemExit('I was run')")
+    expected = run(None, 2)
+    run(out, 1)
+    edit_run(out, lambda recorded: recorded["settings"].update(check=f"{checker}:check"))
+    assert run(out, 2) == expected

@@ -1,15 +1,23 @@
 """Reading, writing and comparing recordings, which are files of JSON lines."""
 
 import json
+from pathlib import Path
 
 import pytest
 
+EXPECTED = Path(__file__).parent / "expected"
+ANYTHING = "*"
+"""Stands for a value that must be there, and may change."""
 TOLERANCE = {"rel": 5e-3, "abs": 5e-5}
 """Allows for the recordings' four digits, and for another processor's rounding."""
 
 
 def read(path):
     return [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
+
+
+def expected(name):
+    return read(EXPECTED / f"{name}.jsonl")
 
 
 def write(path, lines):
@@ -28,5 +36,5 @@ def assert_matches(found, recorded, where=""):
         for index, pair in enumerate(zip(found, recorded, strict=False)):
             assert_matches(*pair, f"{where}[{index}]")
         assert len(found) == len(recorded), f"{where} is {found}"
-    else:
+    elif recorded != ANYTHING:
         assert found == (pytest.approx(recorded, **TOLERANCE) if type(recorded) is float else recorded), where

@@ -1,0 +1,104 @@
+"""What users stored with the first release opens whole. This holds for good."""
+
+from functools import partial
+from pathlib import Path
+
+import pytest
+from released import scripted as s
+from released import stored
+from released.recordings import assert_matches, expected, read
+
+from lampwright import Result, Solver
+
+
+@pytest.fixture
+def command(server, tmp_path):
+    """Runs a command line among the stored files."""
+    stored.unpack(tmp_path, server.url)
+    return partial(stored.command, url=server.url)
+
+
+@pytest.mark.parametrize("file", ["memory.db", "export.db"])
+def test_a_memory_shows_all_that_it_did_and_reading_leaves_it_alone(command, file):
+    before = Path(file).read_bytes()
+    assert_matches(stored.read_memory(file), expected("memory"))
+    assert Path(file).read_bytes() == before
+
+
+def test_a_memory_is_still_whole_after_it_is_opened_for_writing(command):
+    command("memory add Newer --memory memory.db")
+    command("memory undo --memory memory.db")
+    command("memory export now.jsonl --memory memory.db")
+    assert_matches(read(Path("now.jsonl"))[1:], read(Path("export.jsonl"))[1:])
+    [found] = command("memory search hours --kind note --limit 1 --json --memory memory.db").records
+    assert found["text"] == "Convert minutes to hours first."
+
+
+def test_a_memorys_examples_skills_and_lessons_still_work(command, server):
+    with Solver(server.model, base_url=server.url, memory="memory.db", solver="direct") as solver:
+        taught, checked, confirmed, recalling = (
+            solver.solve(known.question) for known in (s.TRAIN, s.MORE_SIGNS, s.BOXES[4], s.APPLES)
+        )
+    assert (taught.status, taught.answer, taught.evidence, taught.met_before) == (
+        "remembered",
+        "45",
+        "user",
+        True,
+    )
+    assert (checked.status, checked.correct, checked.model_calls) == ("skill", True, 0)
+    assert (confirmed.status, confirmed.answer, confirmed.model_calls) == ("skill", "234", 0)
+    assert {1, 2} <= set(recalling.recalled)
+
+
+def test_a_run_in_a_memory_can_be_undone(command):
+    command("memory undo --run results.jsonl --memory memory.db")
+    left = command("memory list --json --memory memory.db").records
+    assert [(entry["kind"], entry["evidence"]) for entry in left] == [
+        ("example", "user"),
+        *[("note", "user")] * 2,
+    ]
+    command("memory check --memory memory.db")
+
+
+@pytest.mark.parametrize("file", stored.EXPORTS)
+def test_an_export_imports_as_it_did(command, file):
+    command(f"memory import {file}")
+    command("memory export now.jsonl")
+    rows = [row | {"origin": f"import of {file}"} if "origin" in row else row for row in expected("imported")]
+    assert_matches(read(Path("now.jsonl"))[1:], rows)
+
+
+def test_results_are_read_and_reported_as_they_were(command):
+    for line in Path("results.jsonl").read_text(encoding="utf-8").splitlines():
+        Result.model_validate_json(line)
+    report = command("report results.jsonl --json --html report.html --csv report.csv").records
+    assert_matches(report, expected("report"))
+    assert s.PEARS.question in Path("report.html").read_text(encoding="utf-8")
+    assert s.PEARS.question in Path("report.csv").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", stored.UNFINISHED)
+def test_an_unfinished_run_continues_to_the_results_of_an_unbroken_one(command, name):
+    file = Path(f"{name}.jsonl")
+    whole_lines, _, torn = file.read_bytes().rpartition(b"\n")
+    assert torn
+
+    command(stored.UNFINISHED[name])
+
+    entries = command(f"memory list --json --memory {name}.db").records
+    assert_matches([*read(file), *entries], expected(f"unbroken-{name}"))
+    assert file.read_bytes().startswith(whole_lines)
+    # The file now has lines of both releases, and the same command finds nothing left to do.
+    finished = file.read_bytes()
+    command(stored.UNFINISHED[name])
+    assert file.read_bytes() == finished
+
+
+def test_a_comparison_is_reported_and_extended(command):
+    def totals(line):
+        return [(arm["label"], arm["total"]) for arm in command(f"{line} --json").records]
+
+    before = Path("comparison/solver=lamp.jsonl").read_bytes()
+    assert totals("report comparison") == [("solver=direct", 2), ("solver=lamp", 2)]
+    assert totals(f"{stored.COMPARISON} --limit 3") == [("solver=direct", 3), ("solver=lamp", 3)]
+    assert Path("comparison/solver=lamp.jsonl").read_bytes().startswith(before)

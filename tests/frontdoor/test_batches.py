@@ -11,6 +11,7 @@ import threading
 import pytest
 from support.agents import Script
 from support.fake_server import FakeServer, HttpError
+from support.waiting import PATIENCE
 
 from lampwright import InputError, LampwrightError, Solver
 from lampwright.memory.store import Memory
@@ -133,7 +134,7 @@ def test_the_same_command_continues_after_a_signal(tmp_path, cli, sign, code):
     def stalling(prompt):
         if adding(prompt) == r"\boxed{14}" and not stopped.is_set():
             reached.set()
-            stopped.wait(120)
+            stopped.wait(PATIENCE)
         return adding(prompt)
 
     with FakeServer(Script(stalling)) as server:
@@ -153,9 +154,9 @@ def test_the_same_command_continues_after_a_signal(tmp_path, cli, sign, code):
             ]
 
         process = subprocess.Popen([sys.executable, "-m", "lampwright", *command("cut")], cwd=tmp_path)
-        assert reached.wait(120)
+        assert reached.wait(PATIENCE)
         os.kill(process.pid, sign)
-        assert process.wait(60) == code
+        assert process.wait(PATIENCE) == code
         stopped.set()
         assert len(essence(tmp_path / "cut.jsonl")) == 2
         assert [cli(*command(name)).code for name in ("cut", "whole")] == [0, 0]

@@ -10,13 +10,30 @@ import pyte
 import pytest
 from support.agents import Script
 from support.fake_server import FakeServer
+from support.waiting import PATIENCE
 
 APPLES = "Mia has 12 apples and eats 5. How many apples are left?"
 AWKWARD = ["2*3*4 = 24", "dp[i][j]", "[a,b]", "[/INST]", "1:100:2", r"\{1,2\}", "<answer>7</answer>"]
+# The command, with its model held a few steps into the first reply until the test has seen that frame.
+HELD_WHILE_DECODING = """
+import itertools, os, runpy, time
+from torch.nn import functional
+
+attend, calls = functional.scaled_dot_product_attention, itertools.count()
+
+def attend_when_allowed(*arguments, **options):
+    if next(calls) == 20:
+        while not os.path.exists(os.environ["SEEN"]):
+            time.sleep(0.01)
+    return attend(*arguments, **options)
+
+functional.scaled_dot_product_attention = attend_when_allowed
+runpy.run_module("lampwright", run_name="__main__")
+"""
 
 
 class Terminal:
-    def __init__(self, *arguments, columns=100, **environment):
+    def __init__(self, *arguments, program=("-m", "lampwright"), columns=100, **environment):
         self.screen, self.raw = pyte.Screen(columns, 200), ""
         self._stream = pyte.Stream(self.screen)
         environment = (
@@ -24,9 +41,14 @@ class Terminal:
             | {"TERM": "xterm-256color"}
             | environment
         )
-        command = ["-m", "lampwright", *arguments]
+        command = [*program, *arguments]
         self.child = pexpect.spawn(
-            sys.executable, command, env=environment, dimensions=(200, columns), encoding="utf-8"
+            sys.executable,
+            command,
+            env=environment,
+            dimensions=(200, columns),
+            encoding="utf-8",
+            timeout=PATIENCE,
         )
         self.screen.write_process_input = self.child.send
         self.wait_for_prompt()
@@ -36,7 +58,7 @@ class Terminal:
         return "\n".join(line.rstrip() for line in self.screen.display)
 
     def wait(self, condition):
-        deadline = time.monotonic() + 120
+        deadline = time.monotonic() + PATIENCE
         while not condition():
             assert time.monotonic() < deadline, self.text.rstrip()
             if self.child.expect([r"(?s).+", pexpect.TIMEOUT], timeout=0.1) == 0:
@@ -62,15 +84,19 @@ class Terminal:
         return self.child.exitstatus
 
 
-def test_watching_lamp_think():
-    terminal = Terminal("--model", "countdown-tiny", "--memory-mode", "off")
-    shown = terminal.enter("Make 97 from 2 4 6")
+def test_watching_lamp_think(tmp_path):
+    model, seen = ("--model", "countdown-tiny", "--memory-mode", "off"), tmp_path / "seen"
+    terminal = Terminal(*model, program=("-c", HELD_WHILE_DECODING), SEEN=str(seen))
+    terminal.child.send("Make 97 from 2 4 6\r")
+    terminal.wait(lambda: "░" in terminal.text)
+    seen.touch()
+    terminal.wait_for_prompt(1)
+    shown = terminal.text
     assert shown.count("Edit      token") == 2
     assert all(
         label in shown for label in ("(wrong)", "Verified  no", "Recalled", "Learned", "3 model calls")
     )
-    assert "░" in terminal.raw
-    assert "░" not in terminal.text
+    assert "░" not in shown
     assert "Candidate 3, from the model" in terminal.enter("/why")
     assert "knows one puzzle only" in terminal.enter("What is love?")
     assert "gradients" in terminal.enter("/solver nabla")
@@ -85,7 +111,7 @@ def test_pasting_completing_interrupting_and_history_in_a_narrow_colourless_term
     def reply(prompt):
         if "slowly" in prompt:
             asked.set()
-            release.wait(60)
+            release.wait(PATIENCE)
         return "\n".join([*AWKWARD, "\x1b]0;owned\x07"])
 
     script = Script(reply)

@@ -6,10 +6,10 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
+from support.waiting import PATIENCE, eventually
 
 from lampwright.agent.sandbox import Limits, Sandbox, seccomp
 from lampwright.agent.sandbox.confinement import for_this_system
@@ -20,7 +20,8 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="looks at Linux'
 @pytest.fixture(scope="module", params=for_this_system())
 def sandbox(request):
     sandbox = Sandbox(
-        limits=Limits(disk_bytes=10**6), confinements={request.param: for_this_system()[request.param]}
+        limits=Limits(seconds=PATIENCE, disk_bytes=10**6),
+        confinements={request.param: for_this_system()[request.param]},
     )
     if not sandbox.available:
         pytest.skip(f"{request.param} does not work on this machine")
@@ -139,12 +140,12 @@ execute(code, for_this_system()[{sandbox.confinement!r}], Limits(seconds=600))
         [sys.executable, "-c", script], env=environment, stderr=subprocess.DEVNULL
     ) as parent:
         try:
-            wait_until(
+            eventually(
                 lambda: any((folder / "started").exists() for folder in working_folders_under(tmp_path))
             )
         finally:
             parent.send_signal(ending)
-    wait_until(lambda: not working_folders_under(tmp_path) and not list(tmp_path.iterdir()))
+    eventually(lambda: not working_folders_under(tmp_path) and not list(tmp_path.iterdir()))
 
 
 def working_folders_under(folder):
@@ -158,13 +159,6 @@ def working_folders_under(folder):
         except OSError:
             continue
     return found
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from support.waiting import PATIENCE
 
 from lampwright.agent.sandbox import Execution, Limits, Sandbox, split_at_program
 from lampwright.agent.sandbox.confinement import unconfined, with_bubblewrap
@@ -10,7 +11,7 @@ from lampwright.tasks.errors import LampwrightError
 
 @pytest.fixture(scope="module")
 def sandbox():
-    return Sandbox(allow_unconfined=True)
+    return limited(seconds=PATIENCE)
 
 
 def limited(**limits):
@@ -41,13 +42,13 @@ def test_a_program_shows_what_it_prints_and_its_last_value(sandbox, code, output
     assert sandbox.run(code) == Execution(output, "ok")
 
 
-def test_the_numerical_libraries_work_within_the_memory_limit():
+def test_the_numerical_libraries_work_within_the_memory_limit(sandbox):
     code = """
 import numpy, sympy
 from scipy.optimize import brentq
 print(numpy.linalg.det(numpy.eye(200)), sympy.factorint(12), round(brentq(lambda x: x * x - 4, 0, 3)))
 """
-    assert limited(seconds=120).run(code) == Execution("1.0 {2: 2, 3: 1} 2\n", "ok")
+    assert sandbox.run(code) == Execution("1.0 {2: 2, 3: 1} 2\n", "ok")
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.fake_server import FakeServer, HttpError, Reply, in_turn
+from support.waiting import PATIENCE
 
 from lampwright.agent.backbones.base import Cost, Generation, Message, Request
 from lampwright.agent.backbones.server.verdicts import TEXT_GAP
@@ -40,7 +41,7 @@ def test_samples_differ_on_a_server_that_refuses_n(connect):
 
 
 def test_concurrency_is_used_and_bounded_across_threads(connect):
-    three_at_once, slots = threading.Barrier(3, timeout=60), threading.Semaphore(3)
+    three_at_once, slots = threading.Barrier(3, timeout=PATIENCE), threading.Semaphore(3)
 
     def reply(body):
         if not slots.acquire(blocking=False):
@@ -63,7 +64,7 @@ def test_a_watcher_that_raises_abandons_the_work(connect):
         raise InterruptedError
 
     backbone, server = connect(
-        lambda body: "a b" if len(server.requests) == 1 or release.wait(60) else "", concurrency=1
+        lambda body: "a b" if len(server.requests) == 1 or release.wait(PATIENCE) else "", concurrency=1
     )
     with pytest.raises(InterruptedError):
         backbone.generate([ask()] * 20, watch)
@@ -78,7 +79,7 @@ def test_a_silent_server_does_not_hold_up_an_interruption(connect, how):
 
     def hang(body):
         backbone.close() if how == "close" else os.kill(os.getpid(), signal.SIGINT)
-        release.wait(60)
+        release.wait(PATIENCE)
         answered.set()
         return "late"
 

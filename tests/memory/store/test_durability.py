@@ -1,14 +1,17 @@
 """Real processes that are killed, share a file or run out of space."""
 
+import os
 import random
 import signal
 import subprocess
 import sys
+import time
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
+from support.waiting import PATIENCE
 
 from lampwright.memory.exchange import check_import, export_memory, import_memory
 
@@ -20,11 +23,24 @@ PARTS = {"writing": 2, "importing": 25}
 @contextmanager
 def worker(*arguments):
     command = [sys.executable, Path(__file__).with_name("worker.py"), *arguments]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, process_group=0
+    ) as process:
         try:
             yield process
         finally:
-            process.kill()
+            with suppress(ProcessLookupError, PermissionError):  # It may have ended by itself.
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+@contextmanager
+def killed_afterwards(killer, activity, folder, *, steps):
+    """A process keeps at the activity during the block, which begins once it has taken so many steps."""
+    print(activity, steps, folder, file=killer.stdin, flush=True)
+    assert killer.stdout.readline() == "under way\n"
+    yield
+    print(file=killer.stdin, flush=True)
+    assert int(killer.stdout.readline()) == -signal.SIGKILL
 
 
 def whole_changes(memory):
@@ -45,8 +61,8 @@ def test_kills_lose_no_commit_and_leave_no_half_change(tmp_path, open_memory, ki
         for kill in range(kills):
             folder = tmp_path / f"memory-{kill // 12}"  # a new one now and then, so creation is killed too
             activity = ("writing", "importing", "exporting")[kill % 3]
-            print(activity, rng.uniform(0, 0.3), folder.name, file=killer.stdin, flush=True)
-            assert int(killer.stdout.readline()) == -signal.SIGKILL
+            with killed_afterwards(killer, activity, folder.name, steps=kill // 3 % 2):
+                time.sleep(rng.uniform(0, 0.3))  # This only varies the moment. Every moment must pass.
             with open_memory(folder / "memory.db") as memory:
                 labels, written = whole_changes(memory)
                 log = folder / "acknowledged"
@@ -69,7 +85,7 @@ def test_two_processes_create_and_share_one_memory(tmp_path, open_memory):
         assert one.stdout.readline() == two.stdout.readline() == "ready\n"
         one.stdin.close()
         two.stdin.close()
-        assert (one.wait(120), two.wait(120)) == (0, 0)
+        assert (one.wait(PATIENCE), two.wait(PATIENCE)) == (0, 0)
     memory = open_memory()
     assert Counter(text.split()[0] for text in texts(memory)) == {"one": 40, "two": 40, "both": 40}
     assert memory.check() == []
@@ -77,13 +93,9 @@ def test_two_processes_create_and_share_one_memory(tmp_path, open_memory):
 
 def test_an_export_beside_a_writer_has_every_committed_change(tmp_path, open_memory):
     memory = open_memory("shared/memory.db")
-    with worker("be_killed", tmp_path) as killer:
-        print("writing 1.5 shared", file=killer.stdin, flush=True)
-        while not memory.count():
-            assert killer.poll() is None
+    with worker("be_killed", tmp_path) as killer, killed_afterwards(killer, "writing", "shared", steps=1):
         before = set(texts(memory))
         exports = [export_memory(memory, tmp_path / name) for name in ("e.db", "e.jsonl", "e.md")]
-        killer.stdout.readline()
     for n, export in enumerate(exports):
         copy = open_memory(f"copy-{n}.db")
         assert import_memory(copy, export.path).entries == export.entries

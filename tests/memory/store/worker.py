@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 import traceback
+from functools import cache
 from pathlib import Path
 
 from helpers import HashedEmbedder, add, episode, found, note
@@ -50,18 +51,25 @@ def exporting(memory, folder, label):
 
 
 def be_killed(folder):
-    """For each line `ACTIVITY SECONDS FOLDER`, forks a child that keeps at it, and kills the child."""
+    """For each line `ACTIVITY STEPS FOLDER`, forks a child that keeps at it, and kills it at the next line.
+
+    The child says when it has taken that many steps.
+    """
     for round_, line in enumerate(sys.stdin):
-        activity, seconds, name = line.split()
+        activity, steps, name = line.split()
         if (child := os.fork()) == 0:
             try:
-                memory = open_memory(folder / name)
+                opened = cache(open_memory)  # Opening is part of the first step, so it can be killed too.
                 for step in itertools.count():
+                    if step == int(steps):
+                        print("under way", flush=True)
+                    memory = opened(folder / name)
                     globals()[activity](memory, folder / name, f"{activity}:{round_}:{step}")
             finally:
                 traceback.print_exc()
+                print("failed", flush=True)
                 os._exit(1)
-        time.sleep(float(seconds))
+        sys.stdin.readline()
         os.kill(child, signal.SIGKILL)
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
 

@@ -1,21 +1,18 @@
 """Where the cheatsheet is kept. SQLite is the only record, and the search index a cache of it."""
 
-from lampwright.memory.records import Match
 from lampwright.memory.store.change import Change
 from lampwright.memory.store.connecting import default_path
 from lampwright.memory.store.embedder import Embedder, SentenceEmbedder
 from lampwright.memory.store.errors import NoSuchEntry, UndoConflict
 from lampwright.memory.store.health import Stats
 from lampwright.memory.store.history import ChangeSummary, Revision
-from lampwright.memory.store.index import FaissBuild, faiss_build
+from lampwright.memory.store.index import faiss_build
 from lampwright.memory.store.memory import Memory
 
 __all__ = [
     "Change",
     "ChangeSummary",
     "Embedder",
-    "FaissBuild",
-    "Match",
     "Memory",
     "NoSuchEntry",
     "Revision",

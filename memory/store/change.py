@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import select
 
 from lampwright.memory.records import Draft, Entry, Episode
 from lampwright.memory.store.database import Database
@@ -17,10 +17,6 @@ from lampwright.memory.store.vectors import VectorStore
 from lampwright.tasks.errors import LampwrightError
 from lampwright.tasks.text import well_formed
 
-_EPISODES_BY_KEY = select(episodes.c.question, episodes.c.reply).where(
-    IS_ACTIVE_EPISODE, episodes.c.key.in_(bindparam("keys", expanding=True))
-)
-
 
 class Change:
     """Made by `Memory.change`. An operation that raises has done nothing, and the change can go on."""
@@ -29,7 +25,7 @@ class Change:
         self.id = journal.change_id
         self._db = db
         self._journal = journal
-        self._vectors = vectors
+        self._embedder = vectors.embedder
         self._ensure_vectors: Callable[[list[str]], None] = vectors.ensure if embed else lambda texts: None
         self._is_open = True
 
@@ -37,7 +33,7 @@ class Change:
         """None if the draft repeats an active entry, which then keeps the stronger evidence."""
         check_draft(draft)
         with self._operation():
-            [twin] = find_twins(self._db, [draft], self._vectors.embed)
+            [twin] = find_twins(self._db, [draft], self._embedder)
             if not isinstance(twin, Entry):
                 self._ensure_vectors([draft.cue or draft.text])
                 return self._journal.add([draft], [(0, 0)])[0]
@@ -74,7 +70,7 @@ class Change:
         for entry in others:
             check_draft(entry)
         with self._operation():
-            twins = find_twins(self._db, others, self._vectors.embed)
+            twins = find_twins(self._db, others, self._embedder)
             new = [entry for entry, twin in zip(others, twins, strict=True) if twin is None]
             self._ensure_vectors([entry.cue or entry.text for entry in new])
             return self._journal.add(new, [(entry.helped, entry.harmed) for entry in new])
@@ -87,7 +83,8 @@ class Change:
             new.setdefault((well_formed(episode.question), well_formed(episode.reply)), episode)
         with self._operation():
             keys = [key_of(question) for question, _ in new]
-            for question, reply in self._db.execute(_EPISODES_BY_KEY, {"keys": keys}):
+            same_question = select(episodes.c.question, episodes.c.reply).where(episodes.c.key.in_(keys))
+            for question, reply in self._db.execute(same_question.where(IS_ACTIVE_EPISODE)):
                 new.pop((question, reply), None)
             self._ensure_vectors([question for question, _ in new])
             return self._journal.add_episodes(list(new.values()))

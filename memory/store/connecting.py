@@ -19,18 +19,11 @@ def default_path() -> Path:
     return Path(home).expanduser() / "memory.db"
 
 
-def is_memory(path: Path) -> bool:
-    try:
-        return _has_our_header(path)
-    except sqlite3.Error as error:
-        raise explain(error, path) from error
-
-
 def connect_to_memory(path: Path, read_only: bool) -> sqlite3.Connection:
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a file, so it cannot be a memory.")
     is_new = not path.exists() or path.stat().st_size == 0
-    if not is_new and not _has_our_header(path):
+    if not is_new and not is_memory(path):
         raise InputError(f"{path} is not a Lampwright memory. It was left as it is.")
     if not read_only:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -44,7 +37,7 @@ def connect_to_memory(path: Path, read_only: bool) -> sqlite3.Connection:
     return connect(path, "mode=rw" if is_writable else "immutable=1")
 
 
-def _has_our_header(path: Path) -> bool:
+def is_memory(path: Path) -> bool:
     """Reads through SQLite, because closing a plain `open` would drop this process's locks on the file."""
     try:
         with closing(connect(path, "immutable=1")) as probe:
@@ -54,7 +47,7 @@ def _has_our_header(path: Path) -> bool:
     except sqlite3.Error as error:
         if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
             return False
-        raise
+        raise explain(error, path) from error
 
 
 def connect(path: Path | None, options: str = "") -> sqlite3.Connection:

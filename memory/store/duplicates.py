@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import combinations
 from zlib import crc32
@@ -11,7 +11,7 @@ from sqlalchemy import bindparam, delete, select
 
 from lampwright.memory.records import CONFIRMED_ON, Draft, Entry, Evidence, Kind
 from lampwright.memory.store.database import Database
-from lampwright.memory.store.embedder import Vectors
+from lampwright.memory.store.embedder import Embedder
 from lampwright.memory.store.rows import IS_ACTIVE_ENTRY, to_entry
 from lampwright.memory.store.schema import entries, key_of, signatures
 from lampwright.memory.store.wording import MOST_EXTRA_WORDS, gist, is_decisive, only_adds_words
@@ -26,10 +26,6 @@ _CANDIDATES = (
     .join_from(signatures, entries)
     .where(signatures.c.signature.in_(bindparam("signatures", expanding=True)), IS_ACTIVE_ENTRY)
     .order_by(entries.c.id)
-)
-_REMOVE = delete(signatures).where(
-    signatures.c.entry_id == bindparam("id"),
-    signatures.c.signature.in_(bindparam("signatures", expanding=True)),
 )
 _ADD_IF_ROOM = (
     "INSERT OR IGNORE INTO signatures SELECT ?1, ?2 "
@@ -76,12 +72,11 @@ def register(db: Database, added: Sequence[Entry]) -> None:
 
 
 def unregister(db: Database, entry: Entry) -> None:
-    db.execute(_REMOVE, {"id": entry.id, "signatures": list(signatures_of(entry))})
+    own = signatures.c.signature.in_(signatures_of(entry))
+    db.execute(delete(signatures).where(own, signatures.c.entry_id == entry.id))
 
 
-def find_twins(
-    db: Database, drafts: Sequence[Draft], embed: Callable[[Sequence[str]], Vectors]
-) -> list[Draft | None]:
+def find_twins(db: Database, drafts: Sequence[Draft], embedder: Embedder) -> list[Draft | None]:
     """For each draft, the active entry or earlier draft that it repeats."""
     signed = [signatures_of(draft) for draft in drafts]
     holders: dict[int, list[Draft]] = defaultdict(list)
@@ -93,14 +88,14 @@ def find_twins(
         candidates = (
             holder for signature in own for holder in holders[signature][:_MOST_SHARING_A_SIGNATURE]
         )
-        twins.append(next((other for other in candidates if _repeats(draft, other, embed)), None))
+        twins.append(next((other for other in candidates if _repeats(draft, other, embedder)), None))
         if twins[-1] is None:
             for signature in own:
                 holders[signature].append(draft)
     return twins
 
 
-def _repeats(draft: Draft, other: Draft, embed: Callable[[Sequence[str]], Vectors]) -> bool:
+def _repeats(draft: Draft, other: Draft, embedder: Embedder) -> bool:
     if draft.kind.is_lesson != other.kind.is_lesson:
         return False
     if identity(draft) == identity(other):
@@ -110,5 +105,5 @@ def _repeats(draft: Draft, other: Draft, embed: Callable[[Sequence[str]], Vector
         return False
     if not only_adds_words(gist(draft.text), gist(other.text)):
         return False
-    one, another = embed([draft.text, other.text])
+    one, another = embedder.embed([draft.text, other.text])
     return float(one @ another) >= NEAR_DUPLICATE_COSINE

@@ -143,10 +143,8 @@ def faiss_build() -> FaissBuild:
     packages = {
         name: found.version for name in _FAISS_PACKAGES for found in metadata.distributions(name=name)
     }
-    if _faiss() is None:
-        return FaissBuild(packages, 0, "numpy")
     gpus = _gpu_count()
-    return FaissBuild(packages, gpus, "faiss-gpu" if gpus else "faiss-cpu")
+    return FaissBuild(packages, gpus, "faiss-gpu" if gpus else "faiss-cpu" if _faiss() else "numpy")
 
 
 def _faiss() -> Any:

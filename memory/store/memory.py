@@ -98,7 +98,7 @@ class Memory(RunLog):
 
     def duplicate_of(self, draft: Draft) -> Entry | None:
         """The active entry for which `Change.add` would turn this draft away."""
-        [twin] = find_twins(self._db, [draft], self._vectors.embed)
+        [twin] = find_twins(self._db, [draft], self.embedder)
         return twin if isinstance(twin, Entry) else None
 
     def search(self, text: str, limit: int, kinds: Iterable[Kind] | None = None) -> list[Match[Entry]]:

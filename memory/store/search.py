@@ -81,7 +81,7 @@ class Searcher:
     ) -> list[tuple[AnyRow, float]]:
         if limit <= 0 or self._is_empty(groups):
             return []
-        query = self._store.embed([text])[0]
+        query = self._store.embedder.embed([text])[0]
         # Put back only once it is whole, so an interrupted update is followed by a rebuild.
         cache, self._cache = self._cache, None
         cache = self._brought_up_to_date(cache, width=len(query))

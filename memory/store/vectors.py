@@ -1,13 +1,13 @@
 """The stored vectors of one embedder. Any that is missing is made again from its text."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
 import numpy as np
 from sqlalchemy import bindparam, exists, insert, select
 
 from lampwright.memory.store.database import Database
-from lampwright.memory.store.embedder import Embedder, Vectors
+from lampwright.memory.store.embedder import Embedder
 from lampwright.memory.store.errors import MemoryBusy
 from lampwright.memory.store.rows import batched
 from lampwright.memory.store.schema import key_of, vectors
@@ -28,9 +28,6 @@ class VectorStore:
         self._notify = notify
         self._has_notified = False
 
-    def embed(self, texts: Sequence[str]) -> Vectors:
-        return np.asarray(self.embedder.embed(texts), np.float32)
-
     def ensure(self, texts: Collection[str]) -> None:
         by_key = {key_of(text): text for text in texts}
         known = set(self._db.execute(_KNOWN, {"name": self.embedder.name, "keys": list(by_key)}).scalars())
@@ -41,7 +38,7 @@ class VectorStore:
         made: dict[int, bytes] = {}
         for keys in batched(texts, _BATCH):
             self._mention_another_embedder()
-            embedded = self.embed([texts[key] for key in keys]).astype(STORED_TYPE)
+            embedded = self.embedder.embed([texts[key] for key in keys]).astype(STORED_TYPE)
             made.update({key: vector.tobytes() for key, vector in zip(keys, embedded, strict=True)})
             if self._db.can_write:
                 rows = [{"key": key, "embedder": self.embedder.name, "vector": made[key]} for key in keys]

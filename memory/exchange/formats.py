@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 from lampwright.memory.exchange import cheatsheet, jsonl, markdown, playbook, solutions
 from lampwright.memory.exchange.placeholders import is_placeholder
 from lampwright.memory.exchange.source import BadFile, Found, Lines, read_lines
 from lampwright.memory.store import Memory
 from lampwright.memory.store.connecting import is_memory
+from lampwright.tasks.errors import InputError
 
 MAX_IMPORT_BYTES = 2 * 10**9
 
@@ -18,47 +18,53 @@ MAX_IMPORT_BYTES = 2 * 10**9
 _OTHER_DATA = re.compile(r'^[\s\[{]*+"\w+"\s*:|\bfinal_(?:cheatsheet|output)\b')
 
 
-class Format(NamedTuple):
-    name: str
-    read: Callable[[Path], Iterator[Found]]
+@contextmanager
+def open_import(path: Path) -> Iterator[tuple[str, Iterator[Found]]]:
+    """Yields the name of the file's format and what the file holds. Errors inside the block name the file."""
+    try:
+        size = path.stat().st_size
+        if not path.is_file():
+            raise BadFile("it is not a file.")
+        if size > MAX_IMPORT_BYTES:
+            raise BadFile(f"it has {size:,} bytes, and an import is limited to 2 GB.")
+        if is_memory(path):
+            with Memory.open(path, read_only=True) as other, other.frozen_view():
+                yield "Lampwright snapshot", _read_snapshot(other)
+            return
+        with path.open("rb") as file:
+            if file.read(15) == b"SQLite format 3":
+                raise BadFile("it is an SQLite database, but not a Lampwright memory.")
+        with closing(read_lines(path)) as lines:
+            name, read = _text_format(lines)
+        with closing(read_lines(path)) as lines:
+            yield name, read(lines)
+    except BadFile as error:
+        raise InputError(f"Cannot import {path}: {error}") from error
+    except OSError as error:
+        raise InputError(f"Cannot import {path}: {error.strerror}.") from error
 
 
-def detect(path: Path) -> Format:
-    size = path.stat().st_size
-    if not path.is_file():
-        raise BadFile("it is not a file.")
-    if size > MAX_IMPORT_BYTES:
-        raise BadFile(f"it has {size:,} bytes, and an import is limited to 2 GB.")
-    if is_memory(path):
-        return Format("Lampwright snapshot", _read_snapshot)
-    with path.open("rb") as file:
-        if file.read(15) == b"SQLite format 3":
-            raise BadFile("it is an SQLite database, but not a Lampwright memory.")
-    with closing(read_lines(path)) as lines:
-        return _text_format(lines)
-
-
-def _text_format(lines: Lines) -> Format:
-    """The first line that belongs to one format decides."""
+def _text_format(lines: Lines) -> tuple[str, Callable[[Lines], Iterator[Found]]]:
+    """Returns the format's name and its reader. The first line that belongs to one format decides."""
     has_content = has_placeholder = False
     for number, line in lines:
         if not has_content and line.lstrip().startswith("{") and line.strip() != "{":
             _, first = next(jsonl.objects([(number, line)]))
             if solutions.is_log_row(first):
-                return _by_lines("Dynamic Cheatsheet results log", solutions.read_log)
-            return _by_lines("Lampwright JSONL", jsonl.read)
+                return "Dynamic Cheatsheet results log", solutions.read_log
+            return "Lampwright JSONL", jsonl.read
         if _OTHER_DATA.search(line) and not playbook.BULLET.fullmatch(line):
             raise BadFile(
                 f"line {number} holds data, but the file is not JSONL: one object a line, and no more."
             )
         if markdown.MARKER.fullmatch(line):
-            return _by_lines("Lampwright Markdown", markdown.read)
+            return "Lampwright Markdown", markdown.read
         if solutions.MARKER.match(line):
-            return _by_lines("Dynamic Cheatsheet retrieval sheet", solutions.read_sheet)
+            return "Dynamic Cheatsheet retrieval sheet", solutions.read_sheet
         if playbook.BULLET.fullmatch(line):
-            return _by_lines("ACE playbook", playbook.read)
+            return "ACE playbook", playbook.read
         if cheatsheet.MARKER.search(line):
-            return _by_lines("Dynamic Cheatsheet sheet", cheatsheet.read)
+            return "Dynamic Cheatsheet sheet", cheatsheet.read
         if is_placeholder(line):
             has_placeholder = True
         elif line.strip():
@@ -71,16 +77,7 @@ def _text_format(lines: Lines) -> Format:
     )
 
 
-def _by_lines(name: str, read: Callable[[Lines], Iterator[Found]]) -> Format:
-    def read_file(path: Path) -> Iterator[Found]:
-        with closing(read_lines(path)) as lines:
-            yield from read(lines)
-
-    return Format(name, read_file)
-
-
-def _read_snapshot(path: Path) -> Iterator[Found]:
-    """Its vectors are not trusted, and its history and runs are its own."""
-    with Memory.open(path, read_only=True) as other, other.frozen_view():
-        yield from (Found(f"entry {entry.id}", entry) for entry in other.entries())
-        yield from (Found(f"episode {episode.id}", episode) for episode in other.episodes())
+def _read_snapshot(other: Memory) -> Iterator[Found]:
+    """A snapshot's vectors are not trusted, and its history and runs are its own, so they stay behind."""
+    yield from (Found(f"entry {entry.id}", entry) for entry in other.entries())
+    yield from (Found(f"episode {episode.id}", episode) for episode in other.episodes())

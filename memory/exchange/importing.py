@@ -1,19 +1,16 @@
 """Merging a file into a memory, all or nothing."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from lampwright.memory.exchange.formats import detect
-from lampwright.memory.exchange.source import BadFile
+from lampwright.memory.exchange.formats import open_import
 from lampwright.memory.exchange.vetting import vetted
 from lampwright.memory.records import Entry, Episode
 from lampwright.memory.store import Memory
 from lampwright.memory.store.rows import batched
-from lampwright.tasks.errors import InputError, LampwrightError
+from lampwright.tasks.errors import LampwrightError
 from lampwright.tasks.text import counted
 
 _BATCH = 200
@@ -65,18 +62,16 @@ def import_memory(memory: Memory, path: Path | str, dry_run: bool = False) -> Im
 
 def check_import(path: Path | str) -> None:
     """Raises what an import of this file would raise, with no memory involved."""
-    path = Path(path).expanduser()
-    with _naming(path):
-        for found in detect(path).read(path):
+    with open_import(Path(path).expanduser()) as (_, contents):
+        for found in contents:
             vetted(found)
 
 
 def _merge(memory: Memory, path: Path, *, dry_run: bool) -> ImportReport:
-    with _naming(path):
-        format_ = detect(path)
-        report = ImportReport(path=str(path), format=format_.name, dry_run=dry_run)
+    with open_import(path) as (format_, contents):
+        report = ImportReport(path=str(path), format=format_, dry_run=dry_run)
         with memory.change(f"import of {path.name}", embed=False) as change:
-            for batch in batched(map(vetted, format_.read(path)), _BATCH):
+            for batch in batched(map(vetted, contents), _BATCH):
                 entries = [item for item in batch if isinstance(item, Entry)]
                 episodes = [item for item in batch if isinstance(item, Episode)]
                 new_entries, new_episodes = change.merge_entries(entries), change.merge_episodes(episodes)
@@ -87,13 +82,3 @@ def _merge(memory: Memory, path: Path, *, dry_run: bool) -> ImportReport:
     if not dry_run and (report.entries or report.episodes):
         report.change = change.id
     return report
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except BadFile as error:
-        raise InputError(f"Cannot import {path}: {error}") from error
-    except OSError as error:
-        raise InputError(f"Cannot import {path}: {error.strerror}.") from error

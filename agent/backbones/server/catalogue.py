@@ -1,7 +1,6 @@
 """What a server says about its models."""
 
 import difflib
-from dataclasses import dataclass
 
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, TypeAdapter, ValidationError
 
@@ -12,10 +11,11 @@ from lampwright.tasks.errors import InputError
 _NAMES_SHOWN = 8
 
 
-class _Listed(BaseModel):
+class ServedModel(BaseModel):
     id: str
     aliases: list[str] | None = None
     owned_by: str | None = None
+    """vLLM and llama.cpp name themselves here."""
     context: int | None = Field(
         None,
         validation_alias=AliasChoices(
@@ -28,13 +28,6 @@ class _Listed(BaseModel):
         return self.id in (name, f"{name}:latest", f"models/{name}") or name in (self.aliases or ())
 
 
-@dataclass(frozen=True)
-class ServedModel:
-    owner: str | None = None
-    """Where vLLM and llama.cpp name themselves."""
-    context: int | None = None
-
-
 async def look_up(connection: Connection, model: str) -> ServedModel:
     """Raises InputError for a wrong name or address. A server that lists nothing is taken on trust."""
     listed = await _models_at(connection, connection.base_url)
@@ -42,18 +35,18 @@ async def look_up(connection: Connection, model: str) -> ServedModel:
         with_version = f"{connection.base_url}/v1"
         if not connection.base_url.endswith("/v1") and await _models_at(connection, with_version):
             raise InputError(f"The server's API is at {with_version}. Give that as --base-url.")
-        return ServedModel()
+        return ServedModel(id=model)
     for each in listed:
         if each.answers_to(model):
-            return ServedModel(each.owned_by, each.context)
+            return each
     nearest = difflib.get_close_matches(model, [each.id for each in listed], _NAMES_SHOWN, cutoff=0)
     raise InputError(f"The server has no model named {model}. It has: {', '.join(nearest)}.")
 
 
-async def _models_at(connection: Connection, url: str) -> list[_Listed]:
+async def _models_at(connection: Connection, url: str) -> list[ServedModel]:
     try:
         listing = await connection.get(f"{url}/models")
         models = listing.get("data") if isinstance(listing, dict) else listing
-        return TypeAdapter(list[_Listed]).validate_python(models)
+        return TypeAdapter(list[ServedModel]).validate_python(models)
     except (DeniedError, NotFoundError, RefusedError, ValidationError):
         return []

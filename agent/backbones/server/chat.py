@@ -40,7 +40,8 @@ class Chat:
     async def open(self, context: int | None) -> None:
         served = await look_up(self._connection, self._model)
         self.context = min(filter(None, (context, served.context)), default=ASSUMED_CONTEXT)
-        self._tokenizer = tokens.tokenizer_for(served.owner, self._connection, self._model)
+        if served.owned_by in tokens.TOKENIZERS:
+            self._tokenizer = tokens.TOKENIZERS[served.owned_by](self._connection, self._model)
         try:
             await self.count((Message("user", "Hello"),))
         except (DeniedError, NotFoundError, RefusedError):  # A proxy may pass on /v1 alone.
@@ -71,10 +72,10 @@ class Chat:
                     f"replies, such as best-of-n, or serve the model with vLLM or llama.cpp. {refusal}"
                 ) from None
             raise
-        self._check_all_was_read(completion.prompt_tokens, tokens.at_least(messages))
+        self._check_all_was_read(completion.usage.prompt_tokens, tokens.at_least(messages))
         estimated = min(room, tokens.estimate(completion.reasoning + completion.text))
-        written = completion.completion_tokens or estimated
-        return completion, Cost(1, written, completion.prompt_tokens or prompt.likely, written)
+        written = completion.usage.completion_tokens or estimated
+        return completion, Cost(1, written, completion.usage.prompt_tokens or prompt.likely, written)
 
     async def _prepare(self, messages: Conversation, begun: str) -> _Prompt:
         sent = (*messages, Message("assistant", begun)) if begun else messages

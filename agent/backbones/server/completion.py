@@ -34,14 +34,14 @@ class _Choice(BaseModel):
     finish_reason: str | None = None
 
 
-class _Usage(BaseModel):
+class Usage(BaseModel):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
 
 
 class _Chunk(BaseModel):
     choices: list[_Choice] | None = None
-    usage: _Usage | None = None
+    usage: Usage | None = None
 
 
 @dataclass
@@ -50,15 +50,12 @@ class Completion:
     reasoning: str = ""
     scores: list[ScoredToken] = field(default_factory=list)
     finish_reason: str | None = None
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
+    usage: Usage = field(default_factory=Usage)
 
     def add(self, data: object) -> None:
         """Takes in one chunk, or a whole reply. Raises ValueError if it is neither."""
         chunk = _Chunk.model_validate(data)
-        if chunk.usage:
-            self.prompt_tokens = chunk.usage.prompt_tokens
-            self.completion_tokens = chunk.usage.completion_tokens
+        self.usage = chunk.usage or self.usage
         if chunk.choices:
             choice = chunk.choices[0]
             delta = choice.delta or choice.message or _Delta(content=choice.text)

@@ -1,9 +1,10 @@
 """Token counts: the server's own where it offers them, and estimates elsewhere."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any, Protocol
+from typing import Any
 
 from lampwright.agent.backbones.base import Conversation
 from lampwright.agent.backbones.server.connection import Connection
@@ -31,19 +32,19 @@ def at_least(messages: Conversation) -> int:
     return sum(len(_LARGE_PIECE.findall(message.content)) for message in messages) * 9 // 10
 
 
-class Tokenizer(Protocol):
-    async def prompt(self, messages: Conversation) -> list[int]:
-        """The chat template's tokens, up to where the reply begins."""
-
-    async def text(self, text: str) -> list[int]: ...
-
-
-class _Endpoints:
-    """Both servers keep their tokenizer beside /v1, not under it."""
+class Tokenizer(ABC):
+    """The server's own tokenizer. Both servers that have one keep it beside /v1, not under it."""
 
     def __init__(self, connection: Connection, model: str) -> None:
         self._connection = connection
         self._model = model
+
+    @abstractmethod
+    async def prompt(self, messages: Conversation) -> list[int]:
+        """Returns the chat template's tokens, up to where the reply begins."""
+
+    @abstractmethod
+    async def text(self, text: str) -> list[int]: ...
 
     async def _ask(self, path: str, body: Mapping[str, Any], field: str) -> Any:
         url = self._connection.base_url.removesuffix("/v1") + path
@@ -56,7 +57,7 @@ class _Endpoints:
         return list(await self._ask("/tokenize", body, "tokens"))
 
 
-class _LlamaCpp(_Endpoints):
+class _LlamaCpp(Tokenizer):
     async def prompt(self, messages: Conversation) -> list[int]:
         prompt = await self._ask("/apply-template", {"messages": list(map(asdict, messages))}, "prompt")
         return await self._tokenize(content=prompt, add_special=True)
@@ -65,7 +66,7 @@ class _LlamaCpp(_Endpoints):
         return await self._tokenize(content=text, parse_special=False)
 
 
-class _Vllm(_Endpoints):
+class _Vllm(Tokenizer):
     async def prompt(self, messages: Conversation) -> list[int]:
         return await self._tokenize(messages=list(map(asdict, messages)))
 
@@ -73,7 +74,4 @@ class _Vllm(_Endpoints):
         return await self._tokenize(prompt=text, add_special_tokens=False)
 
 
-def tokenizer_for(owner: str | None, connection: Connection, model: str) -> Tokenizer | None:
-    if owner == "llamacpp":
-        return _LlamaCpp(connection, model)
-    return _Vllm(connection, model) if owner == "vllm" else None
+TOKENIZERS: dict[str, type[Tokenizer]] = {"llamacpp": _LlamaCpp, "vllm": _Vllm}

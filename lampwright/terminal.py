@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from rich.console import Console
@@ -28,6 +29,12 @@ def plain(text: str, style: str = "") -> Text:
     return Text(harmless(text), style=style)
 
 
+def excerpt(text: str, length: int) -> str:
+    """Puts the text on one line, and cuts it to at most this length."""
+    line = " ".join(text.split())
+    return line if len(line) <= length else f"{line[: length - 1]}…"
+
+
 def notice(message: str) -> None:
     err.print(plain(message, "dim"), soft_wrap=True)
 
@@ -39,5 +46,5 @@ def complain(error: LampwrightError) -> int:
 
 
 def print_json(record: Mapping[str, Any]) -> None:
-    sys.stdout.write(json.dumps(record) + "\n")
+    sys.stdout.write(json.dumps(record, default=datetime.isoformat) + "\n")
     sys.stdout.flush()

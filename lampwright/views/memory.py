@@ -13,12 +13,12 @@ from rich.text import Text
 
 from lampwright.memory.records import Entry, Kind, Match
 from lampwright.tasks.text import counted
-from lampwright.terminal import plain
+from lampwright.terminal import excerpt, plain
 
 if TYPE_CHECKING:
     from lampwright.memory.store import ChangeSummary, Revision, Stats
 
-_PREVIEW_CHARACTERS = 240
+_EXCERPT_LENGTH = 240
 _COLOURS = {
     Kind.STRATEGY: "green",
     Kind.PITFALL: "yellow",
@@ -118,7 +118,13 @@ def _cells(entry: Entry) -> tuple[str | Text, ...]:
     # An example or a skill is known by its problem.
     text = entry.text if entry.kind.is_lesson or entry.cue in entry.text else f"{entry.cue} → {entry.text}"
     kind = Text(entry.kind, _COLOURS[entry.kind])
-    return str(entry.id), kind, str(entry.helped), str(entry.harmed), plain(_preview(text))
+    return (
+        str(entry.id),
+        kind,
+        str(entry.helped),
+        str(entry.harmed),
+        plain(excerpt(text, _EXCERPT_LENGTH)),
+    )
 
 
 def _outcome(revision: "Revision") -> str:
@@ -127,12 +133,7 @@ def _outcome(revision: "Revision") -> str:
         return ", ".join(f"{name} {amount:+}" for name, amount in content.items() if amount)
     if revision.before and revision.after and revision.before["text"] == revision.after["text"]:
         return "new " + " and ".join(name for name in content if content[name] != revision.before[name])
-    return _preview(content.get("text", ""))
-
-
-def _preview(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= _PREVIEW_CHARACTERS else f"{line[: _PREVIEW_CHARACTERS - 1]}…"
+    return excerpt(content.get("text", ""), _EXCERPT_LENGTH)
 
 
 def _local(moment: datetime) -> str:

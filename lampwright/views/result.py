@@ -7,7 +7,7 @@ from rich.text import Text
 
 from lampwright.agent.result import Result
 from lampwright.tasks.text import counted
-from lampwright.terminal import plain
+from lampwright.terminal import excerpt, plain
 
 _EVIDENCE = {
     "user": "by you",
@@ -24,7 +24,7 @@ _STATUS = {
     "budget": "the search ran to its end",
     "settled": "the vote was settled",
 }
-_EXCERPT = 90
+_EXCERPT_LENGTH = 90
 
 
 def result_view(result: Result) -> Text:
@@ -123,10 +123,7 @@ def _last(trace: Sequence[Mapping[str, Any]], name: str) -> Mapping[str, Any]:
 
 
 def _entry(entry: Mapping[str, Any]) -> str:
-    text = " ".join(entry["text"].split())
-    return f"#{entry['id']} {entry['kind']}: " + (
-        text if len(text) <= _EXCERPT else text[: _EXCERPT - 1] + "…"
-    )
+    return f"#{entry['id']} {entry['kind']}: {excerpt(entry['text'], _EXCERPT_LENGTH)}"
 
 
 def _rows(label: str, lines: Sequence[str]) -> Iterator[Text]:

@@ -1,18 +1,17 @@
 """What the memory commands share: their options, opening the file, and printing."""
 
 from collections.abc import Callable, Iterable, Mapping
-from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
-from rich.console import RenderableType
+from rich.table import Table
 
 from lampwright.memory.records import Entry, Kind
 from lampwright.terminal import notice, out, plain, print_json
 
 if TYPE_CHECKING:
-    from lampwright.memory.store import ChangeSummary, Memory, Revision
+    from lampwright.memory.store import Memory
 
 T = TypeVar("T")
 
@@ -38,10 +37,6 @@ def entry_record(entry: Entry) -> dict[str, Any]:
     return {"id": entry.id, **vars(entry)}
 
 
-def dated_record(event: "ChangeSummary | Revision") -> dict[str, Any]:
-    return {**vars(event), "at": event.at.isoformat()}
-
-
 def report(json: bool, record: Mapping[str, Any], message: str) -> None:
     if json:
         print_json(record)
@@ -53,15 +48,14 @@ def print_all(
     items: Iterable[T],
     json: bool,
     record: Callable[[T], Mapping[str, Any]],
-    view: Callable[[Iterable[T]], RenderableType],
+    view: Callable[[Iterable[T]], Table],
     if_empty: str,
 ) -> None:
-    remaining = iter(items)
-    first = list(islice(remaining, 1))
+    """Prints each item as a line of JSON as it comes, or all of them in one table."""
     if json:
-        for item in chain(first, remaining):
+        for item in items:
             print_json(record(item))
-    elif first:
-        out.print(view(chain(first, remaining)))
+    elif (table := view(items)).row_count:
+        out.print(table)
     else:
         notice(if_empty)

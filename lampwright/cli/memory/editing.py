@@ -11,12 +11,7 @@ from typing import Annotated
 
 import typer
 
-from lampwright.cli.memory.common import (
-    EntryId,
-    entry_record,
-    open_memory,
-    report,
-)
+from lampwright.cli.memory.common import EntryId, entry_record, open_memory, report
 from lampwright.cli.options import Json, MemoryFile
 from lampwright.memory.records import CONFIRMED_ON, Draft, Entry, Evidence, Kind
 from lampwright.tasks.errors import InputError

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lampwright.cli.memory.common import Limit, dated_record, open_memory, print_all, report
+from lampwright.cli.memory.common import Limit, open_memory, print_all, report
 from lampwright.cli.options import Json, MemoryFile
 from lampwright.tasks.errors import InputError
 from lampwright.views import memory as views
@@ -29,10 +29,10 @@ def history(
     with open_memory(file) as memory:
         if change is None:
             changes = islice(memory.history(run and _run_name(memory, run)), limit)
-            print_all(changes, json, dated_record, views.history_view, f"No changes in {memory.path}.")
+            print_all(changes, json, vars, views.history_view, f"No changes in {memory.path}.")
         else:
             revisions = islice(memory.revisions(change_id=change), limit)
-            print_all(revisions, json, dated_record, views.revisions_view, "It changed nothing.")
+            print_all(revisions, json, vars, views.revisions_view, "It changed nothing.")
 
 
 def undo(
@@ -50,7 +50,7 @@ def undo(
             done = memory.undo_run(_run_name(memory, run))
         else:
             done = memory.undo_last() if change is None else memory.undo(change)
-    report(json, dated_record(done), f"Change {done.id}, {done.origin}: {views.describe(done)}.")
+    report(json, vars(done), f"Change {done.id}, {done.origin}: {views.describe(done)}.")
 
 
 def _run_name(memory: "Memory", run: str) -> str:

@@ -7,7 +7,6 @@ from lampwright.cli.memory.common import (
     EntryId,
     Kinds,
     Limit,
-    dated_record,
     entry_record,
     memory_path,
     open_memory,
@@ -35,7 +34,7 @@ def show(entry_id: EntryId, file: MemoryFile = None, json: Json = False) -> None
     with open_memory(file) as memory:
         entry, revisions = memory.get(entry_id), list(memory.revisions(entry_id=entry_id))
     if json:
-        print_json({**entry_record(entry), "revisions": [dated_record(each) for each in revisions]})
+        print_json({**entry_record(entry), "revisions": [vars(each) for each in revisions]})
     else:
         out.print(views.entry_view(entry), "", views.revisions_view(revisions))
 

@@ -96,6 +96,12 @@ def test_an_import_cannot_claim_confirmation(tmp_path, open_memory, memory, name
     assert import_memory(source, tmp_path / name).duplicates == 3
 
 
+def test_a_memory_imported_into_itself_gains_nothing(filled):
+    report = import_memory(filled, filled.path)
+    assert (report.entries, report.episodes, report.change) == (0, 0, None)
+    assert (filled.count(), filled.check()) == (3, [])
+
+
 def test_a_dry_run_reports_the_same_and_changes_nothing(tmp_path, filled, open_memory):
     export_memory(filled, tmp_path / "e.jsonl")
     with open_memory() as memory:

@@ -12,13 +12,13 @@ class Outcome:
     reply: str
     answer: str | None
     success: bool | None
-    """None if nothing says whether the answer is right."""
+    """It is None if nothing says whether the answer is right."""
     evidence: Evidence
-    """For the success or the failure."""
+    """It says why the success or the failure is believed."""
     recalled: tuple[Entry, ...] = ()
-    """The entries that were in the prompt."""
+    """These entries were in the prompt."""
     source: Entry | None = None
-    """The example or skill that gave the answer, if the model did not."""
+    """This example or skill gave the answer, if the model did not."""
     program: str | None = None
     skill_answers: tuple[tuple[Entry, str | None], ...] = ()
-    """Each stored skill that was run on this problem, and what it answered."""
+    """Each stored skill that was run on this problem is paired with what it answered."""

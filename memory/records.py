@@ -10,7 +10,7 @@ MAX_CUE_CHARACTERS = 100_000
 MAX_DATA_CHARACTERS = 1_000_000
 
 CONFIRMED_ON = "confirmed_on"
-"""The key in a skill's data for the problems that confirmed it. It is no part of what the skill is."""
+"""A skill's data lists the problems that confirmed it under this key. They are no part of its identity."""
 
 Item_co = TypeVar("Item_co", covariant=True)
 
@@ -55,14 +55,14 @@ class Draft:
     kind: Kind
     text: str
     cue: str = ""
-    """What calls the entry up: an example's question, a skill's problem shape. If empty, its text does."""
+    """An entry is found by its cue, such as an example's question. If that is empty, its text is used."""
     evidence: Evidence = Evidence.NONE
     data: Mapping[str, Any] = field(default_factory=dict)
-    """JSON that belongs to the kind, such as an example's task or a skill's parameters."""
+    """It holds JSON that belongs to the kind, such as an example's task or a skill's parameters."""
 
     @property
     def reply(self) -> str:
-        """Of an example. It is kept nowhere but in the text, so that an edit of the text takes effect."""
+        """An example's reply is kept only in its text, so that an edit of the text takes effect."""
         return self.text.removeprefix(f"{self.cue}\n\n").strip()
 
 
@@ -84,11 +84,11 @@ class Episode:
     answer: str | None
     evidence: Evidence = Evidence.NONE
     id: int | None = None
-    """Set once it is stored."""
+    """The id is None until the episode is stored."""
 
 
 @dataclass(frozen=True)
 class Match(Generic[Item_co]):
     item: Item_co
     score: float
-    """Cosine similarity to the text that was searched for."""
+    """The score is the cosine similarity to the text that was searched for."""

@@ -25,7 +25,7 @@ class Graded:
 
 
 def fit(replies: Sequence[Graded]) -> Weights:
-    """Ridge logistic regression. The four verdicts move together, so unpenalised weights would swing."""
+    """Fits a ridge logistic regression. The verdicts move together, so unpenalised weights would swing."""
     whole = [reply for reply in replies if reply.rules.completeness == 1]
     x = np.array([[features(reply.rules, reply.gaps)[name] for name in FEATURES] for reply in whole])
     y = np.array([reply.correct for reply in whole])
@@ -41,7 +41,7 @@ def fit(replies: Sequence[Graded]) -> Weights:
 
 
 def held_out(replies: Sequence[Graded]) -> list[float]:
-    """Each reply's probability, under weights fitted without any reply to its question."""
+    """Returns each reply's probability, under weights fitted without any reply to its question."""
     fold = {
         question: index % _FOLDS for index, question in enumerate(dict.fromkeys(r.question for r in replies))
     }
@@ -52,7 +52,7 @@ def held_out(replies: Sequence[Graded]) -> list[float]:
 
 
 def auroc(scores: Sequence[float], replies: Sequence[Graded]) -> tuple[float, float, float]:
-    """With its 95% interval, from a bootstrap over questions, since replies to one question are alike."""
+    """Returns the area and its 95% interval. The bootstrap draws questions, since their replies are alike."""
     values, labels = np.array(scores), np.array([reply.correct for reply in replies])
     _, question = np.unique([reply.question for reply in replies], return_inverse=True)
     groups = [np.flatnonzero(question == index) for index in range(question.max() + 1)]

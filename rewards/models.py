@@ -48,7 +48,7 @@ class RewardModel:
 
     @torch.inference_mode()
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[list[float]]:
-        """For each reply, a probability for each step, or one for the whole. Empty if too long."""
+        """Gives each reply a probability for each step, or one for the whole, or none if it is too long."""
         scores = []
         for question, reply in pairs:
             inputs = self._encode(self._as_text(question), self._as_text(reply))
@@ -57,7 +57,7 @@ class RewardModel:
         return scores
 
     def soft_score(self, question: str, reply: SoftReply) -> Tensor:
-        """The raw reward of a reply given in the policy's token ids."""
+        """Returns the raw reward of a reply given in the policy's token ids."""
         rendered = self._chat([("user", self._as_text(question)), ("assistant", _REPLY_GOES_HERE)])
         before, after = (
             self.tokenizer.encode(t, add_special_tokens=False) for t in rendered.split(_REPLY_GOES_HERE)
@@ -134,7 +134,7 @@ class QwenProcessModel(RewardModel):
 
 
 class SignProcessModel(RewardModel):
-    """RLHFlow's: each step is a user turn, and its score is how much a language model prefers "+" to "-"."""
+    """In RLHFlow's models each step is a user turn, scored by how much the model prefers "+" to "-"."""
 
     loader = AutoModelForCausalLM
     is_differentiable = False

@@ -13,13 +13,13 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class SoftReply:
     prefix: Sequence[int]
-    """The tokens that are already fixed."""
+    """These tokens are already fixed."""
     choices: Tensor
-    """[pending, k]: the tokens that each later position may take."""
+    """Each later position may take any of k tokens: [pending, k]."""
     weights: Tensor
-    """[pending, k]: how much of each."""
+    """Each of those tokens has this share of its position: [pending, k]."""
 
     def embed(self, embedding: nn.Module) -> Tensor:
-        """[pending, width], under a model that shares the policy's token ids."""
+        """Mixes the embeddings of a model that shares the policy's token ids: [pending, width]."""
         vectors: Tensor = embedding(self.choices.to(next(embedding.parameters()).device))
         return (self.weights.to(vectors)[..., None] * vectors).sum(1)

@@ -14,7 +14,7 @@ _COME_BACK_LATER = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE
 
 
 def explain(error: Exception) -> LampwrightError:
-    """The error in words that are meant for a client. Anything unexpected is for the host's log alone."""
+    """Puts the error in words that are meant for a client. Anything unexpected goes only to the log."""
     if isinstance(error, LampwrightError):
         return error
     if isinstance(error, ValidationError):
@@ -26,7 +26,7 @@ def explain(error: Exception) -> LampwrightError:
 
 
 def error_body(status: int, message: str) -> dict[str, Any]:
-    """In OpenAI's form."""
+    """The body has the form of OpenAI's errors."""
     kind = "server_error" if status >= HTTPStatus.INTERNAL_SERVER_ERROR else "invalid_request_error"
     return {
         "error": {"message": message, "type": kind, "param": None, "code": HTTPStatus(status).name.lower()}

@@ -29,7 +29,7 @@ class Gate:
         is_work = scope.get("method") not in ("GET", "HEAD")
         if scope["path"] == HEALTH_ROUTE and not is_work:
             return await self._app(scope, receive, send)
-        if refused := self._refuse_stranger(headers) or (self._refuse_work(headers) if is_work else None):
+        if refused := self._refuse_unauthorised(headers) or (self._refuse_work(headers) if is_work else None):
             return await refused(scope, receive, send)
         if not is_work:
             return await self._app(scope, receive, send)
@@ -39,7 +39,7 @@ class Gate:
         finally:
             self.admitted -= 1
 
-    def _refuse_stranger(self, headers: Headers) -> Response | None:
+    def _refuse_unauthorised(self, headers: Headers) -> Response | None:
         if self._token is not None:
             scheme, _, given = headers.get("authorization", "").partition(" ")
             if scheme.lower() == "bearer" and hmac.compare_digest(given.encode(), self._token.encode()):
@@ -68,24 +68,24 @@ class Gate:
         return refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"A request may have at most {most:,} bytes.")
 
     async def _post(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """Run the route only for as long as its client stays."""
+        """Runs the route only for as long as its client stays."""
         if isinstance(body := await self._read(scope, receive), Response):
             await body(scope, receive, send)
             return
         replay: asyncio.Queue[Message] = asyncio.Queue()
         replay.put_nowait({"type": "http.request", "body": body})
         route = asyncio.ensure_future(self._app(scope, replay.get, send))
-        departure = asyncio.ensure_future(receive())
+        disconnect = asyncio.ensure_future(receive())
         try:
-            await asyncio.wait([route, departure], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([route, disconnect], return_when=asyncio.FIRST_COMPLETED)
         finally:
             route.cancel()
-            departure.cancel()
+            disconnect.cancel()
         with suppress(asyncio.CancelledError):
             await route
 
     async def _read(self, scope: Scope, receive: Receive) -> bytes | Response:
-        """The body, or the refusal of it."""
+        """Returns the body, or the response that refuses it."""
         body = bytearray()
         try:
             async with asyncio.timeout(self._limits.body_seconds):

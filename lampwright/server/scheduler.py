@@ -15,9 +15,9 @@ Out = TypeVar("Out")
 
 # Clients that were answered together come back together, but not in the same instant. If the first one back
 # ran alone, they would take turns in two batches for ever. So the others get a moment, unless all are in.
-_PATIENCE = 0.2
-"""As a share of the time that the last batches took."""
-_MOST_PATIENCE_SECONDS = 0.1
+_LINGER_SHARE = 0.2
+"""The wait is this share of the time that the last batches took."""
+_MOST_LINGER_SECONDS = 0.1
 
 
 class AbandonedError(Exception):
@@ -40,7 +40,7 @@ def stop_if_abandoned(jobs: Sequence[Job[In]]) -> None:
 
 
 @dataclass(frozen=True)
-class _Kind:
+class _BatchKey:
     work: Callable[..., Sequence[Any]]
     shared: tuple[Hashable, ...]
     most: int | None
@@ -49,9 +49,9 @@ class _Kind:
 class Scheduler:
     def __init__(self) -> None:
         self.jobs = self.batches = 0
-        self._behind = 0
-        """The jobs that were waiting when the last batch ended, before any of its clients could be back."""
-        self._waiting: queue.SimpleQueue[tuple[_Kind, Job[Any]] | None] = queue.SimpleQueue()
+        self._backlog = 0
+        """This many jobs were waiting when the last batch ended, before any of its clients could be back."""
+        self._waiting: queue.SimpleQueue[tuple[_BatchKey, Job[Any]] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._serve, name="model", daemon=True)
         self._thread.start()
 
@@ -62,9 +62,9 @@ class Scheduler:
     async def batched(
         self, work: Callable[..., Sequence[Out]], given: object, *shared: Hashable, most: int | None = None
     ) -> Out:
-        """This job's part of `work(jobs, *shared)`, in a batch of up to `most`. Cancel to abandon it."""
+        """Returns this job's part of `work(jobs, *shared)`, in a batch of up to `most`. Cancel to drop it."""
         job = Job(given)
-        self._waiting.put((_Kind(work, shared, most), job))
+        self._waiting.put((_BatchKey(work, shared, most), job))
         outcome: Out = await asyncio.wrap_future(job.outcome)
         return outcome
 
@@ -73,41 +73,41 @@ class Scheduler:
         self._thread.join()
 
     def _serve(self) -> None:
-        expected, patience = 0, 0.0
-        while kinds := self._gather(expected, patience):
-            taken, started = sum(map(len, kinds.values())), time.monotonic()
-            self._run_all(kinds)
-            expected = taken + self._behind
-            patience = min(_PATIENCE * (time.monotonic() - started), _MOST_PATIENCE_SECONDS)
+        expected, linger = 0, 0.0
+        while groups := self._gather(expected, linger):
+            taken, started = sum(map(len, groups.values())), time.monotonic()
+            self._run_all(groups)
+            expected = taken + self._backlog
+            linger = min(_LINGER_SHARE * (time.monotonic() - started), _MOST_LINGER_SECONDS)
 
-    def _gather(self, expected: int, patience: float) -> dict[_Kind, list[Job[Any]]]:
-        """Wait for a job, and take all that come with it. Empty once closed."""
-        kinds: dict[_Kind, list[Job[Any]]] = {}
-        deadline = time.monotonic() + patience
+    def _gather(self, expected: int, linger: float) -> dict[_BatchKey, list[Job[Any]]]:
+        """Waits for a job, and takes all that come with it. Returns none once the scheduler is closed."""
+        groups: dict[_BatchKey, list[Job[Any]]] = {}
+        deadline = time.monotonic() + linger
         arrival = self._waiting.get()
         while arrival is not None:
-            kinds.setdefault(arrival[0], []).append(arrival[1])
+            groups.setdefault(arrival[0], []).append(arrival[1])
             expected -= 1
             try:
                 arrival = self._waiting.get(
                     timeout=max(0, deadline - time.monotonic()) if expected > 0 else 0
                 )
             except queue.Empty:
-                return kinds
+                return groups
         return {}
 
-    def _run_all(self, kinds: dict[_Kind, list[Job[Any]]]) -> None:
-        for kind in list(kinds):
-            jobs = kinds.pop(kind)  # Or they would keep their latents alive while the host is idle.
+    def _run_all(self, groups: dict[_BatchKey, list[Job[Any]]]) -> None:
+        for key in list(groups):
+            jobs = groups.pop(key)  # Or they would keep their latents alive while the host is idle.
             while jobs := [job for job in jobs if not job.is_abandoned]:
-                size = kind.most or len(jobs)
-                self._run(kind, jobs[:size])
+                size = key.most or len(jobs)
+                self._run(key, jobs[:size])
                 jobs = jobs[size:]
 
-    def _run(self, kind: _Kind, jobs: list[Job[Any]]) -> None:
+    def _run(self, key: _BatchKey, jobs: list[Job[Any]]) -> None:
         self.jobs, self.batches = self.jobs + len(jobs), self.batches + 1
         try:
-            outcomes = kind.work(jobs, *kind.shared)
+            outcomes = key.work(jobs, *key.shared)
         except AbandonedError:
             return
         except Exception as error:
@@ -116,11 +116,11 @@ class Scheduler:
                     jobs[0].outcome.set_exception(error)
                 return
         else:
-            self._behind = self.waiting
+            self._backlog = self.waiting
             for job, outcome in zip(jobs, outcomes, strict=True):
                 with suppress(InvalidStateError):  # Its client has left.
                     job.outcome.set_result(outcome)
             return
         for job in jobs:  # One client's fault must not fail the others.
             if not job.is_abandoned:
-                self._run(kind, [job])
+                self._run(key, [job])

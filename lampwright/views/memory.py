@@ -52,7 +52,7 @@ def matches_view(matches: Iterable[Match[Entry]]) -> Table:
 
 
 def entry_view(entry: Entry) -> Group:
-    """The whole entry. It has no frame, so a program can be copied from it."""
+    """Shows the whole entry. It has no frame, so a program can be copied from it."""
     facts = f"from {entry.origin}; evidence: {entry.evidence}; helped {entry.helped}, harmed {entry.harmed}"
     title = Text.assemble((f"{entry.kind} {entry.id}  ", f"bold {_COLOURS[entry.kind]}"), plain(facts, "dim"))
     parts: list[RenderableType] = [title, plain(entry.text)]
@@ -101,7 +101,7 @@ def stats_view(stats: "Stats") -> Table:
 
 
 def describe(change: "ChangeSummary") -> str:
-    """Such as "added 2 entries, added 1 episode"."""
+    """Says what a change did, such as "added 2 entries, added 1 episode"."""
     done = [(_ACTIONS[action], count) for action, count in change.actions.items()]
     return ", ".join(f"{verb} {counted(count, noun)}" for (verb, noun), count in done) or "changed nothing"
 

@@ -71,7 +71,7 @@ def trace_view(result: Result) -> Text:
 
 
 def describe(event: Mapping[str, Any]) -> Iterator[Text]:
-    """One traced event, in words."""
+    """Puts one traced event into words."""
     match event["event"]:
         case "recalled":
             yield from (_row("Recalled", _entry(entry)) for entry in event["entries"])

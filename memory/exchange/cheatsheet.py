@@ -20,7 +20,7 @@ class _Item:
     is_tagged: bool
     is_closed: bool = False
     in_part: bool = False
-    """Inside a description or an example, where every line is content."""
+    """It is true inside a description or an example, where every line is content."""
     after_part: bool = False
     in_code: bool = False
     count: int = 0
@@ -78,7 +78,7 @@ def read(lines: Lines) -> Iterator[Found]:
 
 
 def _pieces(lines: Lines) -> Iterator[tuple[int, str]]:
-    """The lines, with each tag as a line of its own."""
+    """Yields the lines, with each tag as a line of its own."""
     for number, line in lines:
         pieces = _TAG.split(line)
         yield from ((number, piece) for piece in pieces if piece.strip() or len(pieces) == 1)

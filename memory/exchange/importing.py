@@ -26,7 +26,7 @@ class ImportReport:
     duplicates: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
     change: int | None = None
-    """The change to undo, if anything was added."""
+    """Undoing this change reverses the import. It is None if nothing was added."""
     embedding_error: str | None = None
 
     @property

@@ -32,18 +32,18 @@ _LIST_MARK = re.compile(r"^(?:[-•>#]+|//|\d+[.)])\s*")
 
 
 def is_placeholder(text: str) -> bool:
-    """True if the text has lines, and every one only stands in for content."""
+    """A text is a placeholder if it has lines, and every one only stands in for content."""
     lines = [line for line in text.splitlines() if line.strip()]
-    return bool(lines) and all(map(_stands_in, lines))
+    return bool(lines) and all(map(_is_filler, lines))
 
 
 def without_placeholders(text: str) -> str:
     """A bare ellipsis stays, because code and sequences use it."""
     lines = text.split("\n")
-    return "\n".join(line for line in lines if re.fullmatch(_ELLIPSIS, line.strip()) or not _stands_in(line))
+    return "\n".join(line for line in lines if re.fullmatch(_ELLIPSIS, line.strip()) or not _is_filler(line))
 
 
-def _stands_in(line: str) -> bool:
+def _is_filler(line: str) -> bool:
     line = " ".join(line.lower().split())
     if not line or len(line) > _LONGEST:
         return False

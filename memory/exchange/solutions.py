@@ -25,7 +25,7 @@ def is_log_row(fields: Mapping[str, Any]) -> bool:
 
 
 def read_log(lines: Lines) -> Iterator[Found]:
-    """Each row's episode, then the last version of every item, even of those that a later sheet lost.
+    """Yields each row's episode, then the last version of every item, even those that a later sheet lost.
 
     Only the fields named here are read, so the answer key stays behind and no reply counts as checked.
     """
@@ -55,7 +55,7 @@ def read_log(lines: Lines) -> Iterator[Found]:
 
 
 def read_sheet(lines: Lines) -> Iterator[Found]:
-    """A sheet that holds retrieved problems and replies instead of items. Nothing says they are right."""
+    """Reads a sheet of retrieved problems and replies instead of items. Nothing says they are right."""
     question: Passage | None = None
     reply: Passage | None = None
     for number, line in lines:
@@ -85,5 +85,5 @@ def _text(row: Mapping[str, Any], name: str, place: str) -> str:
 
 
 def _title(text: str) -> str:
-    """What stays the same as the curator rewrites an item."""
+    """An item's title stays the same as the curator rewrites it."""
     return re.split(r":|\n|\(Reference", text, maxsplit=1)[0].strip("*# ").lower()

@@ -13,10 +13,10 @@ from lampwright.tasks.text import wide_encoding
 
 MAX_ROW_CHARACTERS = 10_000_000
 FEWEST_WORDS = 6
-"""Text with fewer, and nothing to show that it is whole, is a heading or a leftover and not a lesson."""
+"""Text with fewer words, and nothing to show that it is whole, is a heading or a leftover, not a lesson."""
 
 Lines = Iterable[tuple[int, str]]
-"""Numbered from 1, without their line ends."""
+"""Lines are numbered from 1, and come without their line ends."""
 
 _UNDECODABLE = re.compile("[\x00\udc80-\udcff]")
 
@@ -37,7 +37,7 @@ class Found:
 
 
 class BadFile(InputError):  # noqa: N818
-    """The message does not name the file yet."""
+    """A file cannot be imported. `open_import` adds its name to the message."""
 
 
 def read_lines(path: Path) -> Generator[tuple[int, str], None, None]:
@@ -81,7 +81,7 @@ class Passage:
 def lesson(
     passage: Passage, kind: Kind = Kind.STRATEGY, *, helped: int = 0, harmed: int = 0
 ) -> Iterator[Found]:
-    """Another tool's item as an entry, less its placeholders."""
+    """Turns another tool's item into an entry, without its placeholders."""
     text = without_placeholders(passage.text)
     if text != passage.text or is_placeholder(text):
         yield Found(passage.place, Skipped.PLACEHOLDER)

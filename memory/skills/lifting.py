@@ -14,15 +14,15 @@ from lampwright.memory.skills.values import Mention
 class Lifted:
     code: str
     parameters: dict[str, int]
-    """Each name that the code expects, and the position of its value in the question."""
+    """It maps each name that the code expects to the position of its value in the question."""
     inputs: list[set[int]]
-    """The same positions, with those that a statement lists side by side taken together."""
+    """These are the same positions, grouped where a statement lists them side by side."""
 
 
 def lift(program: str, given: Sequence[Mention], fixed: Collection[int] = ()) -> Lifted:
-    """The program with a name for each given value that it holds, except those at the fixed positions."""
+    """Puts a name in place of each given value in the program, except those at the fixed positions."""
     tree = ast.parse(program)
-    _Tidier().visit(tree)
+    _PreambleRemover().visit(tree)
     matches = match_sites(find_sites(tree, given), given)
     matches = {site: position for site, position in matches.items() if position not in fixed}
     stem = "value_"
@@ -45,7 +45,7 @@ def _inputs(tree: ast.Module, matches: Matches) -> list[set[int]]:
     return [*filter(None, lists), *({position} for position in sorted(alone))]
 
 
-class _Tidier(ast.NodeTransformer):
+class _PreambleRemover(ast.NodeTransformer):
     """Drops docstrings, which like comments describe the old values, and imports that must come first."""
 
     def visit(self, node: ast.AST) -> ast.AST:
@@ -78,7 +78,7 @@ class _Lifter(ast.NodeTransformer):
         return ast.parse(site.form.format(self._names[site]), mode="eval").body
 
     def _parts(self, node: ast.expr) -> list[ast.expr]:
-        """A string, or one part of an f-string, as the parts of an f-string."""
+        """Turns a string, or one part of an f-string, into the parts of an f-string."""
         if not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
             self.generic_visit(node)
             return [node]

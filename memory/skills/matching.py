@@ -13,10 +13,10 @@ from lampwright.memory.skills.sites import Role, Site
 from lampwright.memory.skills.values import Mention
 
 # Numbers that programs bring along themselves: small counts, halves, hours, percentages, degrees.
-_EVERYDAY = {*range(-1, 13), 0.5, 24, 60, 100, 180, 360, 1000}
+_COMMON_CONSTANTS = {*range(-1, 13), 0.5, 24, 60, 100, 180, 360, 1000}
 
 Matches = dict[Site, int]
-"""For each site, the position in the question of the value that it stands for."""
+"""Each site is mapped to the position in the question of the value that it stands for."""
 
 
 def match_sites(sites: Sequence[Site], given: Sequence[Mention]) -> Matches:
@@ -34,10 +34,10 @@ def match_sites(sites: Sequence[Site], given: Sequence[Mention]) -> Matches:
 
 
 def _match_runs(sites: Sequence[Site], values: Sequence[Decimal]) -> Matches:
-    """Numbers that a statement gives in the question's own order: a list, a call, an equation in a string."""
+    """Matches numbers that a statement gives in the question's order, as in a list, call or equation."""
     statements: defaultdict[object, list[Site]] = defaultdict(list)
     for site in sites:
-        if site.role != Role.MACHINERY:
+        if site.role != Role.INCIDENTAL:
             statements[site.statement].append(site)
     matches: Matches = {}
     for written in statements.values():
@@ -62,8 +62,8 @@ def _match_numbers(
     if not sites:
         return {}
     value = sites[0].value
-    likely = [site for site in sites if site.role < Role.MACHINERY]
-    if likely and len(positions) == 1 and value not in _EVERYDAY:
+    likely = [site for site in sites if site.role < Role.INCIDENTAL]
+    if likely and len(positions) == 1 and value not in _COMMON_CONSTANTS:
         return dict.fromkeys(likely, positions[0])
     if not unmatched:
         return {}
@@ -79,7 +79,7 @@ def _match_texts(sites: Sequence[Site], given: dict[int, Mention]) -> Matches:
     matches: Matches = {}
     for site in sites:
         if site.mention is not None:
-            alike = [position for position, mention in given.items() if mention.after == site.mention.after]
+            alike = [position for position, mention in given.items() if mention.lead == site.mention.lead]
             if len(choices := alike or list(given)) == 1:
                 matches[site] = choices[0]
     return matches

@@ -16,7 +16,7 @@ _LEADING_NAME = re.compile(r"^[^\W\d]\w* ?= ?")
 
 
 def answers_in(output: str) -> list[str]:
-    """The few readings of an output that are worth checking, best first.
+    """Returns the few readings of an output that are worth checking, best first.
 
     The answer is usually on a line that announces it, on the last line, or on the first of many solutions.
     """

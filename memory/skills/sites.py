@@ -17,30 +17,30 @@ class Role(IntEnum):
     """What a number does in a program, from the likeliest to be the problem's own to the least."""
 
     NAMED = 0
-    """price = 5"""
+    """It is assigned to a name, as in price = 5."""
     INLINE = 1
-    """total * 5"""
-    MACHINERY = 2
-    """count += 1, round(x, 2), repeat=3"""
+    """It is used in a calculation, as in total * 5."""
+    INCIDENTAL = 2
+    """It serves the program itself, as in count += 1, round(x, 2) or repeat=3."""
     TEXT = 3
-    """Inside a string, which may be evaluated or only printed."""
+    """It is inside a string, which may be evaluated or only printed."""
 
 
 @dataclass(frozen=True, eq=False)
 class Site:
     node: ast.expr
     value: Decimal
-    """The problem's value that it may stand for."""
+    """The site may stand for this value of the problem."""
     role: Role
     statement: ast.AST
     form: str = "{}"
-    """How the program's number follows from that value."""
+    """This template turns that value into the program's number."""
     mention: Mention | None = None
-    """For a number inside a string, where it is."""
+    """It locates a number that is inside a string."""
 
 
 def find_sites(tree: ast.Module, given: Sequence[Mention]) -> list[Site]:
-    """Each number in the program that equals one of the given values or plainly follows from it, in order."""
+    """Finds, in order, each number in the program that equals a given value or plainly follows from one."""
     return list(_Finder(tree, given).within(tree, tree, tree))
 
 
@@ -98,26 +98,26 @@ class _Finder:
         match parent:
             case ast.Assign(targets=[ast.Name(name)]) | ast.AnnAssign(target=ast.Name(name)):
                 is_counter = name in self._reassigned and written in (0, 1)
-                return Role.MACHINERY if is_counter else Role.NAMED
+                return Role.INCIDENTAL if is_counter else Role.NAMED
             case ast.BinOp(op=ast.Add() | ast.Sub()) | ast.AugAssign(op=ast.Add() | ast.Sub()) if (
                 written == 1
             ):
-                return Role.MACHINERY
+                return Role.INCIDENTAL
             case ast.BinOp(op=ast.Pow() | ast.Mod(), right=right) if right is node and written == 2:
-                return Role.MACHINERY
+                return Role.INCIDENTAL
             case ast.Compare(left=left) if written == 0 and (
                 _divisor(left) or ast.unparse(left) in self._divisors
             ):
-                return Role.MACHINERY
+                return Role.INCIDENTAL
             case (
                 ast.Compare(left=ast.Call(func=ast.Name("len")))
                 | ast.keyword(arg="repeat" | "start" | "axis")
             ):
-                return Role.MACHINERY
+                return Role.INCIDENTAL
             case ast.Call(func=ast.Name("range" | "enumerate")) if abs(written) <= 4:
-                return Role.MACHINERY
+                return Role.INCIDENTAL
             case ast.Call(func=ast.Name("round"), args=[_, digits]) if digits is node:
-                return Role.MACHINERY
+                return Role.INCIDENTAL
         return Role.INLINE
 
 

@@ -17,7 +17,7 @@ MAX_VALUES = 200
 Run = Callable[[str], str | None]
 """Runs code in the sandbox, and gives its output, or None if it failed."""
 Passes = Callable[[str], bool]
-"""Whether an output answers the source problem."""
+"""Says whether an output answers the source problem."""
 
 
 class _Signature(BaseModel):
@@ -25,7 +25,7 @@ class _Signature(BaseModel):
 
     parameters: dict[Annotated[str, Field(pattern=r"^[a-z_][a-z0-9_]*$")], StrictInt]
     values: list[Decimal]
-    """The source problem's values. One that is not a parameter is built in, so it must not change."""
+    """These are the source problem's values. One that is no parameter is built in, and must not change."""
 
 
 def learn_skill(question: str, program: str, run: Run, passes: Passes) -> Draft | None:
@@ -43,12 +43,12 @@ def learn_skill(question: str, program: str, run: Run, passes: Passes) -> Draft 
         output = run(_bound(lifted.code, lifted.parameters, values)) if lifted.parameters else None
         if output is None or not passes(output):
             return None
-        if fixed or not (fixed := _idle_positions(lifted, values, output, run, passes)):
+        if fixed or not (fixed := _unused_values(lifted, values, output, run, passes)):
             return _draft(question, lifted, values)
 
 
 def bind_skill(entry: Draft, question: str) -> str | None:
-    """The skill's program for this question, to be run in the sandbox. None if the skill does not apply."""
+    """Returns the skill's program for this question, to run in the sandbox, or None if it does not apply."""
     if entry.kind != Kind.SKILL or entry.cue != shape(question):
         return None
     try:
@@ -68,8 +68,8 @@ def _bound(code: str, parameters: Mapping[str, int], values: Sequence[Decimal]) 
     return "".join(f"{name} = {literal(values[position])}\n" for name, position in parameters.items()) + code
 
 
-def _idle_positions(lifted: Lifted, values: list[Decimal], output: str, run: Run, passes: Passes) -> set[int]:
-    """The values that the answer does not depend on: the program ignores them, or only prints them back."""
+def _unused_values(lifted: Lifted, values: list[Decimal], output: str, run: Run, passes: Passes) -> set[int]:
+    """Finds the values that do not affect the answer: the program ignores them, or only prints them back."""
 
     def changes_answer(varied: list[Decimal]) -> bool:
         other = run(_bound(lifted.code, lifted.parameters, varied))
@@ -82,7 +82,7 @@ def _idle_positions(lifted: Lifted, values: list[Decimal], output: str, run: Run
 
 
 def _variations(values: list[Decimal], positions: set[int]) -> Iterator[list[Decimal]]:
-    """A nudge, then moves past all other values. A list is also rotated, so a median or maximum notices."""
+    """Moves the values by one, then past all others. A list is rotated too, so a median or maximum moves."""
     order = sorted(positions)
     rotated = dict(zip(order, order[1:] + order[:1], strict=True))
     leap = max(values) - min(values) + max(map(abs, values)) + 7
@@ -91,7 +91,7 @@ def _variations(values: list[Decimal], positions: set[int]) -> Iterator[list[Dec
 
 
 def _echoes(output: str, other: str, changes: set[tuple[Decimal, Decimal]]) -> bool:
-    """Whether the other output is the same but for new values printed in place of the old ones."""
+    """Is the other output the same, but for new values printed in place of the old ones?"""
     if shape(output).replace("-", "") != shape(other).replace("-", ""):
         return False
     sizes = {(abs(old), abs(new)) for old, new in changes}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import count
 
 _NUMBER = re.compile(
     r"""
@@ -27,8 +28,8 @@ class Mention:
     value: Decimal
     start: int
     end: int
-    after: str
-    """The last visible character before it, which tells equal numbers apart."""
+    lead: str
+    """This is the last visible character before it, which tells equal numbers apart."""
     is_percentage: bool
 
 
@@ -38,7 +39,7 @@ def mentions(text: str) -> list[Mention]:
             Decimal(match[0].replace(",", "").replace("−", "-")),
             match.start(),
             match.end(),
-            after=text[max(0, match.start() - 8) : match.start()].rstrip()[-1:],
+            lead=text[max(0, match.start() - 8) : match.start()].rstrip()[-1:],
             is_percentage=text[match.end() : match.end() + 9].lstrip(" \\").startswith(("%", "percent")),
         )
         for match in _NUMBER.finditer(text)
@@ -50,16 +51,16 @@ def values_in(text: str) -> list[Decimal]:
 
 
 def shape(question: str) -> str:
-    """The question with # for each number. Every word stays, so one that asks something else differs."""
+    """Puts # for each number. Every word stays, so a question that asks something else has another shape."""
     return rewrite(question.replace("#", "##"), lambda position, written: "#")
 
 
 def rewrite(text: str, replacement: Callable[[int, str], str]) -> str:
-    """The text on one line, with each number replaced by what is made of its position and spelling."""
-    positions = iter(range(len(text)))
+    """Puts the text on one line, and replaces each number by `replacement(its position, its spelling)`."""
+    positions = count()
     return " ".join(_NUMBER.sub(lambda match: replacement(next(positions), match[0]), text).split())
 
 
 def literal(value: Decimal) -> str:
-    """The value as Python writes it. A whole number is an int, so that it can count and index."""
+    """Writes the value as Python does. A whole number is an int, so that it can count and index."""
     return str(int(value)) if value == value.to_integral_value() else repr(float(value))

@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from lampwright.memory.records import Draft, Entry, Episode
 from lampwright.memory.store.database import Database
-from lampwright.memory.store.duplicates import find_twins
+from lampwright.memory.store.duplicates import find_duplicates
 from lampwright.memory.store.journal import Journal
 from lampwright.memory.store.limits import check_draft, check_episode
 from lampwright.memory.store.rows import IS_ACTIVE_EPISODE, active_entry, entry_row
@@ -19,7 +19,7 @@ from lampwright.tasks.text import well_formed
 
 
 class Change:
-    """Made by `Memory.change`. An operation that raises has done nothing, and the change can go on."""
+    """`Memory.change` makes one. An operation that raises has done nothing, and the change can go on."""
 
     def __init__(self, db: Database, journal: Journal, vectors: VectorStore, *, embed: bool) -> None:
         self.id = journal.change_id
@@ -30,15 +30,15 @@ class Change:
         self._is_open = True
 
     def add(self, draft: Draft) -> Entry | None:
-        """None if the draft repeats an active entry, which then keeps the stronger evidence."""
+        """Returns None if the draft repeats an active entry, which then keeps the stronger evidence."""
         check_draft(draft)
         with self._operation():
-            [twin] = find_twins(self._db, [draft], self._embedder)
-            if not isinstance(twin, Entry):
+            [original] = find_duplicates(self._db, [draft], self._embedder)
+            if not isinstance(original, Entry):
                 self._ensure_vectors([draft.cue or draft.text])
                 return self._journal.add([draft], [(0, 0)])[0]
-            if draft.evidence.strength > twin.evidence.strength:
-                self._journal.revise(twin, replace(twin, evidence=draft.evidence))
+            if draft.evidence.strength > original.evidence.strength:
+                self._journal.revise(original, replace(original, evidence=draft.evidence))
             return None
 
     def revise(self, entry_id: int, draft: Draft) -> Entry:
@@ -70,8 +70,8 @@ class Change:
         for entry in others:
             check_draft(entry)
         with self._operation():
-            twins = find_twins(self._db, others, self._embedder)
-            new = [entry for entry, twin in zip(others, twins, strict=True) if twin is None]
+            originals = find_duplicates(self._db, others, self._embedder)
+            new = [entry for entry, original in zip(others, originals, strict=True) if original is None]
             self._ensure_vectors([entry.cue or entry.text for entry in new])
             return self._journal.add(new, [(entry.helped, entry.harmed) for entry in new])
 

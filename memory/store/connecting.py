@@ -51,7 +51,7 @@ def is_memory(path: Path) -> bool:
 
 
 def connect(path: Path | None, options: str = "") -> sqlite3.Connection:
-    """No path gives a temporary database that is gone when it closes."""
+    """Without a path, the database is temporary, and is gone when it closes."""
     uri = f"{path.absolute().as_uri()}?{options}" if path else ""
     return sqlite3.connect(
         uri, uri=True, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False

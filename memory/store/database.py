@@ -58,7 +58,7 @@ class Database:
 
     @contextmanager
     def writing(self, *, wait: bool = True) -> Iterator[None]:
-        """All or nothing. Inside another such block it is a savepoint, so it can fail alone."""
+        """The block commits whole or not at all. Inside another it is a savepoint, so it can fail alone."""
         if self.read_only:
             raise LampwrightError(f"The memory {self.path} is open for reading only.")
         if self._writing:

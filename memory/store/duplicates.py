@@ -14,7 +14,7 @@ from lampwright.memory.store.database import Database
 from lampwright.memory.store.embedder import Embedder
 from lampwright.memory.store.rows import IS_ACTIVE_ENTRY, to_entry
 from lampwright.memory.store.schema import entries, key_of, signatures
-from lampwright.memory.store.wording import MOST_EXTRA_WORDS, gist, is_decisive, only_adds_words
+from lampwright.memory.store.wording import MOST_EXTRA_WORDS, content_words, is_decisive, only_adds_words
 from lampwright.tasks.text import well_formed
 
 NEAR_DUPLICATE_COSINE = 0.9
@@ -34,9 +34,9 @@ _ADD_IF_ROOM = (
 
 
 def identity(draft: Draft) -> str:
-    """Equal for drafts that are certainly duplicates. A lesson is the same under any kind or cue."""
+    """Drafts of equal identity are certainly duplicates. A lesson is the same under any kind or cue."""
     if draft.kind.is_lesson:
-        return " ".join(gist(well_formed(draft.text)))
+        return " ".join(content_words(well_formed(draft.text)))
     data = {
         key: value for key, value in draft.data.items() if (draft.kind, key) != (Kind.SKILL, CONFIRMED_ON)
     }
@@ -45,20 +45,20 @@ def identity(draft: Draft) -> str:
 
 
 def signatures_of(draft: Draft) -> tuple[int, ...]:
-    """The exact signature, then those that a lesson shares with its near duplicates."""
+    """Returns the exact signature, then those that a lesson shares with its near duplicates."""
     near = _near_signatures(well_formed(draft.text)) if draft.kind.is_lesson else ()
     return (key_of(identity(draft)), *near)
 
 
 @lru_cache(maxsize=1024)
 def _near_signatures(text: str) -> tuple[int, ...]:
-    """Deals the words into piles by hash, and signs each pair of piles. Added words leave one pair whole."""
-    tokens = gist(text)
-    piles: list[list[str]] = [[] for _ in range(MOST_EXTRA_WORDS + 2)]
+    """Hashes the words into buckets, and signs each pair of buckets. Added words leave one pair whole."""
+    tokens = content_words(text)
+    buckets: list[list[str]] = [[] for _ in range(MOST_EXTRA_WORDS + 2)]
     for token in tokens:
-        piles[crc32(token.encode()) % len(piles)].append(token)
+        buckets[crc32(token.encode()) % len(buckets)].append(token)
     decisive = list(filter(is_decisive, tokens))
-    return tuple({key_of(" ".join([*decisive, "", *one, *other])) for one, other in combinations(piles, 2)})
+    return tuple({key_of(" ".join([*decisive, "", *one, *other])) for one, other in combinations(buckets, 2)})
 
 
 def register(db: Database, added: Sequence[Entry]) -> None:
@@ -76,23 +76,23 @@ def unregister(db: Database, entry: Entry) -> None:
     db.execute(delete(signatures).where(own, signatures.c.entry_id == entry.id))
 
 
-def find_twins(db: Database, drafts: Sequence[Draft], embedder: Embedder) -> list[Draft | None]:
-    """For each draft, the active entry or earlier draft that it repeats."""
+def find_duplicates(db: Database, drafts: Sequence[Draft], embedder: Embedder) -> list[Draft | None]:
+    """Returns for each draft the active entry or earlier draft that it repeats, or None."""
     signed = [signatures_of(draft) for draft in drafts]
     holders: dict[int, list[Draft]] = defaultdict(list)
     wanted = list({signature for own in signed for signature in own})
     for row in db.execute(_CANDIDATES, {"signatures": wanted}).all():
         holders[row.signature].append(to_entry(db, row))
-    twins: list[Draft | None] = []
+    originals: list[Draft | None] = []
     for draft, own in zip(drafts, signed, strict=True):
         candidates = (
             holder for signature in own for holder in holders[signature][:_MOST_SHARING_A_SIGNATURE]
         )
-        twins.append(next((other for other in candidates if _repeats(draft, other, embedder)), None))
-        if twins[-1] is None:
+        originals.append(next((other for other in candidates if _repeats(draft, other, embedder)), None))
+        if originals[-1] is None:
             for signature in own:
                 holders[signature].append(draft)
-    return twins
+    return originals
 
 
 def _repeats(draft: Draft, other: Draft, embedder: Embedder) -> bool:
@@ -103,7 +103,7 @@ def _repeats(draft: Draft, other: Draft, embedder: Embedder) -> bool:
     # Words that the user took the trouble to add are kept.
     if not draft.kind.is_lesson or draft.evidence is Evidence.USER:
         return False
-    if not only_adds_words(gist(draft.text), gist(other.text)):
+    if not only_adds_words(content_words(draft.text), content_words(other.text)):
         return False
     one, another = embedder.embed([draft.text, other.text])
     return float(one @ another) >= NEAR_DUPLICATE_COSINE

@@ -1,4 +1,4 @@
-"""Texts to unit vectors."""
+"""Embedding texts as unit vectors."""
 
 import logging
 import threading
@@ -26,10 +26,10 @@ _CACHED_TEXTS = 512
 class Embedder(Protocol):
     @property
     def name(self) -> str:
-        """Stored with each vector. Vectors made under different names are never compared."""
+        """The name is stored with each vector. Vectors made under different names are never compared."""
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        """One unit vector for each text: [len(texts), width]."""
+        """Returns one unit vector for each text: [len(texts), width]."""
 
 
 class SentenceEmbedder:
@@ -61,7 +61,7 @@ class SentenceEmbedder:
         return vectors
 
     def _chunks(self, text: str) -> list[str]:
-        """Pieces of equal length that each fit the window."""
+        """Splits the text into pieces of equal length that each fit the window."""
         tokenizer = self._model.tokenizer
         room = (self._model.max_seq_length or 256) - tokenizer.num_special_tokens_to_add()
         tokens = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)

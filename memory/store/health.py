@@ -95,7 +95,7 @@ def _entry_problems(db: Database) -> Iterator[str]:
 
 
 def _replayed(db: Database, entry: Entry) -> tuple[object, bool]:
-    """The content that the entry's revisions lead to, and whether they leave it active."""
+    """Returns the content that the entry's revisions lead to, and whether they leave it active."""
     content, is_active = None, False
     query = select(revisions.c.action, revisions.c.after).where(revisions.c.entry_id == entry.id)
     for action, after in db.execute(query.order_by(revisions.c.id)).all():

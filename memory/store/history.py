@@ -21,7 +21,7 @@ class ChangeSummary:
     run: str | None
     undone_by: int | None
     actions: Mapping[Action, int]
-    """How many revisions of each sort it made."""
+    """It counts the change's revisions of each sort."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +34,7 @@ class Revision:
     episode_id: int | None
     before: Mapping[str, Any] | None
     after: Mapping[str, Any] | None
-    """The entry's content, or for a credit what it added to the counts."""
+    """Both hold the entry's content, except that for a credit `after` holds what it added to the counts."""
 
 
 def summaries(db: Database, run: str | None) -> Iterator[ChangeSummary]:

@@ -30,7 +30,7 @@ class FlatIndex(Protocol):
 
 
 class NumpyIndex:
-    """For macOS, where FAISS and torch each bring an OpenMP runtime and the two crash together."""
+    """This replaces FAISS on macOS, where it and torch each bring an OpenMP runtime and the two crash."""
 
     def __init__(self, width: int) -> None:
         self._buffer = np.empty((0, width), np.float32)
@@ -91,7 +91,7 @@ class VectorIndex:
             self._id_at[self._row_of.pop(id_)] = None
 
     def nearest(self, query: Vectors, limit: int) -> list[tuple[int, float]]:
-        """Ids and scores, best first. The query is one vector: [width]."""
+        """Returns ids and scores, best first. The query is one vector: [width]."""
         if not self._row_of:
             return []
         if len(self._id_at) - len(self) > _MOST_REMOVED_ROWS:
@@ -120,10 +120,10 @@ def best_first(found: list[tuple[int, float]]) -> list[tuple[int, float]]:
 @dataclass(frozen=True)
 class FaissBuild:
     packages: dict[str, str]
-    """The installed FAISS distributions and their versions."""
+    """It maps each installed FAISS distribution to its version."""
     gpus: int
     backend: str
-    """Where searches run: `faiss-gpu`, `faiss-cpu` or `numpy`."""
+    """Searches run on `faiss-gpu`, `faiss-cpu` or `numpy`."""
 
     @property
     def is_mixed(self) -> bool:
@@ -148,7 +148,7 @@ def faiss_build() -> FaissBuild:
 
 
 def _faiss() -> Any:
-    """None on macOS, and where a mixed install has left FAISS unable to load."""
+    """Returns the module, or None on macOS and where a mixed install has left FAISS unable to load."""
     if sys.platform == "darwin":
         return None
     try:
@@ -167,7 +167,7 @@ def _gpu_count() -> int:
 
 @cache
 def _gpu_resources() -> Any:
-    """Shared by every index, and kept for good, because it must outlive them."""
+    """Every index shares these resources. They are kept for good, because they must outlive the indexes."""
     resources = _faiss().StandardGpuResources()
     resources.setTempMemory(_GPU_SCRATCH_BYTES)
     return resources

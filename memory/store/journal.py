@@ -70,7 +70,7 @@ class Journal:
         self._record(Action.RESTORE, [{"entry_id": entry.id, "after": content_of(entry)}])
 
     def credit(self, entry_id: int, helped: int, harmed: int) -> None:
-        """Recorded as a difference, so it can be taken back whatever was credited since."""
+        """A credit is recorded as a difference, so it can be taken back whatever was credited since."""
         self._db.execute(_CREDIT, {"target": entry_id, "more_helped": helped, "more_harmed": harmed})
         self._record(Action.CREDIT, [{"entry_id": entry_id, "after": {"helped": helped, "harmed": harmed}}])
 
@@ -95,7 +95,7 @@ class Journal:
 
 
 def _as_stored(draft: Draft) -> Draft:
-    """The draft as it will read back, so that a revision can be compared with its entry."""
+    """Returns the draft as it will read back, so that a revision can be compared with its entry."""
     texts = {"text": well_formed(draft.text), "cue": well_formed(draft.cue)}
     return draft_of({**content_of(draft), **texts, "data": json.loads(json.dumps(dict(draft.data)))})
 

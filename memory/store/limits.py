@@ -1,4 +1,4 @@
-"""What may be stored."""
+"""The limits on what a memory may store."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""The store's front door."""
+"""`Memory`, through which the rest of the program reads and writes the store."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -12,7 +12,7 @@ from lampwright.memory.store import health, history, undo
 from lampwright.memory.store.change import Change
 from lampwright.memory.store.connecting import default_path
 from lampwright.memory.store.database import Database
-from lampwright.memory.store.duplicates import find_twins
+from lampwright.memory.store.duplicates import find_duplicates
 from lampwright.memory.store.embedder import Embedder, SentenceEmbedder
 from lampwright.memory.store.files import replacing
 from lampwright.memory.store.history import ChangeSummary, Revision
@@ -83,7 +83,7 @@ class Memory(RunLog):
         return active_entry(self._db, entry_id)
 
     def entries(self, kinds: Iterable[Kind] | None = None) -> Iterator[Entry]:
-        """The active entries, oldest first."""
+        """Yields the active entries, oldest first."""
         query = select(entries).where(IS_ACTIVE_ENTRY)
         if kinds is not None:
             query = query.where(entries.c.kind.in_(list(kinds)))
@@ -97,12 +97,12 @@ class Memory(RunLog):
         return [to_entry(self._db, row) for row in rows]
 
     def duplicate_of(self, draft: Draft) -> Entry | None:
-        """The active entry for which `Change.add` would turn this draft away."""
-        [twin] = find_twins(self._db, [draft], self.embedder)
-        return twin if isinstance(twin, Entry) else None
+        """Returns the active entry for which `Change.add` would turn this draft away."""
+        [original] = find_duplicates(self._db, [draft], self.embedder)
+        return original if isinstance(original, Entry) else None
 
     def search(self, text: str, limit: int, kinds: Iterable[Kind] | None = None) -> list[Match[Entry]]:
-        """The entries nearest in meaning, best first."""
+        """Returns the entries nearest in meaning, best first."""
         found = self._entries.search(text, limit, None if kinds is None else set(kinds))
         return [Match(to_entry(self._db, row), score) for row, score in found]
 
@@ -120,18 +120,18 @@ class Memory(RunLog):
         return episode is not None or bool(self.with_cue(Kind.EXAMPLE, question))
 
     def history(self, run: str | None = None) -> Iterator[ChangeSummary]:
-        """The changes, newest first."""
+        """Yields the changes, newest first."""
         return history.summaries(self._db, run)
 
     def revisions(self, *, entry_id: int | None = None, change_id: int | None = None) -> Iterator[Revision]:
-        """What happened to one entry, or in one change, oldest first."""
+        """Yields what happened to one entry, or in one change, oldest first."""
         return history.revisions_of(self._db, entry_id, change_id)
 
     def stats(self) -> health.Stats:
         return health.stats(self._db)
 
     def check(self) -> list[str]:
-        """A sentence for each problem found. A sound memory has none."""
+        """Returns a sentence for each problem found. A sound memory has none."""
         return health.check(self._db)
 
     def frozen_view(self) -> AbstractContextManager[None]:
@@ -160,7 +160,7 @@ class Memory(RunLog):
 
     @contextmanager
     def change(self, origin: str, run: str | None = None, *, embed: bool = True) -> Iterator[Change]:
-        """One undoable unit. Without `embed`, vectors wait for `embed_missing` or the next search."""
+        """Begins an undoable change. Without `embed`, vectors wait for `embed_missing` or the next search."""
         with self.transaction():
             journal = Journal(self._db, origin, run)
             change = Change(self._db, journal, self._vectors, embed=embed)

@@ -1,4 +1,4 @@
-"""Between rows and records, and reading many rows in bounded memory."""
+"""Converting between rows and records, and reading many rows in bounded memory."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
@@ -37,7 +37,7 @@ def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
 def pages(
     db: Database, query: AnySelect, order: Column[int], *, size: int = 128, descending: bool = False
 ) -> Iterator[Sequence[AnyRow]]:
-    """The query's rows a page at a time. No cursor stays open, so the caller may write or stop early."""
+    """Yields the rows a page at a time. No cursor stays open, so the caller may write or stop early."""
     query = query.order_by(order.desc() if descending else order).limit(size)
     page = db.execute(query).all()
     while page:
@@ -58,7 +58,7 @@ def latest_revision(db: Database) -> int:
 
 
 def entry_row(db: Database, entry_id: int) -> AnyRow | None:
-    """The entry's row, even if it is retired."""
+    """Returns the entry's row, even if it is retired."""
     return db.execute(_ENTRY, {"id": entry_id}).first() if 0 < entry_id <= LARGEST_ID else None
 
 
@@ -103,7 +103,7 @@ def to_episode(db: Database, row: AnyRow) -> Episode:
 
 
 def content_of(draft: Draft) -> dict[str, Any]:
-    """What a revision records of an entry: everything but its id, origin and counts."""
+    """A revision records everything of an entry but its id, origin and counts."""
     return {
         "kind": draft.kind.value,
         "text": draft.text,

@@ -23,7 +23,7 @@ class RunLog:
             self._db.execute(insert(runs).prefix_with("OR IGNORE"), row)
 
     def latest_run(self, output: str) -> str | None:
-        """The run that was last started with this output."""
+        """Returns the run that was last started with this output."""
         query = select(runs.c.name).where(runs.c.output == output).order_by(runs.c.id.desc())
         return self._db.execute(query.limit(1)).scalar()
 

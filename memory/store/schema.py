@@ -50,7 +50,7 @@ class AnyText(TypeDecorator[str]):
 
 
 def key_of(text: str) -> int:
-    """A 64-bit hash, by which long texts are indexed."""
+    """Returns a 64-bit hash, by which long texts are indexed."""
     return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=8).digest(), signed=True)
 
 
@@ -87,7 +87,7 @@ episodes = Table(
     Column("answer", AnyText),
 )
 
-# Keyed by text, so an example and its episode share a vector, and an undo embeds nothing.
+# Vectors are keyed by text, so an example and its episode share a vector, and an undo embeds nothing.
 vectors = Table(
     "vectors",
     metadata,

@@ -82,7 +82,7 @@ class Searcher:
         if limit <= 0 or self._is_empty(groups):
             return []
         query = self._store.embedder.embed([text])[0]
-        # Put back only once it is whole, so an interrupted update is followed by a rebuild.
+        # The cache is put back only once it is whole, so an interrupted update is followed by a rebuild.
         cache, self._cache = self._cache, None
         cache = self._brought_up_to_date(cache, width=len(query))
         indexes = [index for group, index in cache.indexes.items() if groups is None or group in groups]
@@ -96,7 +96,7 @@ class Searcher:
         return [(rows[id_], score) for id_, score in found if id_ in rows]
 
     def forget_after(self, revision: int) -> None:
-        """Later revisions have been rolled back."""
+        """Drops the indexes if they hold later revisions, which have been rolled back."""
         if self._cache and self._cache.revision > revision:
             self._cache = None
 

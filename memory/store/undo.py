@@ -14,7 +14,7 @@ from lampwright.memory.store.rows import AnyRow, content_of, draft_of, entry_row
 from lampwright.memory.store.schema import Action, changes, revisions, signatures
 from lampwright.tasks.errors import InputError
 
-_STANDING = select(changes).where(changes.c.undone_by.is_(None)).order_by(changes.c.id.desc())
+_NOT_UNDONE = select(changes).where(changes.c.undone_by.is_(None)).order_by(changes.c.id.desc())
 
 
 def undo_change(db: Database, change_id: int) -> ChangeSummary:
@@ -25,15 +25,15 @@ def undo_change(db: Database, change_id: int) -> ChangeSummary:
 
 
 def undo_run(db: Database, run: str) -> ChangeSummary:
-    standing = db.execute(_STANDING.where(changes.c.run == run, ~changes.c.is_undo)).all()
-    if not standing:
+    to_undo = db.execute(_NOT_UNDONE.where(changes.c.run == run, ~changes.c.is_undo)).all()
+    if not to_undo:
         raise InputError(f"Run {run} has no changes to undo.")
-    return _undo(db, standing, f"undo of run {run}")
+    return _undo(db, to_undo, f"undo of run {run}")
 
 
 def undo_last(db: Database) -> ChangeSummary:
     """Passes over undos, so that repeating it steps further back."""
-    change = db.execute(_STANDING.where(~changes.c.is_undo).limit(1)).first()
+    change = db.execute(_NOT_UNDONE.where(~changes.c.is_undo).limit(1)).first()
     if change is None:
         raise InputError("There is nothing to undo.")
     return undo_change(db, change.id)
@@ -88,14 +88,14 @@ def _refuse_if_edited_since(db: Database, revision: AnyRow, entry: Entry) -> Non
 
 
 def _refuse_if_added_again(db: Database, revision: AnyRow, entry: Entry) -> None:
-    twins = (
+    duplicates = (
         select(revisions.c.entry_id)
         .join_from(signatures, revisions, signatures.c.entry_id == revisions.c.entry_id)
         .where(signatures.c.signature == signatures_of(entry)[0])
         .where(revisions.c.action == Action.ADD.value, revisions.c.id > revision.id)
     )
-    if twin := db.execute(twins.limit(1)).scalar():
+    if duplicate := db.execute(duplicates.limit(1)).scalar():
         raise UndoConflict(
             f"Cannot undo change {revision.change_id}: entry {entry.id} has been added again since, as "
-            f"entry {twin}. Remove that one first."
+            f"entry {duplicate}. Remove that one first."
         )

@@ -37,7 +37,7 @@ class VectorStore:
         """Embeds texts by key, and keeps the vectors if the memory can be written."""
         made: dict[int, bytes] = {}
         for keys in batched(texts, _BATCH):
-            self._mention_another_embedder()
+            self._notify_if_embedder_changed()
             embedded = self.embedder.embed([texts[key] for key in keys]).astype(STORED_TYPE)
             made.update({key: vector.tobytes() for key, vector in zip(keys, embedded, strict=True)})
             if self._db.can_write:
@@ -47,7 +47,7 @@ class VectorStore:
                     self._db.execute(_SAVE, rows)
         return made
 
-    def _mention_another_embedder(self) -> None:
+    def _notify_if_embedder_changed(self) -> None:
         if self._has_notified:
             return
         self._has_notified = True

@@ -53,8 +53,8 @@ _DECISIVE = _words(
 
 
 @lru_cache(maxsize=1024)
-def gist(text: str) -> tuple[str, ...]:
-    """The words and symbols that carry the meaning, in order, without case, endings or filler."""
+def content_words(text: str) -> tuple[str, ...]:
+    """Returns the words and symbols that carry the meaning, in order, without case, endings or filler."""
     text = unicodedata.normalize("NFC", text).translate(_TYPOGRAPHY)
     text = _CONTRACTED_NOT.sub(" not", _DECORATION.sub(" ", text))
     text = _ARTICLE_A.sub("", _NOT_ALWAYS.sub("sometimes", text))
@@ -62,12 +62,12 @@ def gist(text: str) -> tuple[str, ...]:
 
 
 def is_decisive(token: str) -> bool:
-    """Numbers, symbols, variables and negations: with one more or fewer, it is another lesson."""
+    """A number, symbol, variable or negation is decisive: with one more or fewer, it is another lesson."""
     return len(token) == 1 or not (token.islower() and token.isascii()) or token in _DECISIVE_STEMS
 
 
 def only_adds_words(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
-    """Is one gist the other with a few indecisive words put in? A swapped word might be an opposite."""
+    """Is one the other plus a few words that are not decisive? A swapped word might be an opposite."""
     short, long = sorted((one, other), key=len)
     if len(long) - len(short) > MOST_EXTRA_WORDS:
         return False
@@ -82,7 +82,7 @@ def only_adds_words(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
 
 @lru_cache(maxsize=16384)
 def _stem(token: str) -> str:
-    """Empty for filler."""
+    """Returns the word without its ending, or nothing for a filler word."""
     if len(token) == 1 or (len(token) == 2 and token[1].isupper()):
         return token  # R is not r, and the segment BE is not a verb
     word = token.lower()

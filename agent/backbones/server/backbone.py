@@ -52,7 +52,7 @@ class ServerBackbone:
 
         connection = Connection(base_url, concurrency, retry_waits, relay)
         self._chat = Chat(connection, model, relay)
-        self._reasons = False
+        self._is_reasoning_model = False
         self._background = Background()
         self._stop = weakref.finalize(self, self._background.stop, connection.close)
         self._stop.atexit = False
@@ -82,14 +82,14 @@ class ServerBackbone:
         """Nothing is kept here. Reusing a prompt's prefix is the server's own business."""
 
     def close(self) -> None:
-        """Abandons every request in progress, on any thread. Also done when the backbone is collected."""
+        """Abandons every request in progress, on any thread. Garbage collection does this too."""
         self._stop()
 
     async def _generate(self, request: Request, index: int, watch: Watcher | None) -> Generation:
         begun = request.after.text if request.after else ""
 
         def read(completion: Completion) -> tuple[str, bool]:
-            """The whole reply so far, and whether it has completed the step that was asked for."""
+            """Returns the whole reply so far, and whether it has completed the step that was asked for."""
             new = completion.text.removeprefix(begun)  # Some servers repeat the part that they were given.
             may_pause = request.one_step and not begun.startswith(completion.text)
             # Not the server's `stop`, whose finish reason cannot be told from the end of the reply.
@@ -120,7 +120,7 @@ class ServerBackbone:
         cost = Cost()
         messages = (Message("user", prompt),)
         room_to_reason = min(_REASONED_VERDICT_TOKENS, self.context // 2)
-        for cap in (room_to_reason,) if self._reasons else (_VERDICT_TOKENS, room_to_reason):
+        for cap in (room_to_reason,) if self._is_reasoning_model else (_VERDICT_TOKENS, room_to_reason):
             try:
                 completion, spent = await self._chat.reply(
                     messages, cap, lambda _: False, temperature=0, logprobs=True, top_logprobs=20
@@ -131,5 +131,5 @@ class ServerBackbone:
             gap = verdicts.gap_in(completion)
             if gap is not None or not verdicts.is_reasoning(completion):
                 break
-            self._reasons = True
+            self._is_reasoning_model = True
         return Judgement(gap, cost)

@@ -23,9 +23,9 @@ class _Prompt:
     body: dict[str, object]
     fewest: int
     likely: int
-    """Its length in tokens: a lower bound and an estimate, which are equal where the server counts."""
+    """These are a lower bound and an estimate of its tokens, which are equal where the server counts."""
     begun: int
-    """How many of those are the start of the reply."""
+    """This many of its tokens are the start of the reply."""
 
 
 class Chat:
@@ -35,7 +35,7 @@ class Chat:
         self._model = model
         self._notify = notify
         self._tokenizer: tokens.Tokenizer | None = None
-        self._doubts_counts = False
+        self._has_warned_of_counts = False
 
     async def open(self, context: int | None) -> None:
         served = await look_up(self._connection, self._model)
@@ -55,7 +55,7 @@ class Chat:
     async def reply(
         self, messages: Conversation, max_tokens: int, listener: Listener, begun: str = "", **sampling: object
     ) -> tuple[Completion, Cost]:
-        """What the model writes after `begun`. Raises RefusedError if this one request cannot be served."""
+        """Returns what the model writes after `begun`. Raises RefusedError if the server refuses this one."""
         prompt = await self._prepare(messages, begun)
         room = max_tokens - prompt.begun
         if reason := overflow(prompt.fewest - prompt.begun, max_tokens, self.context):
@@ -96,9 +96,9 @@ class Chat:
             return
         shortfall = f"The server read {reported:,} tokens of a prompt of {fewest:,} or more"
         if reported < _SMALLEST_CONTEXT:
-            if not self._doubts_counts:
+            if not self._has_warned_of_counts:
                 self._notify(f"{shortfall}. It either miscounts or has a tiny context.")
-            self._doubts_counts = True
+            self._has_warned_of_counts = True
             return
         if reported < self.context:
             self.context = reported

@@ -17,7 +17,7 @@ from lampwright.tasks.errors import InputError, LampwrightError
 T = TypeVar("T")
 
 RETRY_WAITS = (0, 1, 2, 4, 8, 16, 30)
-"""Seconds before each retry. The first is for a kept connection that the server had just closed."""
+"""Each retry waits this many seconds. The first is for a kept connection that the server had just closed."""
 LONGEST_WAIT = 300
 
 Listener = Callable[[Completion], bool]
@@ -38,7 +38,7 @@ class Connection:
         self._notify = notify
 
     async def get(self, url: str) -> object:
-        """Used on first contact, where a server that is down should be reported within seconds."""
+        """This is the first contact, so a server that is down is reported within seconds."""
         return await self._retried(lambda: self._client.get(url, cast_to=object), self._retry_waits[:2])
 
     async def post(self, url: str, body: Mapping[str, Any]) -> object:
@@ -107,7 +107,7 @@ class Connection:
 
 
 async def _whole_reply(stream: openai.AsyncStream[object]) -> object:
-    """The reply of a server that does not stream."""
+    """Reads the reply of a server that does not stream."""
     try:
         await stream.response.aread()
     except Exception as error:  # The HTTP library's own errors: the client wraps them only for event streams.

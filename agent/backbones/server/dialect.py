@@ -29,7 +29,7 @@ class Dialect:
         }
 
     def adapt(self, sent: Mapping[str, Any], refusal: str) -> bool:
-        """Learns from a refusal. True if the request will now be put differently."""
+        """Learns from a refusal. Returns True if the request will now be put differently."""
         if "max_tokens" in sent and "max_completion_tokens" in refusal:
             self._cap = "max_completion_tokens"
             return True

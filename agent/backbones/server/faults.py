@@ -42,7 +42,7 @@ class NotFoundError(InputError):
 
 
 def interpret(error: openai.APIError, key: str) -> LampwrightError:
-    """Our own error for the client's, with the key kept out of its message."""
+    """Turns the client's error into our own, with the key kept out of its message."""
     if isinstance(error, openai.APIConnectionError):
         return TransientError(
             "no answer in time" if isinstance(error, openai.APITimeoutError) else "no connection"

@@ -23,7 +23,7 @@ def is_reasoning(completion: Completion) -> bool:
 
 
 def gap_in(completion: Completion) -> float | None:
-    """From the scores where the verdict was written, else from its text, else from the first token's."""
+    """Uses the scores where the verdict was written, or else its text, or else the first token's scores."""
     text = _THOUGHTS.sub("", completion.text).lower()
     match = _VERDICT.search(text.replace("true or false", ""))
     reasoned = is_reasoning(completion)

@@ -50,8 +50,8 @@ def edit(
             is_new = text.strip() != entry.text.strip()
             if is_new:
                 draft = _edited(entry, text)
-                if (twin := memory.duplicate_of(draft)) and twin.id != entry_id:
-                    raise InputError(f"Entry {twin.id} already says that.")
+                if (original := memory.duplicate_of(draft)) and original.id != entry_id:
+                    raise InputError(f"Entry {original.id} already says that.")
                 entry = change.revise(entry_id, draft)
     report(json, entry_record(entry), f"Entry {entry_id} is {'revised' if is_new else 'unchanged'}.")
 

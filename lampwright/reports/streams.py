@@ -49,9 +49,12 @@ class Stream:
 
     @property
     def is_mixed(self) -> bool:
-        """As when two files were joined."""
-        others = (result for result in self.results if result.run.get("id") != self.results[0].run.get("id"))
-        return any(self.differs_from(_settings(result)) for result in others)
+        """Whether the results were made under different settings, as when two files were joined."""
+        # A run from the first release records more settings once it is continued.
+        added = _settings(self.results[-1]).keys() - self.settings.keys()
+        is_one_run = len({result.run.get("id") for result in self.results}) == 1
+        ignored = added if is_one_run else set()
+        return any(self.differs_from(_settings(result)) - ignored for result in self.results)
 
     def differs_from(self, settings: Mapping[str, Any]) -> set[str]:
         """The names of the settings that differ and can change an answer."""

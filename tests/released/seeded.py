@@ -161,7 +161,11 @@ def run(case, models, folder):
 
 def result_lines(result):
     """The result without what differs between runs, and then each of its events."""
-    return [result.model_dump(mode="json", exclude={"format", "seconds", "run", "trace"}), *result.trace]
+    lines = [result.model_dump(mode="json", exclude={"format", "seconds", "run", "trace"}), *result.trace]
+    for line in lines:
+        if CHECKER in (line.get("reason") or ""):
+            line["reason"] = line["reason"].replace(CHECKER, "checker.py:check")
+    return lines
 
 
 def entry_lines(memory):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lampwright.tasks.answers import symbolic
 from lampwright.tasks.answers.notation import latex, plain
-from lampwright.tasks.answers.quantities import read_quantity
+from lampwright.tasks.answers.quantities import Precision, read_quantity
 from lampwright.tasks.answers.units import Unit, conflict, read_unit
 from lampwright.tasks.arithmetic import TooLargeError, evaluate
 
@@ -36,10 +36,13 @@ def accepted_answers(target: str) -> list[str]:
     return [target]
 
 
-def compare(answer: str, target: str) -> Comparison:
+def compare(
+    answer: str, target: str, *, tolerance: float | None = None, decimals: int | None = None
+) -> Comparison:
+    precision = None if tolerance is None and decimals is None else Precision(tolerance, decimals)
     if max(len(answer), len(target)) > MAX_ANSWER_CHARACTERS:
         return _outcome(answer.split() == target.split(), "text")
-    if (comparison := compare_plainly(answer, target)) is not None:
+    if (comparison := compare_plainly(answer, target, precision)) is not None:
         return comparison
     # "1/2 or 0.5" says one thing twice, and "5 or 7" is a hedge.
     forms = _OR.split(plain(answer))
@@ -55,7 +58,7 @@ def compare(answer: str, target: str) -> Comparison:
     return _outcome(equal, "expression")
 
 
-def compare_plainly(answer: str, target: str) -> Comparison | None:
+def compare_plainly(answer: str, target: str, precision: Precision | None = None) -> Comparison | None:
     """The comparisons that need no algebra. None when it takes algebra to tell."""
     given, expected = plain(answer), plain(target)
     if _squeezed(given) == _squeezed(expected):
@@ -74,7 +77,7 @@ def compare_plainly(answer: str, target: str) -> Comparison | None:
         given = sides[-1]
     if "=" not in given or "=" not in expected:
         given, expected = _NAMED.sub("", given), _NAMED.sub("", expected)
-    if (comparison := _compare_quantities(given, expected)) is not None:
+    if (comparison := _compare_quantities(given, expected, precision)) is not None:
         return comparison
     # Algebra would read words as products of letters, and find "seat" equal to "east".
     if _PROSE.fullmatch(given) and _PROSE.fullmatch(expected):
@@ -82,7 +85,7 @@ def compare_plainly(answer: str, target: str) -> Comparison | None:
     return None
 
 
-def _compare_quantities(given: str, expected: str) -> Comparison | None:
+def _compare_quantities(given: str, expected: str, precision: Precision | None) -> Comparison | None:
     try:
         a, b = read_quantity(given), read_quantity(expected)
     except TooLargeError:
@@ -95,7 +98,7 @@ def _compare_quantities(given: str, expected: str) -> Comparison | None:
         return _outcome(False, "expression")
     if a.value == b.value and not a.matches(b):
         return Comparison(False, "is not in the target's unit")
-    return _outcome(a.matches(b), "number")
+    return _outcome(a.matches(b, precision), "number")
 
 
 def _without_unit(expression: str) -> tuple[str, Unit]:

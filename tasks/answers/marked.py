@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lampwright.tasks.answers.notation import undressed
+from lampwright.tasks.answers.thinking import own_turn
 
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*\{|\\boxed +([^\s${}]+)|(?<!\\)\\[{}]|[{}]")
 _BETWEEN_BOXES = re.compile(r"(?:[\s$,]|\\[()\[\],; ]|\\q?quad|\\text\{|\}|(and|or))*")
@@ -28,7 +29,6 @@ _STATEMENT = re.compile(
     re.DOTALL,
 )
 _SECOND_THOUGHT = re.compile(r"\b(?:wait|actually|correction|mistake)\b", re.IGNORECASE)
-_THINKING = re.compile(r"\A.*</think>|<think>.*\Z", re.DOTALL)
 _PLACEHOLDER = re.compile(
     r"[\s.?…_]*|[<\[(]?(?:your |the )?(?:final )?answer(?: here)?[>\])]?", re.IGNORECASE
 )
@@ -45,7 +45,7 @@ class Marked(NamedTuple):
 
 def without_drafts(reply: str) -> str:
     """What stands between think tags is not an answer, nor is the empty box of the instructions."""
-    return _THINKING.sub("", reply).replace("\\boxed{}", "")[-_LONGEST_REPLY:]
+    return own_turn(reply).replace("\\boxed{}", "")[-_LONGEST_REPLY:]
 
 
 def marked_answer(reply: str, *, finished: bool = True) -> Marked | None:

@@ -29,6 +29,27 @@ _AMOUNT = re.compile(rf"([\d.+\-*/^() ]*[\d)])(?: ({'|'.join(_SCALES)})\b)?(.*)"
 
 
 @dataclass(frozen=True)
+class Precision:
+    """How near a number must be to its target. With both limits, the rounding comes first."""
+
+    tolerance: float | None
+    """Relative to the target, or absolute if the target is 0."""
+    decimals: int | None
+
+    def accepts(self, value: Fraction, target: Fraction) -> bool:
+        value, target = self._rounded(value), self._rounded(target)
+        # By way of its digits, because the float 0.3 is a little less than 3/10.
+        return abs(value - target) <= Fraction(str(self.tolerance or 0)) * (abs(target) or 1)
+
+    def _rounded(self, value: Fraction) -> Fraction:
+        """Halves go away from zero, as in a spreadsheet."""
+        if self.decimals is None:
+            return value
+        step = Fraction(10) ** -self.decimals
+        return (abs(value) + step / 2) // step * (step if value > 0 else -step)
+
+
+@dataclass(frozen=True)
 class Quantity:
     value: Fraction
     unit: Unit
@@ -37,9 +58,11 @@ class Quantity:
     places: int | None
     """Decimal places, where it was written as a decimal long enough to be a rounding."""
 
-    def matches(self, other: "Quantity") -> bool:
+    def matches(self, other: "Quantity", precision: Precision | None = None) -> bool:
         if conflict(self.unit, other.unit):
             return False
+        if precision:
+            return precision.accepts(self.value, other.value)
         return self._stands_for(other) or other._stands_for(self)
 
     def _stands_for(self, other: "Quantity") -> bool:

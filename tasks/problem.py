@@ -1,11 +1,49 @@
-"""A problem, its answer key, and a verdict on a reply to it."""
+"""A problem, what the user says about its task, its answer key, and a verdict on a reply to it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from lampwright.tasks.errors import InputError
+from lampwright.tasks.schemas import validator_for
 
 MAX_QUESTION_CHARACTERS = 100_000
+
+
+@dataclass(frozen=True)
+class TaskSpec:
+    """What the user says about the task."""
+
+    instructions: str = ""
+    labels: tuple[str, ...] = ()
+    """The closed set that an answer is taken from."""
+    multi_label: bool = False
+    """Whether an answer may name several labels, or several options of a multiple-choice question."""
+    tolerance: float | None = None
+    decimals: int | None = None
+    json_schema: str | None = None
+    """The schema's text."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "labels", tuple(self.labels))  # JSON gives them back as a list.
+        if not all(label.strip() for label in self.labels):
+            raise InputError("A label is empty.")
+        if repeated := [label for label, count in Counter(self.labels).items() if count > 1]:
+            raise InputError(f"The label {repeated[0]!r} is listed twice.")
+        if self.tolerance is not None and not 0 <= self.tolerance < math.inf:
+            raise InputError(f"The tolerance must be a number from 0 up, not {self.tolerance}.")
+        if self.decimals is not None and self.decimals < 0:
+            raise InputError(f"The number of decimals must be 0 or more, not {self.decimals}.")
+        if self.json_schema is not None:
+            if self.labels:
+                raise InputError("A task has labels or a JSON schema, not both.")
+            validator_for(self.json_schema)
+
+    @property
+    def implied_task(self) -> str | None:
+        return "label" if self.labels else "json" if self.json_schema is not None else None
 
 
 @dataclass(frozen=True)
@@ -16,6 +54,9 @@ class Problem:
     question: str
     task: str
     """The name of its kind, which decides how it is asked and graded."""
+    spec: TaskSpec = TaskSpec()
+    row: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    """The other columns of the row that it was read from, never the key."""
 
     def __post_init__(self) -> None:
         if not self.question.strip():
@@ -28,22 +69,34 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Item:
-    """A problem as it was read, with the answer key if its source has one."""
-
-    problem: Problem
-    target: str | None = None
-
-
-@dataclass(frozen=True)
 class Verdict:
     answer: str | None
     correct: bool | None
     """None when there was nothing to judge by: unscored is not the same as wrong."""
     reason: str
+    """Why, for the user. It may quote the answer key."""
+    score: float | None = None
+    """Partial credit from 0 to 1. None where an answer can only be right or wrong."""
+    message: str = ""
+    """What the next attempt and the memory may be told. It never quotes the answer key."""
+
+    @property
+    def credit(self) -> float:
+        """The score, or else 1 for a right answer and 0 for any other."""
+        return float(bool(self.correct)) if self.score is None else self.score
 
 
 NO_ANSWER = Verdict(None, False, "The reply gives no final answer.")
 
 Checker = Callable[[Problem, str], Verdict]
-"""Judges a whole reply exactly, without an answer key."""
+"""Judges a whole reply exactly, without being given an answer key."""
+
+
+@dataclass(frozen=True)
+class Item:
+    """A problem as it was read, with the answer key and the checker that its source has for it."""
+
+    problem: Problem
+    target: str | None = None
+    checker: Checker | None = field(default=None, compare=False)
+    """A source's own scorer. It may know the key, so it grades in the key's place and guides no search."""

@@ -16,7 +16,6 @@ from lampwright.agent.prompts import countdown_prompt
 from lampwright.agent.reporting import result_of
 from lampwright.agent.result import Result
 from lampwright.agent.reward_models import find_reward_model, load_reward_model
-from lampwright.agent.sandbox import Sandbox
 from lampwright.agent.settings import Settings
 from lampwright.agent.solvers.registry import start_search
 from lampwright.agent.wave import Attempt, Tools, Wave
@@ -24,6 +23,7 @@ from lampwright.memory.store import Memory, SentenceEmbedder
 from lampwright.rewards.calibration import fitted_weights
 from lampwright.tasks.errors import InputError, ProblemError
 from lampwright.tasks.problem import Item
+from lampwright.tasks.sandbox import Sandbox
 
 _CURATOR_TOKENS = {"causal": 160, "diffusion": 96, "server": 1024}
 

@@ -10,7 +10,6 @@ from lampwright.agent.backbones.base import Backbone, Conversation, Cost, Genera
 from lampwright.agent.backbones.catalogue import ModelCard
 from lampwright.agent.events import Decoding, Event, Listener
 from lampwright.agent.result import Result, Status
-from lampwright.agent.sandbox import Sandbox
 from lampwright.agent.settings import Settings
 from lampwright.agent.solvers.search import Candidate, Search
 from lampwright.memory.recall import Mode, Recall
@@ -18,6 +17,7 @@ from lampwright.memory.records import Entry, Evidence
 from lampwright.rewards.calibration import Weights
 from lampwright.tasks.errors import ProblemError
 from lampwright.tasks.problem import Checker, Problem
+from lampwright.tasks.sandbox import Sandbox
 
 if TYPE_CHECKING:
     from lampwright.memory.learning import Lesson

@@ -9,13 +9,13 @@ from lampwright.agent.agent import Agent
 from lampwright.agent.cluster.backbone import PooledBackbone, chunked
 from lampwright.agent.cluster.joining import join
 from lampwright.agent.cluster.worker import Assignment, Solution, Worker
-from lampwright.agent.sandbox import Sandbox
 from lampwright.agent.settings import Settings
 from lampwright.agent.solvers.registry import start_search
 from lampwright.agent.wave import Attempt, Tools, Wave
 from lampwright.memory.recall import Mode
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.problem import Item
+from lampwright.tasks.sandbox import Sandbox
 
 if TYPE_CHECKING:
     from lampwright.agent.cluster.pool import Pool

@@ -3,11 +3,11 @@
 from lampwright.agent.backbones.base import Conversation, Message, Request
 from lampwright.agent.events import Executed
 from lampwright.agent.prompts import output_prompt
-from lampwright.agent.sandbox import split_at_program
 from lampwright.agent.solvers.search import Candidate
 from lampwright.agent.wave import Attempt, Wave
 from lampwright.memory.learning import answer_of
 from lampwright.tasks.kinds import kind_of
+from lampwright.tasks.sandbox import split_at_program
 
 _SHOWN_OUTPUT = 2000
 

@@ -67,7 +67,7 @@ def _faiss() -> str:
 
 
 def _sandbox() -> str:
-    from lampwright.agent.sandbox import Sandbox
+    from lampwright.tasks.sandbox import Sandbox
 
     if (confinement := Sandbox().confinement) is None:
         raise LampwrightError(

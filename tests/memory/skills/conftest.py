@@ -1,6 +1,6 @@
 import pytest
 
-from lampwright.agent.sandbox import Sandbox
+from lampwright.tasks.sandbox import Sandbox
 
 
 @pytest.fixture(scope="session")

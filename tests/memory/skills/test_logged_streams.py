@@ -5,10 +5,10 @@ from collections import defaultdict
 
 import pytest
 
-from lampwright.agent.sandbox import split_at_program
 from lampwright.memory.skills import answers_in, bind_skill, learn_skill, shape
 from lampwright.tasks.grading import checker_for
 from lampwright.tasks.problem import Problem
+from lampwright.tasks.sandbox import split_at_program
 
 pytestmark = pytest.mark.slow
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from lampwright.agent.sandbox import Limits, Sandbox
+from lampwright.tasks.sandbox import Limits, Sandbox
 
 
 def numbers(text):

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from lampwright.agent.sandbox import Limits, Sandbox, seccomp
-from lampwright.agent.sandbox.confinement import for_this_system
+from lampwright.tasks.sandbox import Limits, Sandbox, seccomp
+from lampwright.tasks.sandbox.confinement import for_this_system
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="looks at Linux's /proc")
 
@@ -127,9 +127,9 @@ def test_a_program_cannot_fill_the_disk(sandbox, filling):
 def test_a_program_and_its_folder_go_when_we_do(sandbox, tmp_path, ending):
     script = f"""
 import signal
-from lampwright.agent.sandbox import Limits
-from lampwright.agent.sandbox.confinement import for_this_system
-from lampwright.agent.sandbox.process import execute
+from lampwright.tasks.sandbox import Limits
+from lampwright.tasks.sandbox.confinement import for_this_system
+from lampwright.tasks.sandbox.process import execute
 signal.signal(signal.SIGINT, signal.default_int_handler)
 code = "import time; open('started', 'w'); time.sleep(600)"
 execute(code, for_this_system()[{sandbox.confinement!r}], Limits(seconds=600))

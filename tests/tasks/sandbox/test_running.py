@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from lampwright.agent.sandbox import Execution, Limits, Sandbox, split_at_program
-from lampwright.agent.sandbox.confinement import unconfined, with_bubblewrap
 from lampwright.tasks.errors import LampwrightError
+from lampwright.tasks.sandbox import Execution, Limits, Sandbox, split_at_program
+from lampwright.tasks.sandbox.confinement import unconfined, with_bubblewrap
 
 
 @pytest.fixture(scope="module")

@@ -5,9 +5,9 @@ import tempfile
 from collections.abc import Mapping
 from functools import cached_property
 
-from lampwright.agent.sandbox.confinement import Confinement, for_this_system, unconfined
-from lampwright.agent.sandbox.process import Execution, Limits, execute
 from lampwright.tasks.errors import LampwrightError
+from lampwright.tasks.sandbox.confinement import Confinement, for_this_system, unconfined
+from lampwright.tasks.sandbox.process import Execution, Limits, execute
 
 _PROBE = """
 try:

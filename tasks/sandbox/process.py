@@ -14,10 +14,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Literal, cast
 
-from lampwright.agent.sandbox import interpreter
-from lampwright.agent.sandbox.child import OUT_OF_MEMORY
-from lampwright.agent.sandbox.confinement import Confinement, Launch
-from lampwright.agent.sandbox.disk import exceeds_allowance
+from lampwright.tasks.sandbox import interpreter
+from lampwright.tasks.sandbox.child import OUT_OF_MEMORY
+from lampwright.tasks.sandbox.confinement import Confinement, Launch
+from lampwright.tasks.sandbox.disk import exceeds_allowance
 
 Status = Literal["ok", "error", "timeout", "memory", "output-limit"]
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from enum import IntFlag
 from pathlib import Path
 
-from lampwright.agent.sandbox.child import call_libc
+from lampwright.tasks.sandbox.child import call_libc
 
 _CREATE_RULESET = 444
 _ADD_RULE = 445

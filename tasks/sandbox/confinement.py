@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from lampwright.agent.sandbox import interpreter, landlock, seccomp
+from lampwright.tasks.sandbox import interpreter, landlock, seccomp
 
 
 @dataclass(frozen=True)

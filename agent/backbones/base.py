@@ -6,12 +6,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Protocol
 
+from lampwright.tasks.errors import InputError
+
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from lampwright.agent.backbones.choices import Holder
     from lampwright.rewards.soft import SoftReply
 
 STEP_SEPARATOR = "\n\n"
+CHOICE_SEPARATOR = ", "
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ Conversation = tuple[Message, ...]
 @dataclass(frozen=True)
 class Cost:
     model_calls: int = 0
-    """Generations and verdicts."""
+    """How many replies and verdicts were asked for."""
     forward_passes: int = 0
     """Passes of the network that a row took part in. A server counts one for each token it writes."""
     prompt_tokens: int = 0
@@ -39,6 +43,20 @@ class Cost:
             self.prompt_tokens + other.prompt_tokens,
             self.completion_tokens + other.completion_tokens,
         )
+
+
+@dataclass(frozen=True)
+class Choices:
+    """A closed set, such as a task's labels, that a whole reply has to come from."""
+
+    options: tuple[str, ...]
+    several: bool = False
+    """Whether the reply may be more than one option, joined by CHOICE_SEPARATOR. Options may repeat."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "options", tuple(self.options))  # JSON gives a list, which has no hash.
+        if not self.options or not all(self.options):
+            raise InputError("A closed set needs at least one option, and none may be empty.")
 
 
 @dataclass(frozen=True)
@@ -55,6 +73,11 @@ class Request:
     clamps: Mapping[int, int] = field(default_factory=dict)
     """Reply position -> token, for backbones with latents. A causal model needs positions 0..n."""
     latents: bool = False
+    choices: Choices | None = None
+    """A local model writes nothing else, and always ends its reply, in one step. Servers ignore this.
+
+    Clamps must then be positions 0..n on any model, and the start of an option. The last may be an end token.
+    """
 
 
 @dataclass(frozen=True)
@@ -65,9 +88,12 @@ class Generation:
     cost: Cost
     error: str | None = None
     tokens: tuple[int, ...] = ()
-    """Without the end token and any padding. Servers give none."""
+    """The reply's tokens, without the end token and any padding. Servers give none."""
     latents: Tensor | None = None
-    """[tokens, width]: the state that decided each token. Zeros where the token was clamped."""
+    """[tokens, width]: the state that decided each token. Zeros where the token was clamped.
+
+    A reply that is held to choices has one more row, for its end, and zeros wherever there was no choice.
+    """
 
     @classmethod
     def failed(cls, error: str) -> Generation:
@@ -125,6 +151,10 @@ class LatentBackbone(Backbone, Protocol):
     @property
     def control_tokens(self) -> Sequence[int]:
         """Tokens that are not text, such as the mask and the end of a turn."""
+
+    @property
+    def holder(self) -> Holder:
+        """What holds its replies to a request's choices."""
 
     def logits(self, latents: Tensor) -> Tensor:
         """The output head: [..., width] -> [..., vocabulary], in float32 and differentiable."""

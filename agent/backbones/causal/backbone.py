@@ -23,8 +23,10 @@ from lampwright.agent.backbones.batching import ShrinkingBatches
 from lampwright.agent.backbones.causal.engine import Engine, Row
 from lampwright.agent.backbones.causal.gradients import soft_pass
 from lampwright.agent.backbones.causal.model import CausalModel
+from lampwright.agent.backbones.choices import HeldReply, Holder
 from lampwright.agent.backbones.sampling import draw, temper
 from lampwright.rewards.soft import SoftReply
+from lampwright.tasks.errors import ProblemError
 
 
 @dataclass
@@ -36,6 +38,8 @@ class _Reply:
     given: int
     """How many of its tokens the request supplied."""
     rng: random.Random
+    held: HeldReply | None
+    """If the request has choices, this picks the tokens, and keeps the latents and the ending."""
     latents: list[Tensor] = field(default_factory=list)
     ending: Literal["end", "length", "step"] = "length"
 
@@ -47,6 +51,7 @@ class CausalBackbone:
         self.model, self._engine = model, Engine(model, batches)
         self.context = model.context
         self.control_tokens = sorted({*model.ends, *model.chat.control_tokens})
+        self.holder = Holder(model.chat, model.ends, self.control_tokens)
 
     def count_tokens(self, messages: Conversation) -> int:
         return len(self.model.chat.encode(messages))
@@ -55,22 +60,22 @@ class CausalBackbone:
         done: dict[int, Generation] = {}
         replies: dict[Row, _Reply] = {}
         for index, request in enumerate(requests):
-            prompt = self.model.chat.encode(request.messages)
-            given = [*request.after.tokens] if request.after else []
-            given += [request.clamps[position] for position in range(len(given), len(request.clamps))]
-            if error := overflow(len(prompt), request.max_tokens, self.context):
-                done[index] = Generation.failed(error)
-            else:
-                row = Row(prompt + given)
-                replies[row] = _Reply(index, request, len(prompt), len(given), random.Random(request.seed))
+            try:
+                row, reply = self._start(index, request)
+                replies[row] = reply
+            except ProblemError as error:
+                done[index] = Generation.failed(str(error))
 
-        for rows, hidden in self._engine.run(
-            [row for row, reply in replies.items() if reply.given < reply.request.max_tokens]
-        ):
-            tokens = self._next_tokens(hidden, [replies[row] for row in rows])
-            for row, token, latent in zip(rows, tokens, hidden, strict=True):
+        for rows, hidden in self._engine.run([row for row in replies if not row.done]):
+            logits = self._sampling_logits(hidden)
+            tokens = self._next_tokens(logits, [replies[row] for row in rows])
+            for row, token, scores, latent in zip(rows, tokens, logits, hidden, strict=True):
                 reply = replies[row]
-                self._extend(row, reply, token, latent)
+                if reply.held:
+                    reply.held.choose(scores, latent)
+                    row.tokens[reply.start :], row.done = reply.held.tokens, reply.held.ended
+                else:
+                    self._extend(row, reply, token, latent)
                 if watch:
                     watch(reply.index, [Piece(self.model.chat.decode(row.tokens[reply.start :]))])
         done |= {reply.index: self._generation(row, reply) for row, reply in replies.items()}
@@ -118,8 +123,20 @@ class CausalBackbone:
         logits: Tensor = self.model.head(hidden)
         return logits.float()
 
-    def _next_tokens(self, hidden: Tensor, replies: Sequence[_Reply]) -> list[int]:
-        logits = self._sampling_logits(hidden)
+    def _start(self, index: int, request: Request) -> tuple[Row, _Reply]:
+        prompt = self.model.chat.encode(request.messages)
+        held = self.holder.start(request) if request.choices else None
+        if error := overflow(len(prompt), held.most_tokens if held else request.max_tokens, self.context):
+            raise ProblemError(error)
+        if held:
+            given = held.tokens
+        else:
+            given = [*request.after.tokens] if request.after else []
+            given += [request.clamps[position] for position in range(len(given), len(request.clamps))]
+        row = Row(prompt + given, done=held.ended if held else len(given) >= request.max_tokens)
+        return row, _Reply(index, request, len(prompt), len(given), random.Random(request.seed), held)
+
+    def _next_tokens(self, logits: Tensor, replies: Sequence[_Reply]) -> list[int]:
         tokens = logits.argmax(-1)
         if any(reply.request.temperature for reply in replies):
             temperatures = logits.new_tensor([reply.request.temperature for reply in replies])
@@ -142,6 +159,8 @@ class CausalBackbone:
                 reply.ending, row.done = "step", True
 
     def _generation(self, row: Row, reply: _Reply) -> Generation:
+        if reply.held:
+            return reply.held.generation(row.passes, reply.start)
         tokens = tuple(row.tokens[reply.start :])
         latents = None
         if reply.latents:

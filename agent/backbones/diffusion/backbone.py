@@ -1,7 +1,7 @@
 """A masked diffusion model as a backbone: decode, clamp and inpaint, and judge at one masked slot."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -17,10 +17,13 @@ from lampwright.agent.backbones.base import (
     overflow,
 )
 from lampwright.agent.backbones.batching import ShrinkingBatches
+from lampwright.agent.backbones.choices import Holder
 from lampwright.agent.backbones.diffusion.checkpoint import Checkpoint
+from lampwright.agent.backbones.diffusion.held import denoise_held, slots_of
 from lampwright.agent.backbones.diffusion.network import KeysAndValues
 from lampwright.agent.backbones.diffusion.sampler import Canvas, Row, denoise, left_pad
 from lampwright.agent.backbones.diffusion.schedule import Schedule
+from lampwright.tasks.errors import ProblemError
 
 
 class DiffusionBackbone:
@@ -30,6 +33,7 @@ class DiffusionBackbone:
         self.model, self.schedule, self._batches = model, schedule, batches
         self.context = model.context
         self.control_tokens = sorted({model.mask, *model.ends, *model.chat.control_tokens})
+        self.holder = Holder(model.chat, model.ends, self.control_tokens)
         self._read: dict[tuple[int, ...], list[KeysAndValues]] = {}
 
     def count_tokens(self, messages: Conversation) -> int:
@@ -37,9 +41,13 @@ class DiffusionBackbone:
 
     def generate(self, requests: Sequence[Request], watch: Watcher | None = None) -> list[Generation]:
         self.forget()
-        rows = [self._row(request) for request in requests]
-        errors = [overflow(len(row.prompt), len(row.reply), self.context) for row in rows]
-        done = {index: Generation.failed(error) for index, error in enumerate(errors) if error}
+        rows: dict[int, Row] = {}
+        done: dict[int, Generation] = {}
+        for index, request in enumerate(requests):
+            try:
+                rows[index] = self._row(request)
+            except ProblemError as error:
+                done[index] = Generation.failed(str(error))
 
         def run(indices: Sequence[int]) -> list[Generation]:
             def show(canvas: Canvas) -> None:
@@ -47,14 +55,17 @@ class DiffusionBackbone:
                 for position, index in enumerate(indices):
                     watch(index, self._pieces(canvas, position))
 
-            canvas = denoise(self.model, [rows[i] for i in indices], self.schedule, show if watch else None)
-            return [self._generation(canvas, position, requests[i]) for position, i in enumerate(indices)]
+            return self._decode(
+                [requests[i] for i in indices], [rows[i] for i in indices], show if watch else None
+            )
 
-        waiting = sorted(set(range(len(rows))) - set(done), key=lambda i: (len(rows[i].reply), i))
-        for _, same_length in itertools.groupby(waiting, key=lambda i: len(rows[i].reply)):
-            indices = list(same_length)
+        def batch_key(index: int) -> tuple[int, bool]:
+            return len(rows[index].reply), requests[index].choices is not None
+
+        for _, alike in itertools.groupby(sorted(rows, key=batch_key), key=batch_key):
+            indices = list(alike)
             done |= zip(indices, self._batches.map(run, indices), strict=True)
-        return [done[index] for index in range(len(rows))]
+        return [done[index] for index in range(len(requests))]
 
     def judge(self, texts: Sequence[str], question: str) -> list[Judgement]:
         """Each text is read once, without any question. A question then attends to that reading."""
@@ -78,10 +89,28 @@ class DiffusionBackbone:
         return "".join(map(self.model.chat.piece, tokens))
 
     def _row(self, request: Request) -> Row:
-        given = dict(enumerate(request.after.tokens if request.after else ())) | dict(request.clamps)
-        reply = [given.get(position, self.model.mask) for position in range(request.max_tokens)]
+        if request.choices:
+            reply = slots_of(self.model, self.holder.start(request))
+        else:
+            given = dict(enumerate(request.after.tokens if request.after else ())) | dict(request.clamps)
+            reply = [given.get(position, self.model.mask) for position in range(request.max_tokens)]
         prompt = self.model.chat.encode(request.messages)
+        if error := overflow(len(prompt), len(reply), self.context):
+            raise ProblemError(error)
         return Row(prompt, reply, request.temperature, request.seed, request.one_step)
+
+    def _decode(
+        self, requests: Sequence[Request], rows: Sequence[Row], show: Callable[[Canvas], None] | None
+    ) -> list[Generation]:
+        """One batch, whose replies have one length and are either all held or all free."""
+        if not requests[0].choices:
+            canvas = denoise(self.model, rows, self.schedule, show)
+            return [self._generation(canvas, index, request) for index, request in enumerate(requests)]
+        replies = [self.holder.start(request) for request in requests]
+        passes = denoise_held(self.model, rows, replies, self.schedule, show).passes.tolist()
+        return [
+            reply.generation(passes[index], len(rows[index].prompt)) for index, reply in enumerate(replies)
+        ]
 
     def _generation(self, canvas: Canvas, index: int, request: Request) -> Generation:
         slots, stops = canvas.replies[index].tolist(), (self.model.mask, *self.model.ends)

@@ -6,30 +6,61 @@ import torch
 from torch import Tensor
 from torch.nn.functional import kl_div
 
-from lampwright.agent.backbones.base import Generation, LatentBackbone
+from lampwright.agent.backbones.base import Generation, LatentBackbone, Request
 from lampwright.agent.settings import LampSettings
 
 Trial = tuple[int, int, float]
 """A latent's row, a token that was tried there, and its advantage."""
 
+Allowed = list[list[int]] | None
+"""For a reply that is held to choices, the tokens that each position may take. None allows any text."""
 
-def log_policy(backbone: LatentBackbone, latents: Tensor) -> Tensor:
-    """[positions, vocabulary]. Control tokens are left out: an edit is always text."""
-    logits = backbone.logits(latents)
-    control = torch.tensor(backbone.control_tokens, device=logits.device)
-    return logits.index_fill(-1, control, -1e4).log_softmax(-1)
+
+def decisions(
+    backbone: LatentBackbone, request: Request, generation: Generation
+) -> tuple[tuple[int, ...], Allowed]:
+    """The token that each of a reply's latents decided, and what an edit may put in its place.
+
+    Where a held reply ends is a decision too, since one label can be the start of another.
+    """
+    if not request.choices or generation.latents is None:
+        return generation.tokens, None
+    allowed, control = [], set(backbone.control_tokens)
+    branches = backbone.holder.branches(request, generation.tokens)
+    for tokens, logits in zip(branches, backbone.logits(generation.latents), strict=True):
+        # All end tokens give the same reply, so the likeliest stands for them.
+        end = sorted(control.intersection(tokens), key=lambda token: float(logits[token]))[-1:]
+        allowed.append([token for token in tokens if token not in control] + end)
+    return (*generation.tokens, allowed[-1][-1]), allowed
+
+
+def restrict(backbone: LatentBackbone, logits: Tensor, allowed: Allowed, fill: float) -> Tensor:
+    """[positions, vocabulary], with `fill` at the tokens that an edit may not use."""
+    if allowed is None:
+        return logits.index_fill(-1, torch.tensor(backbone.control_tokens, device=logits.device), fill)
+    forbidden = torch.ones(logits.shape, dtype=torch.bool)
+    for row, tokens in enumerate(allowed):
+        forbidden[row, tokens] = False
+    return logits.masked_fill(forbidden.to(logits.device), fill)
+
+
+def log_policy(backbone: LatentBackbone, latents: Tensor, allowed: Allowed = None) -> Tensor:
+    """[positions, width] -> [positions, vocabulary], over the tokens that an edit may use."""
+    return restrict(backbone, backbone.logits(latents), allowed, -1e4).log_softmax(-1)
 
 
 class LatentPolicy:
     """q(z) = softmax(head(z)) at a few positions. Gradients pass through the head alone."""
 
-    def __init__(self, backbone: LatentBackbone, latents: Tensor, settings: LampSettings) -> None:
-        self._backbone, self._settings = backbone, settings
+    def __init__(
+        self, backbone: LatentBackbone, latents: Tensor, settings: LampSettings, allowed: Allowed = None
+    ) -> None:
+        self._backbone, self._settings, self.allowed = backbone, settings, allowed
         self._origin = latents.clone()
         self._z = latents.clone().requires_grad_()
         optimiser = torch.optim.SGD if settings.variant == "paper" else torch.optim.Adam
         self._optimiser = optimiser([self._z], settings.rate)
-        self._log_q = log_policy(backbone, self._z)
+        self._log_q = log_policy(backbone, self._z, self.allowed)
         self.initial = self.probabilities
 
     @property
@@ -48,7 +79,7 @@ class LatentPolicy:
         self._optimiser.step()
         if settings.clip:
             self._z.data = before + (self._z.data - before).renorm(2, 0, settings.clip)
-        self._log_q = log_policy(self._backbone, self._z)
+        self._log_q = log_policy(self._backbone, self._z, self.allowed)
 
     def passes_gate(self, tokens: Tensor) -> Tensor:
         """Whether each token is now likely enough, and likelier than it was."""

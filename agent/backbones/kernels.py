@@ -1,12 +1,15 @@
-"""Linear layers for the CPU whose weights are laid out once for their kernels. They give no gradients."""
+"""Linear layers for the CPU. Those whose weights are laid out for their kernels give no gradients."""
 
 import math
 import warnings
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 ROTATION_BLOCK = 64
+_WIDENED_AT_ONCE = 2**21
 
 
 class PackedLinear(nn.Module):
@@ -19,6 +22,34 @@ class PackedLinear(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         y: Tensor = torch.ops.mkldnn._linear_pointwise.default(x, self._weight, self._bias, "none", [], "")
         return y
+
+
+class WidenedLinear(nn.Module):
+    """Float32 products from weights that stay as they were stored, and are widened a few rows at a time."""
+
+    def __init__(self, weights: Sequence[Tensor], bias: Tensor | None) -> None:
+        """The weights read the same input, and their outputs are joined."""
+        super().__init__()
+        self._pieces = [rows for each in weights for rows in each.split(_WIDENED_AT_ONCE // each.shape[1])]
+        self._bias = bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        y: Tensor = _WidenedProduct.apply(x, self._pieces)  # type: ignore[no-untyped-call]
+        return y if self._bias is None else y + self._bias
+
+
+class _WidenedProduct(torch.autograd.Function):
+    """Widens the weights again for the gradient, where autograd would keep all of them."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, pieces: Sequence[Tensor]) -> Tensor:
+        ctx.pieces = pieces
+        return torch.cat([x @ rows.float().T for rows in pieces], -1)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Any, None]:
+        parts = gradient.split([len(rows) for rows in ctx.pieces], -1)
+        return sum(part @ rows.float() for part, rows in zip(parts, ctx.pieces, strict=True)), None
 
 
 def hadamard(size: int) -> Tensor:

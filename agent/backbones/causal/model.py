@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from safetensors import SafetensorError
@@ -13,8 +13,12 @@ from transformers import CONFIG_MAPPING, MODEL_FOR_CAUSAL_LM_MAPPING, AutoModelF
 from lampwright.agent.backbones.causal import attention
 from lampwright.agent.backbones.causal.pages import Cache, Pool
 from lampwright.agent.backbones.chat import Chat
+from lampwright.agent.backbones.kernels import WidenedLinear
 from lampwright.agent.backbones.precision import Precision
 from lampwright.tasks.errors import InputError
+
+if TYPE_CHECKING:
+    from lampwright.agent.backbones.causal.compiled.decoder import CompiledDecoder
 
 MakeLinear = Callable[[str, Sequence[nn.Linear]], nn.Module]
 """Builds one layer that does the work of the given ones, which read the same input. The name is unique."""
@@ -56,7 +60,7 @@ def refuse_unsupported(name: str, config: Mapping[str, Any]) -> None:
 
 class CausalModel:
     def __init__(self, folder: Path, precision: Precision) -> None:
-        """Maps the stored weights. `use` must give the linear layers before the model runs."""
+        """Maps the stored weights. `use` or `use_compiled` must be called before the model runs."""
         try:
             self.chat = Chat(AutoTokenizer.from_pretrained(folder, trust_remote_code=False))
             loader: Any = AutoModelForCausalLM
@@ -77,35 +81,71 @@ class CausalModel:
         stops = model.generation_config.eos_token_id
         stops = stops if isinstance(stops, list) else [stops]
         self.ends = {self.chat.tokenizer.eos_token_id, *stops} - {None}
-        self._decoder: nn.Module = model.base_model.eval().requires_grad_(False)
-        self._stored_head: nn.Linear = model.get_output_embeddings().requires_grad_(False)
+        self.parameter_count: int = model.num_parameters()
+        self.decoder: nn.Module = model.base_model.eval().requires_grad_(False)
         self.embedding: nn.Module = model.get_input_embeddings()
-        self._stored = _take_linears(self._decoder)
-        self._decoder.to(precision.device)
-        for parameter in self._decoder.parameters():  # Buffers hold rope's speeds, which must stay float32.
-            parameter.data = parameter.data.to(precision.dtype)
-        self._stored_head.to(precision.device, precision.dtype)
+        self.embedding.register_forward_hook(lambda _, __, vectors: vectors.to(precision.dtype))
+        self.head: Callable[[Tensor], Tensor]
+        self._stored_head: nn.Linear = model.get_output_embeddings().requires_grad_(False)
+        self._taken = _take_linears(self.decoder)
+        self._compiled: CompiledDecoder | None = None
+        self.decoder.to(precision.device)
+        self._stored_head.to(precision.device)
+
+    @property
+    def stored(self) -> dict[str, list[nn.Linear]]:
+        """The checkpoint's linear layers by name, with those that read the same input together."""
+        named = {f"{path}.{names[0]}": linears for (path, names), linears in self._taken.items()}
+        return {"head": [self._stored_head], **named}
+
+    @property
+    def is_batch_invariant(self) -> bool:
+        """Whether a token's results are the same to the bit, whatever else is in its pass."""
+        return self._compiled is not None
 
     def use(self, make: MakeLinear) -> None:
-        titles = [f"{path}.{names[0]}" for path, names in self._stored]
+        self._compiled = None
+        # Buffers hold rope's speeds, which must stay float32. Under int8, the large tables stay as stored.
+        tables = {*self.embedding.parameters(), self._stored_head.weight}
+        for parameter in {*self.decoder.parameters(), *self._stored_head.parameters()}:
+            if not (self.precision.is_cpu_int8 and parameter in tables):
+                parameter.data = parameter.data.to(self.precision.dtype)
         # Laying a layer's weights out for its kernel uses one thread, and is most of the loading time.
         with ThreadPoolExecutor(min(torch.get_num_threads(), _MOST_MAKERS)) as makers:
-            self.head, *made = makers.map(
-                make, ["head", *titles], [[self._stored_head], *self._stored.values()]
-            )
-        for ((path, names), linears), layer in zip(self._stored.items(), made, strict=True):
+            self.head, *made = makers.map(make, self.stored, self.stored.values())
+        for ((path, names), linears), layer in zip(self._taken.items(), made, strict=True):
             fused = _Fused(layer, [linear.out_features for linear in linears])
             for index, name in enumerate(names):
                 part = fused.linear if len(names) == 1 else _Part(fused, index)
-                setattr(self._decoder.get_submodule(path), name, part)
+                setattr(self.decoder.get_submodule(path), name, part)
+
+    def use_compiled(self) -> "CompiledDecoder":
+        """Switches to the compiled decoder, which is returned so that it can be given its weights."""
+        from lampwright.agent.backbones.causal.compiled.decoder import CompiledDecoder
+
+        self._compiled = CompiledDecoder(self.decoder, self.stored)
+        self.head = self._compiled.head
+        return self._compiled
 
     def release_stored_weights(self) -> None:
-        self._stored.clear()
+        if self._compiled:
+            for path, names in self._taken:
+                for name in names:
+                    setattr(self.decoder.get_submodule(path), name, None)
+        self._taken.clear()
+        if self.precision.is_cpu_int8:  # One tensor left in the checkpoint would keep all of it mapped.
+            for parameter in {*self.decoder.parameters(), *self._stored_head.parameters()}:
+                parameter.data = parameter.data.clone()
 
+    @torch.inference_mode()
     def extend(self, work: Sequence[tuple[Cache, list[int]]]) -> Tensor:
         """Run new tokens after their caches, in one pass. Returns their final hidden states, end to end."""
-        tokens = torch.tensor([[token for _, new in work for token in new]], device=self.precision.device)
-        hidden = self._run([(cache, len(new)) for cache, new in work], keep=True, input_ids=tokens)
+        tokens = torch.tensor([token for _, new in work for token in new], device=self.precision.device)
+        counts = [(cache, len(new)) for cache, new in work]
+        if self._compiled:
+            hidden = self._compiled.run(self.pool, counts, self.embedding(tokens))
+        else:
+            hidden = self._run(counts, keep=True, input_ids=tokens[None])
         for cache, new in work:
             cache.tokens += new
         return hidden
@@ -116,13 +156,20 @@ class CausalModel:
 
     def _run(self, work: Sequence[tuple[Cache, int]], *, keep: bool, **inputs: Tensor) -> Tensor:
         packed = attention.Packed(self.pool, work, self.precision.device, keep)
-        output = self._decoder(**inputs, position_ids=packed.positions[None], use_cache=False, packed=packed)
+        output = self.decoder(**inputs, position_ids=packed.positions[None], use_cache=False, packed=packed)
         hidden: Tensor = output.last_hidden_state[0]
         return hidden
 
+    @torch.inference_mode()
+    def sampling_logits(self, hidden: Tensor) -> Tensor:
+        return self.head(hidden).float()
+
     def float_logits(self, hidden: Tensor) -> Tensor:
         """The head at full precision, which unlike `head` gives gradients."""
-        logits: Tensor = self._stored_head(hidden.to(self.precision.dtype))
+        head: nn.Module = self._stored_head
+        if self.precision.is_cpu_int8:
+            head = WidenedLinear([self._stored_head.weight.data], self._stored_head.bias)
+        logits: Tensor = head(hidden.to(self.precision.dtype))
         return logits.float()
 
 

@@ -1,0 +1,32 @@
+"""How this package's functions are compiled."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Compiled code allocates nothing. Without numba's runtime, threads do not fight over reference counts.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+_SOURCES = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+
+
+def kernel(function: Function) -> Function:
+    """For a function that only compiled code calls."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+
+
+def entry_point(function: Function) -> Function:
+    """For a function that Python calls. It releases the GIL, and its machine code is kept on disk."""
+    # Numba's cache would not notice a change in another file, so the name covers them all.
+    function.__qualname__ += f"_{hashlib.sha256(_SOURCES).hexdigest()[:12]}"
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # With no folder to write to, each process compiles for itself.
+        compiled.enable_caching()
+    return cast(Function, compiled)

@@ -1,0 +1,224 @@
+"""What numba cannot say in Python, written in LLVM's language: two matrix tiles, float16 and atomics."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_FEATURES = {name for name, present in binding.get_host_cpu_features().items() if present}
+_IS_WIDE = "avx512bw" in _FEATURES
+_VNNI = " VNNI" if ("avx512vnni" if _IS_WIDE else "avxvnni") in _FEATURES else ""
+_CAN_RUN = {"avx2", "fma", "f16c"} <= _FEATURES and not (config.DISABLE_JIT or config.CPU_NAME)
+INSTRUCTION_SET = ("AVX-512" if _IS_WIDE else "AVX2") + _VNNI if _CAN_RUN else None
+
+LANES = 16 if _IS_WIDE else 8
+"""The 32-bit numbers in a register."""
+PANEL = 16
+"""The outputs whose weights are stored together."""
+TALLEST = 12 * LANES // PANEL
+"""The most tokens in an integer tile, whose sums then fill twelve registers."""
+STREAMS = 4
+"""A panel's cache lines are dealt out to so many places. A core reads several at once faster than one."""
+LINE = 32
+"""The activations in a cache line."""
+QUERIES = 4
+"""The most rows in a float tile."""
+COLUMNS = 64
+"""A float tile's width is a multiple of this."""
+
+# LLVM turns this instruction and the addition after it into one, where the processor has VNNI.
+_MULTIPLY_PAIRS = "llvm.x86.avx512.pmaddw.d.512" if _IS_WIDE else "llvm.x86.avx2.pmadd.wd"
+_I8, _I16, _I32, _I64 = map(ir.IntType, (8, 16, 32, 64))
+_HALF, _FLOAT = ir.HalfType(), ir.FloatType()
+_HALVES = types.Array(types.uint16, 2, "C")
+
+
+class _Code:
+    """LLVM's builder, with the few things that the tiles need."""
+
+    def __init__(self, context: Any, builder: Any) -> None:
+        self.context, self.builder = context, builder
+
+    def at(self, array: Any, *indices: Any) -> Any:
+        """The address of an element, or of the first one that has these leading indices."""
+        address = self.builder.bitcast(array.data, _I8.as_pointer())
+        for axis, index in enumerate(indices):
+            address = self.shifted(address, index, self.builder.extract_value(array.strides, axis))
+        return address
+
+    def shifted(self, address: Any, steps: Any, step: Any = 1) -> Any:
+        steps, step = (_I64(each) if isinstance(each, int) else each for each in (steps, step))
+        return self.builder.gep(address, [self.builder.mul(steps, step)])
+
+    def size(self, array: Any, axis: int) -> Any:
+        return self.builder.extract_value(array.shape, axis)
+
+    def load(self, address: Any, kind: Any, lanes: int) -> Any:
+        pointer = self.builder.bitcast(address, ir.VectorType(kind, lanes).as_pointer())
+        return self.builder.load(pointer, align=1)
+
+    def broadcast(self, address: Any, kind: Any, lanes: int) -> Any:
+        one = self.load(address, kind, 1)
+        return self.builder.shuffle_vector(one, one, ir.VectorType(_I32, lanes)(None))
+
+    def store(self, address: Any, value: Any) -> None:
+        self.builder.store(value, self.builder.bitcast(address, value.type.as_pointer()), align=1)
+
+    def variable(self, value: Any) -> Any:
+        return cgutils.alloca_once_value(self.builder, value)
+
+    def call(self, name: str, result: Any, *arguments: Any) -> Any:
+        signature = ir.FunctionType(result, [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
+        return self.builder.call(function, arguments)
+
+    def multiply_add(self, a: Any, b: Any, c: Any) -> Any:
+        return self.call(f"llvm.fma.v{c.type.count}f32", c.type, a, b, c)
+
+    def prefetch(self, address: Any) -> None:
+        read, keep_close, data = _I32(0), _I32(3), _I32(1)
+        self.call("llvm.prefetch.p0", ir.VoidType(), address, read, keep_close, data)
+
+    @contextmanager
+    def loop(self, count: Any) -> Iterator[Any]:
+        with cgutils.for_range(self.builder, _I64(count) if isinstance(count, int) else count) as loop:
+            yield loop.index
+
+    def each_case(self, number: Any, most: int) -> Iterator[int]:
+        """Emits the caller's loop body once for each value from 1 to `most`, so that it can be unrolled."""
+        for value in range(1, most + 1):
+            with self.builder.if_then(self.builder.icmp_signed("==", number, _I64(value))):
+                yield value
+
+
+def _instruction(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Turns a function that emits code into one that compiled functions can call."""
+
+    def define(emit: Callable[..., Any]) -> Callable[..., Any]:
+        def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+            arguments = [
+                context.make_array(kind)(context, builder, value) if isinstance(kind, types.Array) else value
+                for kind, value in zip(
+                    signature.args[0], cgutils.unpack_tuple(builder, packed[0]), strict=True
+                )
+            ]
+            return emit(_Code(context, builder), *arguments)
+
+        def declare(_: Any, *kinds: Any) -> Any:
+            return result(types.StarArgTuple.from_types(kinds)), generate
+
+        defined: Callable[..., Any] = intrinsic(declare)
+        return defined
+
+    return define
+
+
+@_instruction(types.void)
+def integer_tile(
+    code: _Code, out: Any, levels: Any, units: Any, panel: Any, scales: Any, bias: Any, ahead: Any
+) -> None:
+    """out[token] = (levels[token] @ panel) * units[token] * scales + bias, with exact integer sums.
+
+    `out` is [tokens, PANEL] and `levels` is int16 [lines, tokens, LINE]. `panel` is int8 [STREAMS, ...],
+    whose cache lines are [2 pairs, PANEL, 2 inputs]. Weights are asked for `ahead` bytes early.
+    """
+    build, columns = code.builder, range(0, PANEL, LANES)
+    wide, whole = ir.VectorType(_I16, 2 * LANES), ir.VectorType(_I32, LANES)
+    for tokens in code.each_case(code.size(out, 0), TALLEST):
+        sums = {(token, column): code.variable(whole(None)) for token in range(tokens) for column in columns}
+        # Each turn takes one cache line of weights, which is two pairs of inputs.
+        with code.loop(code.size(levels, 0)) as line, code.loop(LINE // 4) as turn:
+            stream, lap = build.urem(turn, _I64(STREAMS)), build.udiv(turn, _I64(STREAMS))
+            stored = code.shifted(
+                code.shifted(code.at(panel, stream), line, LINE * PANEL // STREAMS), lap, 64
+            )
+            given = code.shifted(code.at(levels, line), turn, 8)
+            code.prefetch(code.shifted(stored, ahead))
+            for pair in range(2):
+                weights = {
+                    column: build.sext(
+                        code.load(code.shifted(stored, pair * PANEL + column, 2), _I8, 2 * LANES), wide
+                    )
+                    for column in columns
+                }
+                for (token, column), total in sums.items():
+                    inputs = code.broadcast(code.shifted(given, token * LINE + 2 * pair, 2), _I32, LANES)
+                    products = code.call(_MULTIPLY_PAIRS, whole, weights[column], build.bitcast(inputs, wide))
+                    build.store(build.add(build.load(total), products), total)
+        for (token, column), total in sums.items():
+            scale, offset = (code.load(code.at(array, column), _FLOAT, LANES) for array in (scales, bias))
+            factor = build.fmul(scale, code.broadcast(code.at(units, token), _FLOAT, LANES))
+            product = build.sitofp(build.load(total), scale.type)
+            code.store(code.at(out, token, column), code.multiply_add(product, factor, offset))
+
+
+@_instruction(types.void)
+def float_tile(code: _Code, out: Any, a: Any, b: Any) -> None:
+    """out += a @ b, adding the terms in order. `b` holds the bits of float16 numbers."""
+    build = code.builder
+    for rows in code.each_case(code.size(out, 0), QUERIES):
+        width = min(COLUMNS, 8 * LANES // (rows if rows < 3 else 4))  # The sums fill up to eight registers.
+        with code.loop(build.udiv(code.size(out, 1), _I64(width))) as block:
+            places = [code.shifted(code.at(out, row), block, 4 * width) for row in range(rows)]
+            sums = [code.variable(code.load(place, _FLOAT, width)) for place in places]
+            with code.loop(code.size(b, 0)) as term:
+                halves = code.load(code.shifted(code.at(b, term), block, 2 * width), _HALF, width)
+                floats = build.fpext(halves, ir.VectorType(_FLOAT, width))
+                for row, total in enumerate(sums):
+                    weight = code.broadcast(code.shifted(code.at(a, row), term, 4), _FLOAT, width)
+                    build.store(code.multiply_add(weight, floats, build.load(total)), total)
+            for place, total in zip(places, sums, strict=True):
+                code.store(place, build.load(total))
+
+
+@_instruction(types.uint16)
+def half_bits(code: _Code, number: Any) -> Any:
+    return code.builder.bitcast(code.builder.fptrunc(number, _HALF), _I16)
+
+
+@_instruction(types.float32)
+def larger(code: _Code, a: Any, b: Any) -> Any:
+    """Unlike `max`, this leaves a loop free to use vectors."""
+    result = code.call("llvm.maxnum.f32", _FLOAT, a, b)
+    result.fastmath.update(("nnan", "nsz"))
+    return result
+
+
+@_instruction(_HALVES)
+def halves_at(code: _Code, address: Any, rows: Any, columns: Any) -> Any:
+    """The bits of float16 numbers at an address, as a matrix."""
+    matrix, strides = (
+        code.context.make_array(_HALVES)(code.context, code.builder),
+        [code.builder.add(columns, columns), _I64(2)],
+    )
+    data = code.builder.inttoptr(address, _I16.as_pointer())
+    code.context.populate_array(
+        matrix, data=data, shape=[rows, columns], strides=strides, itemsize=_I64(2), meminfo=None
+    )
+    return matrix._getvalue()
+
+
+@_instruction(types.int64)
+def read_counter(code: _Code, counter: Any) -> Any:
+    return code.builder.load_atomic(counter.data, "acquire", 8)
+
+
+@_instruction(types.boolean)
+def advance_from(code: _Code, counter: Any, expected: Any) -> Any:
+    """Adds one to a counter if it still has the expected value, and says whether it did."""
+    swap = code.builder.cmpxchg(counter.data, expected, code.builder.add(expected, _I64(1)), "seq_cst")
+    return code.builder.extract_value(swap, 1)
+
+
+@_instruction(types.int64)
+def advance(code: _Code, counter: Any) -> Any:
+    return code.builder.atomic_rmw("add", counter.data, _I64(1), "seq_cst")
+
+
+@_instruction(types.void)
+def pause(code: _Code) -> None:
+    code.call("llvm.x86.sse2.pause", ir.VoidType())

@@ -1,0 +1,74 @@
+"""The two ways to run a causal model in int8 on a CPU: our compiled decoder, or torch's own products."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
+
+import torch
+from torch import Tensor, nn
+
+from lampwright.agent.backbones.causal.compiled import can_compile, instruction_set
+from lampwright.agent.backbones.causal.model import CausalModel, joined, joined_bias
+from lampwright.agent.backbones.kernels import ROTATION_BLOCK, Int8Linear, has_vnni, quantise
+
+Advance = Callable[[Sequence[nn.Linear]], None]
+"""Told of the layers that have just been quantised."""
+
+_LAYOUT = 1  # A change to the compiled decoder's weights or arithmetic needs a new number.
+
+
+class Int8Kernels(Protocol):
+    @property
+    def recipe(self) -> tuple[object, ...]:
+        """What the prepared weights and their check depend on, besides the checkpoint."""
+
+    @property
+    def cache_dtypes(self) -> Mapping[str, torch.dtype]:
+        """The formats that keys and values may have, the fastest first."""
+
+    def quantise(self, model: CausalModel, advance: Advance) -> dict[str, Tensor]:
+        """Switches the model to int8, and returns the tensors that `restore` needs."""
+
+    def restore(self, model: CausalModel, read: Callable[[str], Tensor]) -> None: ...
+
+
+def kernels_for(model: CausalModel) -> Int8Kernels:
+    return _Compiled() if can_compile(model.decoder) else _Torch()
+
+
+class _Compiled:
+    def __init__(self) -> None:
+        self.recipe, self.cache_dtypes = (instruction_set(), _LAYOUT), {"float16": torch.float16}
+
+    def quantise(self, model: CausalModel, advance: Advance) -> dict[str, Tensor]:
+        decoder = model.use_compiled()
+        decoder.pack(model.stored, advance)
+        decoder.tune()
+        return decoder.tensors
+
+    def restore(self, model: CausalModel, read: Callable[[str], Tensor]) -> None:
+        for name, tensor in model.use_compiled().tensors.items():
+            tensor.copy_(read(name))
+
+
+class _Torch:
+    def __init__(self) -> None:
+        self.recipe = (ROTATION_BLOCK, has_vnni())
+        # In a batch, float32 caches take as long to read as the weights, but some models' scores need them.
+        self.cache_dtypes = {"float16": torch.float16, "float32": torch.float32}
+
+    def quantise(self, model: CausalModel, advance: Advance) -> dict[str, Tensor]:
+        tensors = {}
+        for name, linears in model.stored.items():
+            if linears[0].in_features % ROTATION_BLOCK == 0:
+                tensors[name], tensors[f"{name}.scales"] = quantise(joined(linears)[0])
+            advance(linears)
+        self.restore(model, tensors.__getitem__)
+        return tensors
+
+    def restore(self, model: CausalModel, read: Callable[[str], Tensor]) -> None:
+        def make(name: str, linears: Sequence[nn.Linear]) -> nn.Module:
+            if linears[0].in_features % ROTATION_BLOCK:
+                return model.precision.linear(*joined(linears))
+            return Int8Linear(read(name), read(f"{name}.scales"), joined_bias(linears))
+
+        model.use(make)

@@ -48,7 +48,9 @@ def ours(backbone: CausalBackbone, batch: int) -> Speeds:
         backbone.forget()
         rows, marked = [Row(prompt) for prompt in prompts(batch).tolist()], PROMPT
         for ready, hidden in backbone._engine.run(rows):
-            for row, token in zip(ready, backbone._sampling_logits(hidden).argmax(-1).tolist(), strict=True):
+            for row, token in zip(
+                ready, backbone.model.sampling_logits(hidden).argmax(-1).tolist(), strict=True
+            ):
                 row.tokens.append(token)
             if (shortest := min(len(row.tokens) for row in rows)) > marked:
                 marked = shortest

@@ -3,6 +3,7 @@
 import re
 import uuid
 from collections.abc import Sequence
+from datetime import date
 from functools import cached_property
 
 from transformers import PreTrainedTokenizerBase
@@ -15,6 +16,13 @@ from lampwright.tasks.text import well_formed
 _BREAK = uuid.uuid4().hex
 _SEAM = uuid.uuid4().hex
 
+_OPENS_THOUGHT, _CLOSES_THOUGHT = "<think>", "</think>"
+# SmolLM3's template looks for these in a system message, and would let them overrule the setting.
+_SWITCHES = re.compile("/(?=think|no_think|system_override)")
+# Some templates tell the model the date. With the real one, a run resumed next day would get other replies.
+_TODAY = re.compile(r"""strftime_now\(("[^"]*"|'[^']*')\)""")
+_FIXED_DATE = date(2025, 7, 8)
+
 
 class Chat:
     def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
@@ -23,21 +31,49 @@ class Chat:
                 f"{tokenizer.name_or_path} has no chat template. Use an instruction-tuned model."
             )
         self.tokenizer = tokenizer
+        self._template = _TODAY.sub(lambda call: _FIXED_DATE.strftime(call[1]), tokenizer.get_chat_template())
         added = {id_: token.content for id_, token in tokenizer.added_tokens_decoder.items()}
         control = {id_: text for id_, text in added.items() if len(text.strip()) > 1}
         self.control_tokens = sorted(control)
         self._control_text = re.compile("|".join(map(re.escape, control.values())) or "(?!)")
         self._pieces: dict[int, str] = {}
 
-    def render(self, messages: Conversation) -> str:
-        turns = [{"role": message.role, "content": self._defuse(message.content)} for message in messages]
+    def render(self, messages: Conversation, *, thinking: bool = False) -> str:
+        turns = [{"role": message.role, "content": self._defuse(message)} for message in messages]
         text = self.tokenizer.apply_chat_template(
-            turns, tokenize=False, add_generation_prompt=True, enable_thinking=False
+            turns,
+            chat_template=self._template,
+            tokenize=False,
+            add_generation_prompt=True,
+            enable_thinking=thinking,
         )
         return str(text)
 
     def encode(self, messages: Conversation) -> list[int]:
         return self._tokens(self.render(messages))
+
+    def encode_for_thinking(self, messages: Conversation) -> list[int]:
+        """A prompt that ends inside an open thought."""
+        text = self.render(messages, thinking=True)
+        return self._tokens(text if text.rstrip().endswith(_OPENS_THOUGHT) else f"{text}{_OPENS_THOUGHT}\n")
+
+    def thought_closing(self) -> list[int]:
+        """The token that ends a thought, and the spacing that the template puts before a reply."""
+        plain, thinking = (self.render((Message("user", "?"),), thinking=each) for each in (False, True))
+        if plain == thinking or len(self._tokens(_CLOSES_THOUGHT)) != 1:
+            raise InputError(
+                "This model's chat template has no thinking mode. Leave out the setting thinking."
+            )
+        _, closes, spacing = plain.rpartition(_CLOSES_THOUGHT)
+        return self._tokens(_CLOSES_THOUGHT + (spacing if closes else "\n\n"))
+
+    def system_length(self, messages: Conversation, prompt: list[int]) -> int:
+        """How many of a prompt's tokens come before its first user's text, if it has a system message."""
+        if messages[0].role != "system":
+            return 0
+        text = self.render((messages[0], Message("user", _SEAM))).partition(_SEAM)[0]
+        tokens = self._tokens(text)[:-1]  # The last could join with what follows.
+        return len(tokens) if prompt[: len(tokens)] == tokens else 0
 
     def encode_around(self, before: str, after: str) -> tuple[list[int], list[int]]:
         """A one-turn prompt in two parts, neither of whose tokens depend on the other's text."""
@@ -57,8 +93,9 @@ class Chat:
     def true_and_false(self) -> list[int]:
         return [self._tokens(word)[0] for word in ("True", "False")]
 
-    def _defuse(self, text: str) -> str:
-        return self._control_text.sub(lambda match: match[0][0] + _BREAK + match[0][1:], text)
+    def _defuse(self, message: Message) -> str:
+        text = self._control_text.sub(lambda match: match[0][0] + _BREAK + match[0][1:], message.content)
+        return _SWITCHES.sub(f"/{_BREAK}", text) if message.role == "system" else text
 
     def _tokens(self, text: str) -> list[int]:
         parts = well_formed(text).split(_BREAK)

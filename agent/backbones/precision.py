@@ -13,6 +13,7 @@ from lampwright.agent.backbones.kernels import (
     PackedLinear,
     has_int8_kernels,
     has_onednn,
+    has_vnni,
     quantise,
 )
 from lampwright.tasks.errors import InputError
@@ -42,6 +43,13 @@ class Precision:
     @property
     def is_cpu_int8(self) -> bool:
         return (self.device.type, self.name) == ("cpu", "int8")
+
+    @property
+    def full_batch(self) -> int:
+        """About how many tokens make a pass's arithmetic take as long as reading its weights does."""
+        if self.device.type != "cpu":
+            return 32
+        return 4 if self.is_cpu_int8 and not has_vnni() else 8
 
     def convert(self, module: nn.Module) -> None:
         """Replace each linear child by the fastest one at this precision."""

@@ -1,7 +1,5 @@
 """Continuous batching: rows join when there is room, share what they have in common, and leave when done."""
 
-import itertools
-import operator
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,13 +8,17 @@ import torch
 from torch import Tensor
 
 from lampwright.agent.backbones.batching import ShrinkingBatches
+from lampwright.agent.backbones.causal.drafts import Drafter
 from lampwright.agent.backbones.causal.model import CausalModel
-from lampwright.agent.backbones.causal.pages import Cache
+from lampwright.agent.backbones.causal.pages import Cache, shared_length
+from lampwright.agent.backbones.causal.prefixes import Prefixes
 from lampwright.agent.backbones.precision import memory_bytes
 
 _TOKENS_PER_PASS = 512
 # Finished rows' caches are kept for later prompts while all caches take less than this share of the memory.
 _KEPT_SHARE = 0.25
+# On a CPU they also get no more than this, less a byte for each parameter, though always the second figure.
+_MOST_ON_A_CPU, _LEAST_ON_A_CPU = 4.5e9, 1e9
 # A row waits for another to compute a common prefix only if that saves at least this many tokens.
 _WORTH_WAITING = 8
 
@@ -26,6 +28,11 @@ class Row:
     tokens: list[int]
     reusable: int | None = None
     """How many of its first tokens a later row may begin with, if not all."""
+    preamble: int = 0
+    """How many of its first tokens rows of other waves are likely to begin with too."""
+    drafter: Drafter | None = None
+    draft: list[int] = field(default_factory=list)
+    """Guesses at its next tokens, which the last pass ran as well."""
     passes: int = 0
     done: bool = False
     cache: Cache = field(init=False)
@@ -35,12 +42,18 @@ class Engine:
     def __init__(self, model: CausalModel, batches: ShrinkingBatches) -> None:
         self.model, self._batches = model, batches
         self._kept: deque[Cache] = deque()
+        self._prefixes = Prefixes(model)
         self._most_kept = _KEPT_SHARE * memory_bytes(model.precision.device)
+        if model.precision.device.type == "cpu":
+            self._most_kept = min(
+                self._most_kept, max(_LEAST_ON_A_CPU, _MOST_ON_A_CPU - model.parameter_count)
+            )
 
     def run(self, rows: Sequence[Row]) -> Iterator[tuple[list[Row], Tensor]]:
         """After each pass, yield the rows whose tokens are all computed, and their last hidden states.
 
-        The caller gives each of them another token, or marks it done.
+        A row has one state for its last token, and one for each of its draft's. The caller gives each row
+        more tokens, or marks it done.
         """
         waiting, running = list(rows), list[Row]()
         while waiting or running:
@@ -53,6 +66,8 @@ class Engine:
             if ready:
                 yield ready, hidden
             for row in ready:
+                if row.draft:
+                    row.cache.truncate(shared_length(row.cache.tokens, row.tokens))
                 if row.done:
                     running.remove(row)
                     row.cache.truncate(row.reusable)
@@ -67,6 +82,7 @@ class Engine:
         return kept[0]
 
     def forget(self) -> None:
+        self._prefixes.carry_over(self._kept)
         self._kept.clear()
 
     def _admit(self, waiting: list[Row], running: list[Row]) -> None:
@@ -75,9 +91,11 @@ class Engine:
                 return
             wanted = row.tokens[:-1]  # The last token's hidden state is needed, so it is always run.
             caches = [*self._kept, *(other.cache for other in running)]
-            source = max(caches, key=lambda cache: _shared(cache.tokens, wanted), default=None)
-            known = _shared(source.tokens, wanted) if source else 0
-            if any(_shared(other.tokens, wanted) >= known + _WORTH_WAITING for other in running):
+            if row.preamble and not any(shared_length(c.tokens, wanted) >= row.preamble for c in caches):
+                caches.append(self._prefixes.preamble(row.tokens[: row.preamble], _TOKENS_PER_PASS))
+            source = max(caches, key=lambda cache: shared_length(cache.tokens, wanted), default=None)
+            known = shared_length(source.tokens, wanted) if source else 0
+            if any(shared_length(other.tokens, wanted) >= known + _WORTH_WAITING for other in running):
                 continue
             row.cache = self.model.pool.fork(source or Cache(), known)
             waiting.remove(row)
@@ -90,32 +108,36 @@ class Engine:
             done = len(row.cache.tokens)
             if new := row.tokens[done : done + room]:
                 work[row], room = new, room - len(new)
+        # Drafts use the arithmetic that is idle while the weights are read, and a full batch leaves none.
+        load, full = _TOKENS_PER_PASS - room, self.model.precision.full_batch
+        least_chance = (load + 0.5) / (full + 0.5)
+        for row, new in work.items():
+            is_writing = len(row.cache.tokens) + len(new) == len(row.tokens)
+            may_draft = is_writing and load < full
+            row.draft = row.drafter.draft(row.tokens, least_chance) if row.drafter and may_draft else []
+            work[row] = self._prefixes.skip_known(row.cache, new) + row.draft
         hidden = self.model.extend([(row.cache, new) for row, new in work.items()])
-        ready, last, position = [], [], -1
+        ready, wanted, end = [], list[int](), 0
         for row, new in work.items():
             row.passes += 1
-            position += len(new)
-            if len(row.cache.tokens) == len(row.tokens):
+            end += len(new)
+            if len(row.cache.tokens) >= len(row.tokens):
                 ready.append(row)
-                last.append(position)
-        return ready, hidden[last]
+                wanted += range(end - 1 - len(row.draft), end)
+        return ready, hidden[wanted]
 
     def _keep(self, cache: Cache) -> None:
         self._kept = deque(kept for kept in self._kept if kept.tokens != cache.tokens[: len(kept.tokens)])
         self._kept.append(cache)
-        while len(self._kept) > 1 and self.model.pool.bytes_in_use > self._most_kept:
+        while len(self._kept) > 1 and self.model.pool.bytes_in_use - self._prefixes.bytes > self._most_kept:
             self._kept.popleft()
 
     def _make_room(self, waiting: list[Row], running: list[Row]) -> None:
-        if self._kept:
-            self.forget()
+        if self._kept or self._prefixes.bytes:
+            self._kept.clear()
+            self._prefixes.clear()
             return
         self._batches.shrink(max(len(running), 1))
         while len(running) > self._batches.size:
             waiting.insert(0, running.pop())
             del waiting[0].cache
-
-
-def _shared(first: list[int], second: list[int]) -> int:
-    differences = itertools.compress(itertools.count(), map(operator.ne, first, second))
-    return next(differences, min(len(first), len(second)))

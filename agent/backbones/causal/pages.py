@@ -1,7 +1,9 @@
 """Keys and values in pages, so that sequences share a prefix without copying it, and grow without moving."""
 
 import heapq
+import itertools
 import math
+import operator
 import weakref
 from dataclasses import dataclass, field
 
@@ -32,6 +34,11 @@ class Cache:
         self.pages = self.pages[: math.ceil(len(self.tokens) / PAGE)]
 
 
+def shared_length(first: list[int], second: list[int]) -> int:
+    differences = itertools.compress(itertools.count(), map(operator.ne, first, second))
+    return next(differences, min(len(first), len(second)))
+
+
 class Pool:
     def __init__(self, dtype: torch.dtype) -> None:
         self.dtype = dtype
@@ -41,7 +48,11 @@ class Pool:
 
     @property
     def bytes_in_use(self) -> int:
-        return (self._issued - len(self._free)) * sum(2 * keys[0].nbytes for keys, _ in self._layers.values())
+        return (self._issued - len(self._free)) * self.page_bytes
+
+    @property
+    def page_bytes(self) -> int:
+        return sum(2 * keys[0].nbytes for keys, _ in self._layers.values())
 
     def reserve(self, cache: Cache, more: int) -> None:
         while len(cache.pages) * PAGE < len(cache.tokens) + more:
@@ -50,17 +61,23 @@ class Pool:
                 self._issued += 1
             cache.pages.append(Page(heapq.heappop(self._free), self._free))
 
-    @torch.inference_mode()
     def fork(self, source: Cache, length: int) -> Cache:
         """A cache of the source's first tokens. Only a page that it will go on writing to is copied."""
         whole = length // PAGE
-        fork = Cache(source.tokens[:length], source.pages[:whole])
-        self.reserve(fork, 0)
-        for page in fork.pages[whole:]:
+        fork = Cache(source.tokens[: whole * PAGE], source.pages[:whole])
+        self.copy(source, fork, length)
+        return fork
+
+    @torch.inference_mode()
+    def copy(self, source: Cache, cache: Cache, length: int) -> None:
+        """Brings a cache that the source begins with up to this length, in pages of its own."""
+        first = len(cache.tokens) // PAGE
+        self.reserve(cache, length - len(cache.tokens))
+        for page, original in zip(cache.pages[first:], source.pages[first:], strict=False):
             for layer, (_, values) in self._layers.items():
                 for kept in self.layer(layer, values[0], page.index + 1):
-                    kept[page.index] = kept[source.pages[whole].index]
-        return fork
+                    kept[page.index] = kept[original.index]
+        cache.tokens = source.tokens[:length]
 
     def layer(self, layer: int, like: Tensor, pages: int) -> tuple[Tensor, Tensor]:
         """Keys [pages, heads, size, PAGE], which are transposed, and values [pages, heads, PAGE, size]."""

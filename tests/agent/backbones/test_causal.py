@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 import torch
@@ -6,7 +7,6 @@ from support.models import END_OF_TURN, load, make_causal
 
 from lampwright import InputError
 from lampwright.agent.backbones.base import Message, Request
-from lampwright.agent.backbones.causal import prepare
 from lampwright.agent.backbones.kernels import Int8Linear, has_int8_kernels, quantise
 from lampwright.rewards.soft import SoftReply
 
@@ -56,6 +56,21 @@ def test_a_shared_prefix_is_computed_once_and_finished_rows_leave(llama):
     replies = backbone.generate([Request(ask("y" * 100), cap, 1.0, cap) for cap in (2, 4, 9)])
     assert [len(reply.tokens) for reply in replies] == [2, 4, 9]
     assert passes == [replies[0].cost.prompt_tokens, 3, 2, 2, 2, 1, 1, 1, 1, 1]
+
+
+def test_a_system_message_is_computed_once_for_a_run_and_leaves_no_trace_in_results(llama):
+    def wave(backbone, question):
+        backbone.forget()
+        [reply] = backbone.generate(
+            [Request((Message("system", "Rule. " * 100), *ask(question)), 4, latents=True)]
+        )
+        return reply.tokens, reply.cost, reply.latents.tolist()
+
+    unbroken = load(llama[0])
+    wave(unbroken, "One?")
+    passes = count_tokens_run(unbroken)
+    assert wave(unbroken, "Two?") == wave(load(llama[0]), "Two?")
+    assert sum(passes) < 50
 
 
 def test_a_sample_depends_on_its_seed_alone(llama):
@@ -154,22 +169,27 @@ def test_int8_survives_outlier_channels_and_keeps_rows_apart():
 
 
 @needs_int8
-def test_int8_is_checked_once_and_then_cached(tmp_path):
-    make_causal(tmp_path / "model", "Qwen2", initializer_range=0.03)
+@pytest.mark.parametrize("head_size", [16, 64], ids=["torch's kernels", "compiled"])
+def test_int8_is_checked_once_behind_a_progress_bar_and_then_cached(tmp_path, head_size):
+    make_causal(tmp_path / "model", "Qwen2", initializer_range=0.03, head_dim=head_size)
     first, later = [], []
     backbones = [load(tmp_path / "model", precision="int8", notify=n.append) for n in (first, later)]
-    assert (len(first), later) == (1, [])
-    assert all(isinstance(backbone.model.head, Int8Linear) for backbone in backbones)
+    percents = [int(re.search(r"(\d+)%", notice)[1]) for notice in first[1:]]
+    assert (percents[0], percents[-1], percents, later) == (0, 100, sorted(set(percents)), [])
+    assert len(percents) > 4
+    assert all(backbone.model.precision.name == "int8" for backbone in backbones)
     expected = backbones[0].judge(["4"], "Right?")
     assert backbones[1].judge(["4"], "Right?") == expected
 
-    prepare._cache_file(tmp_path / "model").write_bytes(b"cut short")
+    [cached] = (tmp_path / "cache" / "int8").iterdir()
+    cached.write_bytes(b"cut short")
     assert load(tmp_path / "model", precision="int8").judge(["4"], "Right?") == expected
 
 
 @needs_int8
-def test_a_model_that_int8_damages_falls_back_to_float(tmp_path):
-    make_causal(tmp_path / "model", initializer_range=1.0)
+@pytest.mark.parametrize("head_size", [16, 64], ids=["torch's kernels", "compiled"])
+def test_a_model_that_int8_damages_falls_back_to_float(tmp_path, head_size):
+    make_causal(tmp_path / "model", initializer_range=1.0, head_dim=head_size)
     request = [Request(ask("Hi"), 6)]
     for _ in ("prepared", "cached"):
         notices = []

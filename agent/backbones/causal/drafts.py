@@ -1,0 +1,60 @@
+"""Guessing a reply's next tokens from its own prompt, so that one pass can check several of them.
+
+A reply often follows a recalled example, or repeats part of the question. Wherever the last token has
+occurred before, what came next gets a vote, which counts for more the further back the two places agree.
+"""
+
+from collections import Counter, defaultdict
+
+LONGEST = 11
+
+_LONGEST_MATCH = 12
+_PLACES = 32  # Only a token's latest occurrences vote.
+_DOUBT = 2.0  # The votes for a token that has not come next anywhere.
+_TRUST = 4.0  # So many guesses' worth of evidence that a reply follows its prompt as well as most do.
+
+
+class Drafter:
+    """Guesses for one reply, whose tokens may only grow."""
+
+    def __init__(self, limit: int) -> None:
+        """The prompt and the reply together have at most `limit` tokens."""
+        self._limit, self._indexed = limit, 0
+        self._places: defaultdict[int, list[int]] = defaultdict(list)
+        self._last: list[tuple[int, int, float]] = []
+        self._right = self._expected = _TRUST
+
+    def draft(self, tokens: list[int], least_chance: float) -> list[int]:
+        """Tokens to follow these, for as long as the chance that all are right is at least the given one."""
+        self._catch_up(tokens)
+        guessed, chance = list(tokens), 1.0
+        while len(guessed) < min(len(tokens) + LONGEST, self._limit - 1) and (votes := self._votes(guessed)):
+            [(token, count)] = votes.most_common(1)
+            share = count / (votes.total() + _DOUBT)
+            chance *= share * min(1, self._right / self._expected)
+            if chance < least_chance:
+                break
+            self._last.append((len(guessed), token, share))
+            guessed.append(token)
+        return guessed[len(tokens) :]
+
+    def _catch_up(self, tokens: list[int]) -> None:
+        """Indexes the new tokens, and notes how the last draft fared, since a sampled reply strays more."""
+        for place in range(self._indexed, len(tokens) - 1):
+            self._places[tokens[place]].append(place)
+        self._indexed = len(tokens) - 1
+        for place, token, share in self._last:
+            self._expected += share
+            if tokens[place : place + 1] != [token]:
+                break
+            self._right += 1
+        self._last = []
+
+    def _votes(self, tokens: list[int]) -> Counter[int]:
+        votes = Counter[int]()
+        for place in reversed(self._places[tokens[-1]][-_PLACES:]):
+            length = 1
+            while length < min(_LONGEST_MATCH, place + 1) and tokens[place - length] == tokens[-1 - length]:
+                length += 1
+            votes[tokens[place + 1]] += length**2
+        return votes

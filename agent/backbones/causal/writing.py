@@ -1,0 +1,117 @@
+"""Choosing the tokens of replies, from the engine's hidden states."""
+
+import random
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from lampwright.agent.backbones.base import STEP_SEPARATOR, Request
+from lampwright.agent.backbones.causal.drafts import Drafter
+from lampwright.agent.backbones.causal.engine import Engine, Row
+from lampwright.agent.backbones.choices import HeldReply
+from lampwright.agent.backbones.sampling import draw, temper
+
+
+@dataclass(eq=False)
+class Reply:
+    index: int
+    request: Request
+    row: Row
+    start: int
+    """Where the reply begins in its row."""
+    given: int
+    """How many of its tokens the request supplied."""
+    ends: Collection[int]
+    held: HeldReply | None
+    """If the request has choices, this picks the tokens, and keeps the latents and the ending."""
+    latents: list[Tensor] = field(default_factory=list)
+    ending: Literal["end", "length", "step"] = "length"
+
+    def __post_init__(self) -> None:
+        self._rng, self._noise = random.Random(self.request.seed), list[float]()
+
+    @property
+    def tokens(self) -> list[int]:
+        return self.row.tokens[self.start :]
+
+    def noise(self) -> list[float]:
+        """For the next token, and the one after each of the draft's. A position's noise never changes."""
+        first = len(self.row.tokens) - self.start - self.given
+        last = first + 1 + len(self.row.draft)
+        self._noise += (self._rng.random() for _ in range(len(self._noise), last))
+        return self._noise[first:last]
+
+
+class Writer:
+    def __init__(self, engine: Engine, *, speculate: bool) -> None:
+        self._engine, self._model, self._speculate = engine, engine.model, speculate
+
+    def start(
+        self,
+        index: int,
+        request: Request,
+        prompt: list[int],
+        held: HeldReply | None = None,
+        also_ends: int | None = None,
+    ) -> Reply:
+        if held:
+            given = held.tokens
+        else:
+            given = [*request.after.tokens] if request.after else []
+            given += [request.clamps[position] for position in range(len(given), len(request.clamps))]
+        row = Row(prompt + given, done=held.ended if held else len(given) >= request.max_tokens)
+        if not self._model.is_batch_invariant:
+            row.preamble = self._model.chat.system_length(request.messages, prompt)
+        if self._speculate and not held:  # A held reply already writes what must follow without a pass.
+            row.drafter = Drafter(len(prompt) + request.max_tokens)
+        ends = self._model.ends if also_ends is None else {*self._model.ends, also_ends}
+        return Reply(index, request, row, len(prompt), len(given), ends, held)
+
+    def write(self, replies: Sequence[Reply], on_token: Callable[[Reply], None]) -> None:
+        """Every token is chosen as it would be without drafts, which only let the next be chosen sooner."""
+        by_row = {reply.row: reply for reply in replies if not reply.row.done}
+        for rows, hidden in self._engine.run(list(by_row)):
+            logits = self._model.sampling_logits(hidden)
+            tokens, first = _choose(logits, [by_row[row] for row in rows]), 0
+            for row in rows:
+                for place, guess in enumerate([*row.draft, None], first):
+                    self._extend(by_row[row], tokens[place], logits[place], hidden[place])
+                    on_token(by_row[row])
+                    if row.done or tokens[place] != guess:
+                        break
+                first += 1 + len(row.draft)
+
+    def _extend(self, reply: Reply, token: int, logits: Tensor, latent: Tensor) -> None:
+        row = reply.row
+        if reply.held:
+            reply.held.choose(logits, latent)
+            row.tokens[reply.start :], row.done = reply.held.tokens, reply.held.ended
+            return
+        if token in reply.ends:
+            reply.ending, row.done = "end", True
+            return
+        row.tokens.append(token)
+        if reply.request.latents:
+            reply.latents.append(latent)
+        if len(row.tokens) - reply.start == reply.request.max_tokens:
+            row.done = True
+        elif reply.request.one_step:
+            step = self._model.chat.decode(reply.tokens[reply.given :])
+            if STEP_SEPARATOR in step.lstrip():
+                reply.ending, row.done = "step", True
+
+
+def _choose(logits: Tensor, replies: Sequence[Reply]) -> list[int]:
+    """A token for each row of logits, of which a reply has one more than its draft has tokens."""
+    if not any(reply.request.temperature for reply in replies):
+        # On a CPU numpy is quicker at this, and leaves no threads spinning beside the kernels' own.
+        best: list[int] = (logits.numpy() if logits.is_cpu else logits).argmax(-1).tolist()
+        return best
+    drawn = [(reply.request.temperature, noise) for reply in replies for noise in reply.noise()]
+    temperatures, noise = logits.new_tensor(drawn).T
+    return torch.where(
+        temperatures > 0, draw(temper(logits, temperatures), noise), logits.argmax(-1)
+    ).tolist()

@@ -16,7 +16,6 @@ from lampwright.agent.nodes.record import Recorded
 from lampwright.agent.resolving import complete
 from lampwright.agent.result import Result, dotted
 from lampwright.agent.reward_models import find_reward_model
-from lampwright.agent.sandbox import Sandbox
 from lampwright.agent.settings import (
     MemorySettings,
     ResolvedSettings,
@@ -29,6 +28,7 @@ from lampwright.memory.store import Memory, SentenceEmbedder
 from lampwright.tasks.checkers import load_checker
 from lampwright.tasks.errors import InputError, ProblemError
 from lampwright.tasks.problem import Item
+from lampwright.tasks.sandbox import Sandbox
 
 _embedder = cache(SentenceEmbedder)
 

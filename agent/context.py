@@ -13,12 +13,12 @@ from lampwright.agent.backbones.catalogue import ModelCard
 from lampwright.agent.caller import current_caller
 from lampwright.agent.events import Decoding
 from lampwright.agent.examiner import Examiner
-from lampwright.agent.sandbox import Sandbox
 from lampwright.agent.settings import ResolvedSettings, SearchSettings
 from lampwright.agent.solvers.search import Search
 from lampwright.agent.state import Attempt, State
 from lampwright.memory.store import Memory
 from lampwright.tasks.problem import Problem
+from lampwright.tasks.sandbox import Sandbox
 
 if TYPE_CHECKING:
     from lampwright.rewards.models import RewardModel

@@ -7,11 +7,11 @@ from lampwright.agent.context import Context
 from lampwright.agent.events import Executed
 from lampwright.agent.nodes import for_each
 from lampwright.agent.prompts import output_prompt
-from lampwright.agent.sandbox import split_at_program
 from lampwright.agent.solvers.search import Candidate
 from lampwright.agent.state import Attempt, State, active, updated
 from lampwright.memory.learning import answer_of
 from lampwright.tasks.kinds import kind_of
+from lampwright.tasks.sandbox import split_at_program
 
 _SHOWN_OUTPUT = 2000
 

@@ -1,5 +1,10 @@
 """The four verifier prompts. They differ only in their last lines, so a model reads the rest once."""
 
+from collections.abc import Mapping
+
+from lampwright.tasks.kinds import kind_of
+from lampwright.tasks.problem import Problem
+
 _ENDING = "Reply with one word, True or False."
 
 VERIFIERS = {
@@ -10,6 +15,13 @@ VERIFIERS = {
 }
 STEP_VERIFIERS = ("calculation", "understanding")
 """The ones that make sense for a solution that is not finished."""
+
+
+def verifiers_for(problem: Problem) -> Mapping[str, str]:
+    """The questions that suit the problem's kind, under some or all of the four names."""
+    if (own := kind_of(problem).verifiers) is None:
+        return VERIFIERS
+    return {name: f"{own[name]} {_ENDING}" for name in VERIFIERS if name in own}
 
 
 def under_review(question: str, reply: str) -> str:

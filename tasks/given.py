@@ -1,11 +1,64 @@
-"""A problem that is typed or passed in as text, instead of read from a source."""
+"""A problem, or a description of its task, that is typed or passed in instead of read from a source."""
 
+import csv
+import json
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.kinds import detect_task, kind_of
 from lampwright.tasks.problem import Item, Problem, TaskSpec
 from lampwright.tasks.text import well_formed
+
+
+def make_spec(
+    *,
+    instructions: str | None = None,
+    labels: str | Sequence[str] | None = None,
+    multi_label: bool = False,
+    ordered: bool = False,
+    tolerance: float | None = None,
+    decimals: int | None = None,
+    json_schema: str | None = None,
+) -> TaskSpec:
+    """From options as users write them: any text may be `@FILE`, and labels may be `a,b,c`."""
+    if isinstance(labels, str):
+        labels = _labels_in(text_or_file(labels))
+    return TaskSpec(
+        instructions=text_or_file(instructions or "").strip(),
+        labels=tuple(labels or ()),
+        multi_label=multi_label,
+        ordered=ordered,
+        tolerance=tolerance,
+        decimals=decimals,
+        json_schema=None if json_schema is None else text_or_file(json_schema),
+    )
+
+
+def text_or_file(value: str) -> str:
+    if not value.startswith("@"):
+        return well_formed(value)
+    try:
+        return Path(value[1:]).expanduser().read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{value[1:200]} could not be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{value[1:]} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _labels_in(text: str) -> list[str]:
+    """A JSON list, one label a line, or one line with commas between them."""
+    try:
+        labels = json.loads(text) if text.lstrip().startswith("[") else None
+    except ValueError:
+        labels = None
+    if labels is None:
+        lines = text.strip().splitlines()
+        labels = next(csv.reader(lines, skipinitialspace=True)) if len(lines) == 1 else lines
+    if not (names := [name for label in labels if (name := str(label).strip())]):
+        raise InputError("The list of labels is empty.")
+    return names
 
 
 def make_item(
@@ -27,4 +80,5 @@ def make_item(
         raise InputError(
             f"This does not read as a {task} problem. `lampwright tasks show {task}` has examples."
         )
+    kind_of(problem).closed_set(problem)  # This refuses a label task that has no labels.
     return Item(problem, None if target is None else str(target))

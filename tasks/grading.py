@@ -1,17 +1,26 @@
-"""Grading a reply: by an exact checker where there is one, else against the answer key."""
+"""Grading a reply: by a checker where there is one, else against the answer key."""
 
-from lampwright.tasks.answers.compare import accepted_answers
+from dataclasses import replace
+
+from lampwright.tasks.answers.thinking import own_turn
+from lampwright.tasks.errors import ProblemError
 from lampwright.tasks.kinds import kind_of
-from lampwright.tasks.problem import NO_ANSWER, Checker, Problem, Verdict
+from lampwright.tasks.problem import NO_ANSWER, UNSCORED, Checker, Item, Problem, Verdict
 
 
 def extract_answer(problem: Problem, reply: str, *, finished: bool = True) -> str | None:
-    return kind_of(problem).extract(problem, reply, finished=finished)
+    """The reply's final answer. Thinking is removed here, so that no kind can take it for one."""
+    return kind_of(problem).extract(problem, own_turn(reply), finished=finished)
 
 
 def checker_for(problem: Problem) -> Checker | None:
-    """The exact check that the problem's kind has for it, if any."""
+    """The check that the problem's kind has for it, if any. It needs no key, so a search may use it."""
     return _check_by_kind if kind_of(problem).can_check(problem) else None
+
+
+def grade_item(item: Item, reply: str, *, finished: bool = True, checker: Checker | None = None) -> Verdict:
+    """The final grade. A user's `checker` decides, or else the source's, or else the kind and the key."""
+    return grade(item.problem, reply, item.target, finished=finished, checker=checker or item.checker)
 
 
 def grade(
@@ -22,31 +31,30 @@ def grade(
     finished: bool = True,
     checker: Checker | None = None,
 ) -> Verdict:
-    """`finished` is False when the reply hit the token cap. A `checker` replaces the task's own."""
-    checker = checker or checker_for(problem)
+    """`finished` is False if the reply hit the token cap. A `checker` overrules the kind and the key."""
+    kind = kind_of(problem)
+    if checker is None and (target is None or kind.check_is_proof):
+        checker = checker_for(problem)
     if checker and finished:
         return checker(problem, reply)
     answer = extract_answer(problem, reply, finished=finished)
-    if checker:
-        return NO_ANSWER if answer is None else checker(problem, kind_of(problem).present(answer))
-    if target is None:
-        return Verdict(answer, None, "There is no target or checker to judge by.")
     if answer is None:
-        return NO_ANSWER
-    for accepted in accepted_answers(target):
-        comparison = kind_of(problem).compare(problem, answer, accepted)
-        if comparison.equal:
-            break
-    return Verdict(answer, comparison.equal, f"The answer {comparison.reason}.")
+        return kind.unanswered(problem, own_turn(reply), has_key=bool(checker) or target is not None)
+    if checker:
+        return checker(problem, kind.present(answer))
+    return replace(UNSCORED, answer=answer) if target is None else kind.grade(problem, answer, target)
 
 
 def same_answer(problem: Problem, a: str, b: str) -> bool:
     """Whether two extracted answers are one vote. All valid solutions of a puzzle are."""
     kind = kind_of(problem)
-    if kind.can_check(problem):
+    if kind.check_is_proof and kind.can_check(problem):
         return a.split() == b.split() or all(kind.check(problem, answer).correct for answer in (a, b))
-    # math-verify is not symmetric, and a vote must not depend on the order of its ballots.
-    return kind.compare(problem, *sorted((a, b))).equal
+    try:
+        # math-verify is not symmetric, and a vote must not depend on the order of its ballots.
+        return kind.compare(problem, *sorted((a, b))).equal
+    except ProblemError:  # Answers that could not be compared in time are counted apart.
+        return False
 
 
 def _check_by_kind(problem: Problem, reply: str) -> Verdict:

@@ -25,9 +25,12 @@ class TaskSpec:
     decimals: int | None = None
     json_schema: str | None = None
     """The schema's text."""
+    ordered: bool = False
+    """Whether several labels answer several things in turn, so that their order counts."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "labels", tuple(self.labels))  # JSON gives them back as a list.
+        object.__setattr__(self, "multi_label", self.multi_label or self.ordered)
         if not all(label.strip() for label in self.labels):
             raise InputError("A label is empty.")
         if repeated := [label for label, count in Counter(self.labels).items() if count > 1]:
@@ -87,6 +90,7 @@ class Verdict:
 
 
 NO_ANSWER = Verdict(None, False, "The reply gives no final answer.")
+UNSCORED = Verdict(None, None, "There is no target or checker to judge by.")
 
 Checker = Callable[[Problem, str], Verdict]
 """Judges a whole reply exactly, without being given an answer key."""

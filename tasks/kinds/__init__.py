@@ -2,17 +2,32 @@
 
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.kinds.base import TaskKind
+from lampwright.tasks.kinds.code import Code
 from lampwright.tasks.kinds.countdown import Countdown
 from lampwright.tasks.kinds.equation_balancer import EquationBalancer
 from lampwright.tasks.kinds.game_of_24 import GameOf24
+from lampwright.tasks.kinds.json import Json
+from lampwright.tasks.kinds.label import Label
 from lampwright.tasks.kinds.math import Math
 from lampwright.tasks.kinds.multiple_choice import MultipleChoice
+from lampwright.tasks.kinds.text import Text
 from lampwright.tasks.problem import Problem
 
 __all__ = ["KINDS", "TaskKind", "detect_task", "kind_named", "kind_of"]
 
 KINDS: dict[str, TaskKind] = {
-    kind.name: kind for kind in (Math(), GameOf24(), EquationBalancer(), MultipleChoice(), Countdown())
+    kind.name: kind
+    for kind in (
+        Math(),
+        Text(),
+        Label(),
+        Json(),
+        GameOf24(),
+        EquationBalancer(),
+        MultipleChoice(),
+        Countdown(),
+        Code(),
+    )
 }
 
 

@@ -1,17 +1,31 @@
 """What a kind of problem decides: how it is recognised, asked, answered and judged."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 
 from lampwright.tasks.answers.compare import Comparison
-from lampwright.tasks.problem import Problem, Verdict
+from lampwright.tasks.answers.thinking import own_turn
+from lampwright.tasks.problem import NO_ANSWER, UNSCORED, Problem, Verdict
 
 ANSWER_ONLY = r"Show no working: reply with nothing but the final answer in \boxed{}."
 
 
 class TaskKind(ABC):
+    """A new kind needs a `name`, `instructions` and `extract`. All else has a default."""
+
     name: str
     instructions: str
     """Small models copy any example or placeholder into their answer, so give none."""
+    answer_form = ""
+    """Only where the answer goes. It stands in for `instructions` when users give their own."""
+    verifiers: Mapping[str, str] | None = None
+    """Its own questions for the verifiers that suit it, by name. None asks all four as usual."""
+    has_arithmetic = True
+    """Whether a false calculation in a reply counts against it."""
+    runs_programs = True
+    """Whether a reply's program is a means to the answer, to be run for what it prints."""
+    check_is_proof = True
+    """False if a wrong answer can pass `check`. An answer key then decides the grade alone."""
 
     def detect(self, question: str) -> bool:
         """Whether a question of no stated kind is of this one."""
@@ -21,29 +35,75 @@ class TaskKind(ABC):
         """Whether a question that is said to be of this kind can be read as one."""
         return True
 
+    def closed_set(self, problem: Problem) -> tuple[str, ...]:
+        """The labels that decoding may be held to. Empty if the answer is free."""
+        return ()
+
     def instruct(self, problem: Problem, *, steps: bool = True) -> str:
         """What the model is told after the question. Without `steps`, it is to show no working."""
-        return self.instructions if steps else f"{self.instructions} {ANSWER_ONLY}"
+        rules = self.answer_form if problem.spec.instructions and self.answer_form else self.instructions
+        return rules if steps else f"{rules} {ANSWER_ONLY}"
 
     @abstractmethod
     def extract(self, problem: Problem, reply: str, *, finished: bool = True) -> str | None:
         """The reply's final answer. If the reply was cut off, only one that it marks as such counts."""
+
+    def as_written(self, problem: Problem, reply: str) -> str | None:
+        """The answer for a user's checker, which may know forms that `extract` does not."""
+        # A program's output is one bare line, of whatever shape the user's task asks for.
+        line = own_turn(reply).strip()
+        return self.extract(problem, reply) or (None if "\n" in line else line)
 
     def present(self, answer: str) -> str:
         """Text that states the answer, in a form that `extract` reads back."""
         return rf"\boxed{{{answer}}}"
 
     def compare(self, problem: Problem, answer: str, target: str) -> Comparison:
-        equal = answer.split() == target.split()
-        return Comparison(equal, "is the target" if equal else "is not the target")
+        """Whether an answer equals the key, or in a vote, another answer."""
+        return same_or_not(answer.split() == target.split())
+
+    def accepted(self, target: str) -> list[str]:
+        """The answers that a key allows, where it may list several."""
+        return [target]
+
+    def grade(self, problem: Problem, answer: str, target: str) -> Verdict:
+        """Judges an answer by the key."""
+        for accepted in self.accepted(target):
+            comparison = self.compare(problem, answer, accepted)
+            if comparison.equal:
+                break
+        return Verdict(answer, comparison.equal, f"The answer {comparison.reason}.")
+
+    def unanswered(self, problem: Problem, reply: str, *, has_key: bool) -> Verdict:
+        """The verdict on a reply in which `extract` finds nothing."""
+        return NO_ANSWER if has_key else UNSCORED
 
     def can_check(self, problem: Problem) -> bool:
         return type(self).check is not TaskKind.check
 
     def check(self, problem: Problem, answer: str) -> Verdict:
-        """Optional: judges an answer exactly, without the answer key."""
+        """Optional: judges an answer without the answer key."""
         raise NotImplementedError
 
     def check_steps(self, problem: Problem, partial_reply: str) -> bool | None:
         """Optional: whether the steps of an unfinished reply hold so far. None if that cannot be told."""
         return None
+
+
+class VerbatimKind(TaskKind):
+    """A kind whose answer is taken as it stands, with no value to calculate."""
+
+    has_arithmetic = False
+    runs_programs = False
+    answer_only = ""
+    """What the model is told when it is to show no working."""
+
+    def instruct(self, problem: Problem, *, steps: bool = True) -> str:
+        return super().instruct(problem) if steps else self.answer_only
+
+    def as_written(self, problem: Problem, reply: str) -> str | None:
+        return self.extract(problem, reply)
+
+
+def same_or_not(equal: bool, what: str = "text") -> Comparison:
+    return Comparison(equal, f"is {'the same' if equal else 'not the same'} {what} as the target")

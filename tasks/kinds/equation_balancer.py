@@ -14,6 +14,7 @@ class EquationBalancer(PuzzleKind[puzzles.Blanks]):
         "Keep the numbers in order, add no brackets, and multiply and divide before you add and subtract. "
         r"End with the whole equation in \boxed{}."
     )
+    answer_form = r"End with the whole equation in \boxed{}."
     detect = staticmethod(puzzles.asks_for_operators)
     parse = staticmethod(puzzles.parse_blanks)
 

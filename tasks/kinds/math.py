@@ -1,20 +1,52 @@
 """A problem whose answer is a value. This is the kind of a question that looks like no other."""
 
-from lampwright.tasks.answers.compare import Comparison, compare
+import re
+
+from lampwright.tasks.answers.compare import Comparison, accepted_answers, compare
 from lampwright.tasks.answers.extraction import extract_value
+from lampwright.tasks.answers.marked import marked_answer
+from lampwright.tasks.answers.thinking import own_turn
+from lampwright.tasks.fences import fenced_blocks
 from lampwright.tasks.kinds.base import ANSWER_ONLY, TaskKind
 from lampwright.tasks.problem import Problem
+from lampwright.tasks.programs.source import only_defines
+
+_SENTENCE = re.compile(r"^\W*(?:[A-Z][a-z]|[AI]\b|\d)|[.!?]\s*$", re.MULTILINE)
+_WORD = re.compile(r"(?<![\\\w])[A-Za-z_]{2,}")
 
 
 class Math(TaskKind):
     name = "math"
-    instructions = r"Solve the problem step by step. End with the final answer in \boxed{}."
+    answer_form = r"End with the final answer in \boxed{}."
+    instructions = f"Solve the problem step by step. {answer_form}"
+    accepted = staticmethod(accepted_answers)
 
     def instruct(self, problem: Problem, *, steps: bool = True) -> str:
-        return self.instructions if steps else ANSWER_ONLY
+        rules = super().instruct(problem) if steps else ANSWER_ONLY
+        if (places := problem.spec.decimals) is None or problem.spec.instructions:
+            return rules
+        return f"Round the answer to {places} decimal place{'s' * (places != 1)}. {rules}"
 
     def extract(self, problem: Problem, reply: str, *, finished: bool = True) -> str | None:
         return extract_value(problem.question, reply, finished)
 
+    def as_written(self, problem: Problem, reply: str) -> str | None:
+        """A task with a checker and no stated kind ends up here, so its answer need not be a value."""
+        text = own_turn(reply).strip()
+        marked = marked_answer(text)
+        if marked is None or marked.in_prose:
+            for block in reversed(list(fenced_blocks(text))):
+                # Python that does something is a means to a value. Other code is itself the answer.
+                is_answer = only_defines(block.code) if block.is_python else block.is_code
+                if is_answer and (marked is None or block.end + 1 >= marked.end):
+                    return block.code
+                if not block.language and (block.start, block.end) == (0, len(text)):
+                    text = block.code
+            text = marked.text.strip("`") if marked else text
+            # A value is picked out of a sentence, but not out of a query or a command.
+            if len(_WORD.findall(text)) > 2 and not _SENTENCE.search(text) and "```" not in text:
+                return text
+        return super().as_written(problem, reply)
+
     def compare(self, problem: Problem, answer: str, target: str) -> Comparison:
-        return compare(answer, target)
+        return compare(answer, target, tolerance=problem.spec.tolerance, decimals=problem.spec.decimals)

@@ -21,6 +21,8 @@ _OPERAND = re.compile(r"(?:(?<![\d)\]])-)?[\d.]+")
 
 
 class PuzzleKind(TaskKind, Generic[_Parsed]):
+    answer_form = r"End with the whole expression in \boxed{}."
+
     @abstractmethod
     def parse(self, question: str) -> _Parsed | None: ...
 
@@ -46,7 +48,8 @@ class PuzzleKind(TaskKind, Generic[_Parsed]):
         try:
             self.verify(self.read(problem), steps)
         except ValueError as fault:
-            return Verdict(answer, False, f"The answer fails: {fault}.")
+            reason = f"The answer fails: {fault}."
+            return Verdict(answer, False, reason, message=reason)
         return Verdict(answer, True, "The answer follows the rules, and its arithmetic is true.")
 
 

@@ -1,6 +1,6 @@
 """Runs the programs that models write, without trusting them. docs/security.md says what is stopped where."""
 
-from lampwright.tasks.sandbox.fences import split_at_program
+from lampwright.tasks.fences import split_at_program
 from lampwright.tasks.sandbox.process import Execution, Limits
 from lampwright.tasks.sandbox.sandbox import Sandbox
 

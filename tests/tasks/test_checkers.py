@@ -1,5 +1,9 @@
 import itertools
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,9 +11,9 @@ from hypothesis import strategies as st
 from lampwright.tasks import countdown
 from lampwright.tasks.checkers import load_checker
 from lampwright.tasks.errors import InputError, ProblemError
-from lampwright.tasks.grading import checker_for, grade
+from lampwright.tasks.grading import checker_for, grade, grade_item
 from lampwright.tasks.kinds import KINDS, detect_task
-from lampwright.tasks.problem import Problem
+from lampwright.tasks.problem import Item, Problem
 
 HAND = "4 5 6 10"
 BLANKS = "19 ? 8 ? 28 = -205"
@@ -45,7 +49,7 @@ def test_detection(question, task):
     assert detect_task(question) == task
 
 
-@pytest.mark.parametrize("task", KINDS)
+@pytest.mark.parametrize("task", ["math", "multiple-choice", "game-of-24", "equation-balancer", "countdown"])
 def test_instructions_ask_for_a_box_with_nothing_to_copy(task):
     assert KINDS[task].instructions.endswith(r"\boxed{}.")
 
@@ -163,9 +167,9 @@ def test_operators_pass_exactly_when_they_make_the_value(numbers, signs):
 
 @pytest.fixture
 def own_checker(tmp_path):
-    def load(source, name="check"):
+    def load(source, name="check", **options):
         (tmp_path / "mine.py").write_text(source)
-        return load_checker(f"{tmp_path / 'mine.py'}:{name}")
+        return load_checker(f"{tmp_path / 'mine.py'}:{name}", **options)
 
     return load
 
@@ -212,3 +216,101 @@ def test_a_bad_checker_is_refused_when_it_loads(own_checker, source, message):
 def test_a_bad_spec(spec, message):
     with pytest.raises(InputError, match=message):
         load_checker(spec)
+
+
+QUERY = "SELECT name FROM people WHERE age > 30"
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        (QUERY, QUERY),
+        (f"Try this:\n```sql\n{QUERY}\n```\nIt finds those over 30.", QUERY),
+        (f"```\n{QUERY}\n```", QUERY),
+        (f"<answer>{QUERY}</answer>", QUERY),
+        (f"The answer is `{QUERY}`", QUERY),
+        ("select name\nfrom people\nwhere age > 30", "select name\nfrom people\nwhere age > 30"),
+        ("```python\ndef half(x):\n    return x / 2.0\n```", "def half(x):\n    return x / 2.0"),
+        ("```python\nprint(3 * 6)\n```\nSo she makes 18 dollars.", "18"),
+        ("She makes 18 dollars in all", "18"),
+        ("The answer is 19 + 21.", "19 + 21"),
+        ("<think>7</think>18", "18"),
+    ],
+)
+def test_a_checker_gets_the_answer_as_written_even_with_no_stated_kind(reply, answer):
+    assert load_checker(lambda _, given: (True, given))(problem("Who, or how much?"), reply).message == answer
+
+
+@pytest.mark.parametrize(
+    ("returned", "expected"),
+    [
+        (1, (True, None, "")),
+        (np.bool_(False), (False, None, "")),
+        (np.float32(0.5), (False, 0.5, "")),
+        (1.0, (True, 1.0, "")),
+        ((False, "Too long."), (False, None, "Too long.")),
+        ((0.25, None), (False, 0.25, "")),
+    ],
+)
+def test_what_a_checker_may_return(returned, expected):
+    verdict = load_checker(lambda *_: returned)(problem("Why?"), "4")
+    assert (verdict.correct, verdict.score, verdict.message) == expected
+
+
+@pytest.mark.parametrize(
+    "returned",
+    [np.array([True]), np.array([1, 0]), [True], (True, False), 1.5, -1, float("nan"), ("ok", True)],
+)
+def test_anything_else_is_an_error(returned):
+    with pytest.raises(ProblemError, match="returned"):
+        load_checker(lambda *_: returned)(problem("Why?"), "4")
+
+
+def test_a_checker_may_ask_for_the_reply_and_the_row(own_checker):
+    asked = Problem("1", "Why?", "math", row={"unit": "kg"})
+    checker = own_checker("def check(q, a, row, *, reply): return True, f'{a}|{row}|{reply}'")
+    assert checker(asked, "<think>3</think>It is 4.").message == "4|{'unit': 'kg'}|It is 4."
+    assert own_checker("def check(question, reply): return reply == '4'")(asked, "It is 4.").correct
+
+
+@pytest.mark.parametrize(
+    ("fault", "seconds", "message"),
+    [("re.match('(a+)+$', 'a' * 99 + 'b')", 1, "did not return"), ("os._exit(3)", 30, "code 3")],
+)
+def test_a_checker_that_hangs_or_dies_fails_only_that_problem(own_checker, fault, seconds, message):
+    checker = own_checker(f"import os, re\ndef check(q, a): return a == '4' or {fault}", seconds=seconds)
+    with ThreadPoolExecutor() as pool, pytest.raises(ProblemError, match=message):
+        pool.submit(checker, problem("Why?"), "5").result()
+    assert checker(problem("Why?"), "4").correct
+
+
+def test_a_callable_that_hangs_is_an_error():
+    released = threading.Event()
+    with pytest.raises(ProblemError, match="did not return"):
+        load_checker(lambda *_: released.wait(), seconds=0.05)(problem("Why?"), "4")
+    released.set()
+
+
+def test_a_file_keeps_its_state_and_its_main_thread_whoever_calls(own_checker):
+    checker = own_checker(
+        "import signal, sqlite3\n"
+        "database = sqlite3.connect(':memory:')\n"
+        "def check(question, answer):\n"
+        "    signal.signal(signal.SIGALRM, print)\n"
+        "    return bool(database.execute(f'CREATE TABLE t{answer} (x)'))\n"
+    )
+    with ThreadPoolExecutor() as pool:
+        assert all(v.correct for v in pool.map(checker, [problem("Why?")] * 3, "123"))
+    with pytest.raises(ProblemError, match="already exists"):
+        checker(problem("Why?"), "1")
+
+
+def test_the_users_checker_decides_then_the_sources_then_the_key():
+    item, refuses, accepts = (
+        Item(problem("Why?"), "4"),
+        load_checker(lambda *_: False),
+        load_checker(lambda *_: True),
+    )
+    assert grade_item(item, "4").correct is True
+    assert grade_item(replace(item, checker=refuses), "4").correct is False
+    assert grade_item(replace(item, checker=refuses), "5", checker=accepts).correct is True

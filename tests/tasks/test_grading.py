@@ -320,7 +320,7 @@ PIECES = [r"\boxed{", "}", "<answer>", "</answer>", "#### ", "answer is ", '"ans
 
 @given(
     st.lists(st.sampled_from(PIECES) | st.text(max_size=4)).map("".join),
-    st.sampled_from(list(KINDS)),
+    st.sampled_from(sorted(KINDS.keys() - {"label"})),
     st.booleans(),
 )
 def test_any_text_can_be_searched_for_an_answer(reply, task, finished):

@@ -1,0 +1,67 @@
+"""Fenced blocks in a model's reply."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_PYTHON = {"python", "python3", "py"}
+_NOT_CODE = {"", "text", "txt", "plain", "plaintext", "output", "console", "pycon", "latex", "tex", "math"}
+_FENCE = re.compile(r"(?P<before>(?:(?!```).)*)(?P<ticks>`{3,})[ \t]*(?P<label>[\w+#-]*)")
+
+
+class Block(NamedTuple):
+    language: str
+    code: str
+    """Its lines as they were written, less the indentation of the fence itself."""
+    start: int
+    end: int
+    closed: bool
+
+    @property
+    def is_python(self) -> bool:
+        return self.language in _PYTHON
+
+    @property
+    def is_code(self) -> bool:
+        """Whether it names a language, where an equation or a program's output would name none."""
+        return self.language not in _NOT_CODE
+
+
+def fenced_blocks(text: str) -> Iterator[Block]:
+    """Each block that is not empty. Unlike Markdown, this lets a fence open at the end of a sentence."""
+    return (block for block in _blocks(text) if block.code.strip())
+
+
+def fenced(code: str, language: str = "") -> str:
+    """The code in a fence that nothing in it can close."""
+    ticks = max(["``", *re.findall(r"`+", code)], key=len) + "`"
+    return f"{ticks}{language}\n{code}\n{ticks}"
+
+
+def split_at_program(reply: str) -> tuple[str | None, str]:
+    """The reply's first closed block of Python, and the reply as far as its end.
+
+    The first, because a model that goes on writing invents the output and builds on it. An unlabelled
+    block is usually an equation or such an output, and an unclosed one was cut off: neither is run.
+    """
+    for block in fenced_blocks(reply):
+        if block.is_python and block.closed:
+            return textwrap.dedent(block.code).strip("\n"), reply[: block.end]
+    return None, reply
+
+
+def _blocks(text: str) -> Iterator[Block]:
+    lines = re.finditer(r"^.*$", text, re.MULTILINE)
+    for line in lines:
+        if opening := _FENCE.fullmatch(line[0].rstrip()):
+            margin = opening["before"] if opening["before"].isspace() else ""
+            code, end, closed = [], len(text), False
+            for inner in lines:
+                if inner[0].lstrip().startswith(opening["ticks"]):
+                    end, closed = inner.end(), True
+                    break
+                code.append(inner[0].removesuffix("\r"))
+            if all(each.startswith(margin) for each in code if each.strip()):
+                code = [each.removeprefix(margin) for each in code]
+            yield Block(opening["label"].lower(), "\n".join(code).strip("\n"), line.start(), end, closed)

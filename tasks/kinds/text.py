@@ -1,0 +1,84 @@
+"""A problem whose answer is any text. It is kept as written, and normalised only to be compared."""
+
+import re
+import unicodedata
+from types import MappingProxyType
+
+from lampwright.tasks.answers.compare import Comparison, accepted_answers
+from lampwright.tasks.answers.marked import marked_answer
+from lampwright.tasks.answers.thinking import own_turn
+from lampwright.tasks.fences import fenced_blocks
+from lampwright.tasks.kinds.base import VerbatimKind, same_or_not
+from lampwright.tasks.problem import Problem
+
+_TAGGED = re.compile(r"<answer>((?:(?!<answer>).)*?)</answer>", re.DOTALL | re.IGNORECASE)
+_ANNOUNCEMENT = re.compile(
+    r"(?:^[#* ]*|(?<=[.!?] )|\b(?:so|thus|therefore),? )"
+    r"(?:the )?(?:final )?answer\**(?: is\b:?|:)(?:\*\*(?=\s))?",
+    re.IGNORECASE | re.MULTILINE,
+)
+_WRAPPED = re.compile(r"""(\*\*|["'`])((?:(?!\1).)+)\1|\\text\{([^{}]*)\}""", re.DOTALL)
+_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
+
+
+class Text(VerbatimKind):
+    name = "text"
+    answer_form = "Put the final answer between <answer> and </answer>."
+    instructions = f"Work out what is asked. {answer_form}"
+    answer_only = "Reply with the answer and nothing else."
+    verifiers = MappingProxyType(
+        {
+            "correctness": "Is the final answer of this solution correct?",
+            "understanding": "Does this solution do what was asked, in the form that was asked for?",
+            "completeness": "Does this solution give a whole answer, with no part left out?",
+        }
+    )
+
+    def extract(self, problem: Problem, reply: str, *, finished: bool = True) -> str | None:
+        text = own_turn(reply)
+        if (tagged := in_answer_tags(text)) is not None:
+            return _unfenced(tagged) or None
+        if "\\boxed" in text and (marked := marked_answer(text, finished=finished)) and not marked.in_prose:
+            return marked.text
+        if not finished:
+            return None
+        *before, answer = _ANNOUNCEMENT.split(text.replace(self.answer_form, "").rpartition("<answer>")[2])
+        if before and not answer.lstrip().startswith("```"):
+            answer = answer.strip().partition("\n\n")[0]  # Further paragraphs explain it.
+        return _unfenced(answer) or None
+
+    def present(self, answer: str) -> str:
+        return f"<answer>{answer}</answer>"
+
+    def accepted(self, target: str) -> list[str]:
+        return listed_as_accepted(target)
+
+    def compare(self, problem: Problem, answer: str, target: str) -> Comparison:
+        return same_or_not(normalised(answer) == normalised(target))
+
+
+def in_answer_tags(text: str) -> str | None:
+    """What the last pair of answer tags holds. An echo of the instruction to use them does not count."""
+    found = _TAGGED.findall(text.replace("between <answer> and </answer>", ""))
+    return found[-1] if found else None
+
+
+def listed_as_accepted(target: str) -> list[str]:
+    """In text, "or" parts several right answers only where the key ends by saying that any is accepted."""
+    return accepted_answers(target) if target.endswith("accepted)") else [target]
+
+
+def normalised(text: str) -> str:
+    """Without differences of case, spacing, a closing full stop, and quotes or emphasis around the whole."""
+    text = " ".join(unicodedata.normalize("NFC", text).translate(_STRAIGHT_QUOTES).casefold().split())
+    while wrapped := _WRAPPED.fullmatch(text.removesuffix(".")):
+        text = (wrapped[2] or wrapped[3] or "").strip()
+    return text.removesuffix(".") or text
+
+
+def _unfenced(text: str) -> str:
+    """Several lines keep the first one's indentation, which may be part of a grid or a drawing."""
+    block = next(fenced_blocks(text.strip()), None)
+    if block and text.strip().startswith("```") and block.end == len(text.strip()):
+        return block.code
+    return re.sub(r"\A\s*\n", "", text).rstrip() if "\n" in text.strip() else text.strip()

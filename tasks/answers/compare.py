@@ -1,12 +1,16 @@
 """Whether an answer equals a target, by the cheapest test that can tell."""
 
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from lampwright.tasks.answers import symbolic
-from lampwright.tasks.answers.notation import latex, plain
-from lampwright.tasks.answers.quantities import Precision, read_quantity
+from lampwright.tasks.answers import lists, symbolic
+from lampwright.tasks.answers.dates import same_code
+from lampwright.tasks.answers.notation import latex, plain, undressed
+from lampwright.tasks.answers.quantities import Precision, in_local_notation, read_quantity, same_numeral
 from lampwright.tasks.answers.units import Unit, conflict, read_unit
+from lampwright.tasks.answers.vocabulary import MATH_WORD, UNSPACED
 from lampwright.tasks.arithmetic import TooLargeError, evaluate
 
 MAX_ANSWER_CHARACTERS = 2_000
@@ -15,16 +19,24 @@ _OR = re.compile(r",? or ")
 _ACCEPTED = re.compile(r"\s*\([^()]*\baccept[^()]*\)\s*$", re.IGNORECASE)
 _NAMED = re.compile(r"^(?:[^\W\d][\w ]*|[a-z](?: ?[+-] ?[a-z])+) ?= ?(?=[^=]+$)")
 _CLOCK = re.compile(r"0?(\d{1,2}:\d\d) ?(?:([ap])\.? ?m)?", re.IGNORECASE)
-_IN_A_BASE = re.compile(r"([\dA-F.]*\d[\dA-F]{0,40})(?: ?_ ?\{? ?(\d+) ?\}?)?")
+_PAIR = re.compile(r"-?\d+,(?!\d{3}$)\d+")
+_INEQUALITY = re.compile(r"[<>≤≥≠]|\\[lgn]eq?(?![a-z])")
 _TEXT_AT_THE_END = re.compile(
     r"(?<=\S)((?: ?\\(?:text|mathrm|mbox) ?\{[^{}]*\}(?:\^\{?\d\}?)?)+| [a-z]{2,}[a-z ]*)$"
 )
-_PROSE = re.compile(r"[^\W\d_]{3,}(?:[ ,'’-]+[^\W\d_]+)*|no|yes", re.IGNORECASE)
+_MATHEMATICS = re.compile(rf"[\\+*/^=<>≤≥|√π∞]| - |(?<![a-z]){MATH_WORD}(?: ?[(\d]| [a-z]\b|$)")
+# A long word, two short ones, a code such as C2H6, or nothing but punctuation.
+_TEXT = re.compile(rf"\b[^\W\d]{{3}}|\b[^\W\d]{{2}},? [^\W\d]{{2}}|[A-Z]\d|[{UNSPACED}]|^(?i:no)$|^[^\w∅]*$")
+_TEXT_TOKEN = re.compile(r"""(?<!\w)-?\d+(?:\.\d+)*|\d+|[^\W\d]+|[^\w\s,.;:!'"“”-]""")
+_SYNONYMS = {"true": "yes", "false": "no"}
 
 
 class Comparison(NamedTuple):
     equal: bool
     reason: str
+
+
+_OTHER_UNIT = Comparison(False, "is not in the target's unit")
 
 
 def accepted_answers(target: str) -> list[str]:
@@ -37,68 +49,173 @@ def accepted_answers(target: str) -> list[str]:
 
 
 def compare(
-    answer: str, target: str, *, tolerance: float | None = None, decimals: int | None = None
+    answer: str,
+    target: str,
+    *,
+    tolerance: float | None = None,
+    decimals: int | None = None,
+    question: str = "",
 ) -> Comparison:
-    precision = None if tolerance is None and decimals is None else Precision(tolerance, decimals)
+    """Raises ProblemError if algebra cannot tell in time.
+
+    With a `tolerance` or `decimals`, numbers are compared as `Precision` says, and 5% is not 0.05.
+    The `question` shows whether a list has an order, and how numbers are written.
+    """
     if max(len(answer), len(target)) > MAX_ANSWER_CHARACTERS:
         return _outcome(answer.split() == target.split(), "text")
-    if (comparison := compare_plainly(answer, target, precision)) is not None:
-        return comparison
-    # "1/2 or 0.5" says one thing twice, and "5 or 7" is a hedge.
-    forms = _OR.split(plain(answer))
-    if len(forms) > 1 and None not in (each := [compare_plainly(form, target) for form in forms]):
-        return _outcome(all(comparison and comparison.equal for comparison in each), "number")
-    given, given_unit = _without_unit(latex(answer))
-    expected, expected_unit = _without_unit(latex(target))
-    if conflict(given_unit, expected_unit):
-        return Comparison(False, "is not in the target's unit")
-    equal = symbolic.equivalent(expected, given)
-    if equal is None:
-        return Comparison(False, f"could not be shown equal to the target within {symbolic.SECONDS} seconds")
-    return _outcome(equal, "expression")
+    precision = None if tolerance is None and decimals is None else Precision(tolerance, decimals)
+    answer, target = in_local_notation(answer, question), in_local_notation(target, question)
+    return _Comparer(precision, question).compare(answer, target)
 
 
-def compare_plainly(answer: str, target: str, precision: Precision | None = None) -> Comparison | None:
-    """The comparisons that need no algebra. None when it takes algebra to tell."""
-    given, expected = plain(answer), plain(target)
-    if _squeezed(given) == _squeezed(expected):
-        return _outcome(True, "text")
-    if (a := _CLOCK.fullmatch(given)) and (b := _CLOCK.fullmatch(expected)):
-        halves = {half.lower() for half in (a[2], b[2]) if half}
-        return _outcome(a[1] == b[1] and len(halves) < 2, "time")
-    if (a := _IN_A_BASE.fullmatch(given)) and (b := _IN_A_BASE.fullmatch(expected)) and (a[2] or b[2]):
-        return _outcome(a[1] == b[1] and len({a[2], b[2]} - {None}) < 2, "number")
-    if (sides := _numeric_sides(given)) is not None:
-        # Algebra would compare the right sides only, and accept wrong operators.
-        if len(set(map(evaluate, sides))) > 1:
-            return Comparison(False, "is a false equation")
-        if "=" in expected:
-            return _outcome(False, "equation")
-        given = sides[-1]
-    if "=" not in given or "=" not in expected:
-        given, expected = _NAMED.sub("", given), _NAMED.sub("", expected)
-    if (comparison := _compare_quantities(given, expected, precision)) is not None:
-        return comparison
-    # Algebra would read words as products of letters, and find "seat" equal to "east".
-    if _PROSE.fullmatch(given) and _PROSE.fullmatch(expected):
-        return _outcome(_without_article(given) == _without_article(expected), "text")
+def plainly_equal(answer: str, target: str) -> bool:
+    """Whether the two can be seen to be one value without any algebra."""
+    if max(len(answer), len(target)) > MAX_ANSWER_CHARACTERS:
+        return False
+    comparison = _Comparer().as_values(answer, target) or _as_text(answer, target)
+    return comparison is not None and comparison.equal
+
+
+@dataclass(frozen=True)
+class _Comparer:
+    """Each `as_` method reads both sides in one way, and returns None if they cannot be read so."""
+
+    precision: Precision | None = None
+    question: str = ""
+
+    def compare(self, answer: str, target: str) -> Comparison:
+        return (
+            self.as_structures(answer, target)
+            or self.as_values(answer, target)
+            or self.as_lists(answer, target)
+            or _as_text(answer, target)
+            or self.as_algebra(answer, target)
+        )
+
+    def as_structures(self, answer: str, target: str) -> Comparison | None:
+        given, expected = lists.read_structure(answer), lists.read_structure(target)
+        if given is None or expected is None:
+            return None
+        return _outcome(self._same_structure(given, expected), "structure")
+
+    def as_values(self, answer: str, target: str) -> Comparison | None:
+        given, expected = plain(answer), plain(target)
+        if _squeezed(given) == _squeezed(expected):
+            return _outcome(True, "text")
+        if (sides := _numeric_sides(given)) is not None:
+            # Algebra would compare the right sides only, and accept wrong operators.
+            if len(set(map(evaluate, sides))) > 1:
+                return Comparison(False, "is a false equation")
+            if "=" in expected:
+                return _outcome(False, "equation")
+            given = sides[-1]
+        names = [_NAMED.match(side) for side in (given, expected)]
+        if (
+            "=" not in given
+            or "=" not in expected
+            or len({name and _squeezed(name[0]) for name in names}) == 1
+        ):
+            given, expected = _NAMED.sub("", given), _NAMED.sub("", expected)
+        if (a := _CLOCK.fullmatch(given)) and (b := _CLOCK.fullmatch(expected)):
+            halves = {half.lower() for half in (a[2], b[2]) if half}
+            return _outcome(a[1] == b[1] and len(halves) < 2, "time")
+        if (same := same_code(given, expected)) is not None:
+            return _outcome(same, "date or code")
+        if (same := same_numeral(given, expected, self.question)) is not None:
+            return _outcome(same, "number")
+        # Beside a single number, 2,5 is a decimal. Beside its like, it is more often two roots.
+        if _PAIR.fullmatch(given) and _PAIR.fullmatch(expected):
+            return None
+        return self._as_quantities(given, expected)
+
+    def as_lists(self, answer: str, target: str) -> Comparison | None:
+        answer, target = undressed(answer), undressed(target)
+        if _INEQUALITY.search(answer + target):  # Between inequalities, "and" and "or" are not mere commas.
+            return None
+        given, expected = lists.items_of(answer), lists.items_of(target)
+        if len(expected) == 1 and len(forms := _OR.split(plain(answer))) > 1:
+            # "1/2 or 0.5" says one thing twice, and "5 or 7" is a hedge.
+            each = [self.as_values(form, target) for form in forms]
+            if None not in each:
+                return _outcome(all(comparison and comparison.equal for comparison in each), "number")
+        if len(given) == len(expected) > 1:
+            by_position = lists.names_several_unknowns(given) != lists.names_several_unknowns(expected)
+            if not (by_position or lists.asks_for_order(self.question) or _is_text(plain(target))):
+                return _outcome(_can_be_paired(given, expected, self._equal), "list")
+        elif len({brackets for side in (answer, target) if (brackets := lists.brackets_around(side))}) > 1:
+            return None  # They may be intervals, whose brackets have a meaning.
+        given, expected = lists.sequence_of(answer), lists.sequence_of(target)
+        if len(given) == len(expected) > 1:
+            return _outcome(all(map(self._equal, given, expected)), "list")
+        return None
+
+    def as_algebra(self, answer: str, target: str) -> Comparison:
+        given, given_unit = _without_unit(latex(answer))
+        expected, expected_unit = _without_unit(latex(target))
+        if conflict(given_unit, expected_unit):
+            return _OTHER_UNIT
+        if self.precision:
+            a, b = symbolic.value_of(given), symbolic.value_of(expected)
+            if a is not None and b is not None:
+                return _outcome(self.precision.accepts(a, b), "number")
+        return _outcome(symbolic.equivalent(expected, given), "expression")
+
+    def _as_quantities(self, given: str, expected: str) -> Comparison | None:
+        try:
+            a, b = read_quantity(given), read_quantity(expected)
+        except TooLargeError:
+            # Only a power or a factorial could be as large, so algebra is seldom needed to see that.
+            both_may_be_huge = all(re.search(r"\^|\*\*|!", text) for text in (given, expected))
+            return None if both_may_be_huge else _outcome(False, "number")
+        if a is None or b is None:
+            return None
+        if b.could_be_algebra and not a.unit:
+            return _outcome(False, "expression")
+        if a.value == b.value and not a.matches(b):
+            return _OTHER_UNIT
+        return _outcome(a.matches(b, self.precision), "number")
+
+    def _equal(self, answer: str, target: str) -> bool:
+        return self.compare(answer, target).equal
+
+    def _same_structure(self, given: object, expected: object) -> bool:
+        match given, expected:
+            case dict(a), dict(b):
+                return a.keys() == b.keys() and all(self._same_structure(a[key], b[key]) for key in a)
+            case list(a), list(b):
+                return len(a) == len(b) and all(map(self._same_structure, a, b))
+            case (bool(), _) | (_, bool()):
+                return given is expected
+            case int() | float(), int() | float():
+                return self._equal(str(given), str(expected))
+        return given == expected
+
+
+def _as_text(answer: str, target: str) -> Comparison | None:
+    """Algebra would read words as products of letters, and find "seat" equal to "east"."""
+    sides = plain(answer), plain(target)
+    if any(map(_is_text, sides)) and not any(map(_MATHEMATICS.search, sides)):
+        return _outcome(_words(sides[0]) == _words(sides[1]), "text")
     return None
 
 
-def _compare_quantities(given: str, expected: str, precision: Precision | None) -> Comparison | None:
-    try:
-        a, b = read_quantity(given), read_quantity(expected)
-    except TooLargeError:
-        # Only a power or a factorial could be as large, and algebra would spend all its time to see that.
-        both_may_be_huge = all(re.search(r"\^|\*\*|!", text) for text in (given, expected))
-        return None if both_may_be_huge else _outcome(False, "number")
-    if a is None or b is None:
-        return None
-    if b.could_be_algebra and not a.unit:
-        return _outcome(False, "expression")
-    if a.value == b.value and not a.matches(b):
-        return Comparison(False, "is not in the target's unit")
-    return _outcome(a.matches(b, precision), "number")
+def _is_text(text: str) -> bool:
+    return bool(_TEXT.search(re.sub(r" (?:and|or) ", ", ", text))) and not _MATHEMATICS.search(text)
+
+
+def _words(text: str) -> list[str]:
+    words = _TEXT_TOKEN.findall(re.sub(r"^(?:the|an?) ", "", text.casefold()))
+    return [_SYNONYMS.get(word, word) for word in words] if len(words) == 1 else words
+
+
+def _can_be_paired(given: list[str], expected: list[str], equal: Callable[[str, str], bool]) -> bool:
+    unpaired = list(expected)
+    for item in given:
+        partner = next((other for other in unpaired if equal(item, other)), None)
+        if partner is None:
+            return False
+        unpaired.remove(partner)
+    return True
 
 
 def _without_unit(expression: str) -> tuple[str, Unit]:
@@ -122,10 +239,6 @@ def _numeric_sides(text: str) -> list[str] | None:
 def _squeezed(text: str) -> str:
     """Without spaces, but for those that keep digits apart: `1 1/2` is not `11/2`."""
     return re.sub(r"(?<!\d)\s+|\s+(?!\d)|\$", "", text)
-
-
-def _without_article(words: str) -> list[str]:
-    return re.findall(r"\w+", re.sub(r"^(?:the|an?) ", "", words.casefold()))
 
 
 def _outcome(equal: bool, kind: str) -> Comparison:

@@ -2,46 +2,66 @@
 
 import re
 
-from lampwright.tasks.answers.choices import Options, chosen_letter, options_in
+from lampwright.tasks.answers import prose
+from lampwright.tasks.answers.choices import Options, chosen_letters, options_in
 from lampwright.tasks.answers.compare import MAX_ANSWER_CHARACTERS
+from lampwright.tasks.answers.lists import read_structure
 from lampwright.tasks.answers.marked import marked_answer, without_drafts
 from lampwright.tasks.answers.notation import plain, undressed
-from lampwright.tasks.answers.prose import closing_sentences, name_in, value_in
 from lampwright.tasks.answers.quantities import read_quantity
+from lampwright.tasks.answers.vocabulary import NOT
 from lampwright.tasks.arithmetic import TooLargeError
 
+_CLOSING_JSON = re.compile(r"^(\{\s*[\"'].*\})\s*(?:```)?\s*\Z", re.DOTALL | re.MULTILINE)
+_OPENS_WITH_A_CHOICE = re.compile(
+    r"\([A-Z]\)|[A-Z](?:[.)]|$)|(?:Option )?[A-Z] is (?:the )?(?:correct|right|best)"
+)
 _BARE_ARITHMETIC = re.compile(r"[\d\s+\-*/()\[\]=;,.^]+")
 _ARITHMETIC = re.compile(r"[-(\[]*\d[\d +\-*/()\[\]=;,.^]*")
 _HAS_OPERATOR = re.compile(r"[\d)\]] ?[-+*/] ?[-\d(\[]")
 _UNWRITTEN_TIMES = re.compile(r"(?<=[\d)]) ?[xX] ?(?=[\d(])|(?<=[\d)])(?=\()|(?<=\))(?=\d)")
 
 
-def options_of(question: str) -> Options:
-    return options_in(question, lower_case=True)
-
-
 def extract_value(question: str, reply: str, finished: bool) -> str | None:
     reply = without_drafts(reply)
     if marked := marked_answer(reply, finished=finished):
-        if not marked.in_prose or len(marked.text) > MAX_ANSWER_CHARACTERS:
-            return marked.text
-        whole = undressed(marked.text)
-        if len(whole.split()) <= 2 or _is_quantity(whole):
-            return whole
-        is_sentence = re.match(r"\W*[A-Za-z]+ [A-Za-z]+", whole) is not None
-        return value_in(marked.text, question, leading=not is_sentence) or whole
-    sentences = closing_sentences(reply) if finished else []
+        is_exact = not marked.in_prose or len(marked.text) > MAX_ANSWER_CHARACTERS
+        return marked.text if is_exact else _stated_value(marked.text, question)
+    return _implied_value(reply, question) if finished else None
+
+
+def _stated_value(statement: str, question: str) -> str:
+    """The answer within the words that follow "the answer is"."""
+    whole = undressed(statement)
+    words = whole.replace(",", " ").split()
+    if re.match(r"(?i:yes|no|true|false) ?[,.:;!—(]", whole):
+        return prose.yes_or_no(whole) or whole
+    rearranges_question = len(words) > 3 and set(words) <= set(question.replace(",", " ").split())
+    if rearranges_question or _is_quantity(whole) or read_structure(whole) is not None:
+        return whole
+    if len(words) <= 2 and whole.isascii():
+        return whole
+    is_sentence = re.match(r"\W*[A-Za-z]+ [A-Za-z]+", whole) is not None
+    return prose.value_in(statement, question, leading=not is_sentence) or whole
+
+
+def _implied_value(reply: str, question: str) -> str | None:
+    if (closing := _CLOSING_JSON.search(reply[-MAX_ANSWER_CHARACTERS:])) and read_structure(closing[1]):
+        return closing[1]
+    if prose.asks_yes_or_no(question) and (verdict := prose.yes_or_no(reply)):
+        return verdict
+    sentences = prose.closing_sentences(reply)
     for sentence in sentences:
         if _is_quantity(sentence):
             return undressed(sentence)
-        if value := value_in(sentence, question):
+        if value := prose.value_in(sentence, question):
             return value
-        if re.search(r"\d|\b(?:not|no|cannot|wrong|incorrect)\b|n't", sentence, re.IGNORECASE):
+        if re.search(rf"\d|\b[Nn]o\b|{NOT}", sentence):
             break
-    if not sentences:
-        return None
+    if sentences and (word := prose.name_in(sentences[0]) or prose.yes_or_no(reply)):
+        return word
     # A reply of a word or two is itself the answer.
-    return name_in(sentences[0]) or (undressed(reply) if len(reply.split()) <= 3 else None)
+    return undressed(reply) if sentences and len(reply.split()) <= 3 else prose.closing_words(reply)
 
 
 def _is_quantity(text: str) -> bool:
@@ -52,20 +72,30 @@ def _is_quantity(text: str) -> bool:
 
 
 def extract_choice(question: str, reply: str, finished: bool) -> str | None:
-    reply = without_drafts(reply)
-    options = options_of(question)
-    marked = marked_answer(reply, finished=finished)
-    sentences = closing_sentences(reply) if finished else []
-    for text in [marked.text] if marked else sentences:
-        if letter := chosen_letter(text, options):
-            return f"({letter})"
-    # Asked to end with the letter, a model may begin with it instead.
-    opening = re.match(r"\s*(\([A-Z]\)|[A-Z][.)])[^\n]*", reply)
-    if not marked and finished and opening and not options_in(reply):
-        return f"({letter})" if (letter := chosen_letter(opening[0], options)) else None
+    """Such as `(B)` or `(A), (C)`. An answer that names no option is given as it was written."""
+    options = options_in(question, lower_case=True)
     value = extract_value(question, reply, finished)
-    letter = chosen_letter(value, options) if value else None
-    return f"({letter})" if letter else value
+    letters = _letters_in(without_drafts(reply), options, finished) or chosen_letters(value or "", options)
+    return ", ".join(f"({letter})" for letter in letters) or value
+
+
+def _letters_in(reply: str, options: Options, finished: bool) -> str:
+    marked = marked_answer(reply, finished=finished)
+    if marked and (letters := chosen_letters(marked.text, options)):
+        return letters
+    if not finished:
+        return ""
+    # A box that names no option belongs to the working, and the choice may follow it.
+    for sentence in prose.closing_sentences(reply[marked.end :] if marked else reply):
+        if letters := chosen_letters(sentence, options):
+            return letters
+        if re.search(NOT, sentence):
+            break
+    # Asked to end with the letter, a model may begin with it instead, unless it goes through them all.
+    opening = reply.strip().partition("\n")[0]
+    if marked or options_in(reply) or not _OPENS_WITH_A_CHOICE.match(undressed(opening)):
+        return ""
+    return chosen_letters(opening, options)
 
 
 def extract_arithmetic(reply: str, finished: bool) -> str | None:
@@ -84,7 +114,7 @@ def extract_arithmetic(reply: str, finished: bool) -> str | None:
         return None
     if len(reply) <= MAX_ANSWER_CHARACTERS and _BARE_ARITHMETIC.fullmatch(bare := _typed(reply)):
         return bare
-    return next(filter(None, map(_arithmetic_in, closing_sentences(reply))), None)
+    return next(filter(None, map(_arithmetic_in, prose.closing_sentences(reply))), None)
 
 
 def _arithmetic_in(text: str) -> str | None:

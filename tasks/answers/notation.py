@@ -6,12 +6,16 @@ from collections.abc import Callable
 
 _Rewrite = tuple[str, str | Callable[[re.Match[str]], str]]
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
+_SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
 _SYMBOLS = str.maketrans(
     {"−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*", "∗": "*", "÷": "/", "⁄": "/", "º": "°", "µ": "μ"}
-    | {"½": " 1/2", "⅓": " 1/3", "⅔": " 2/3", "¼": " 1/4", "¾": " 3/4", "’": "'"}
+    | {"½": " 1/2", "⅓": " 1/3", "⅔": " 2/3", "¼": " 1/4", "¾": " 3/4", "’": "'", "。": "."}
     | {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}  # full-width forms
 )
+_COMMANDS = {"∪": "cup", "∩": "cap", "∈": "in", "∅": "emptyset", "∞": "infty", "±": "pm"}
+_COMMANDS |= {"≤": "le", "≥": "ge", "≠": "ne"}
 _GROUP = r"\{((?:[^{}]|\{[^{}]*\})*)\}"
+_BRACKETED = r"\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)"
 _STYLE = r"\\(?:text(?:bf|it|rm|normal|tt)?|math(?:rm|bf|it|sf)|mbox|operatorname|boxed|fbox)\s*"
 
 
@@ -42,6 +46,11 @@ _undress = _rewriter(
     (r" +", " "),
     (r"\\[dtc]frac", r"\\frac"),
     (r"[⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺]+", lambda match: f"^{{{match[0].translate(_SUPERSCRIPTS)}}}"),
+    (r"[₀-₉]+", lambda match: f"_{{{match[0].translate(_SUBSCRIPTS)}}}"),
+    (r"(?![0-9])\d", lambda match: str(int(match[0]))),  # the digits of other scripts
+    (r"<=|⩽", "≤"),
+    (r">=|⩾", "≥"),
+    (r"(?<!\d)!=", "≠"),
     (r"(?<![.\s])\s*\.\s*\Z", ""),
 )
 _to_plain = _rewriter(
@@ -50,7 +59,8 @@ _to_plain = _rewriter(
     (r"\^\s*\{?\s*\\circ\s*\}?|\\degree", "°"),
     (r"\\(?:times|cdot|ast)(?![a-z])", "*"),
     (r"\\div(?![a-z])", "/"),
-    (r"\\([%$])", r"\1"),
+    (r"\\([%$_&#])", r"\1"),
+    (r"\{([^{}]*)\\over(?![a-z])([^{}]*)\}", _quotient),
     (r"\\pi(?![a-z])", "π"),
     (r"\\mu(?![a-z])\s*", "μ"),
     (r"\\Omega", "Ω"),
@@ -68,22 +78,26 @@ _to_plain = _rewriter(
 )
 _to_latex = _rewriter(
     (r"\*\*", "^"),
-    (r"(?:(?<![\\a-z])sqrt|√)\s*(?:\(([^()]*)\)|(\d+|[a-z]))", r"\\sqrt{\1\2}"),
-    (r"(?<![\\a-z])pi(?![a-z])|π", r"\\pi "),
-    (r"(?<![\\a-z])inf(?:inity)?(?![a-z])|∞", r"\\infty "),
+    (r"\{([^{}]*)\\over(?![a-z])([^{}]*)\}", r"\\frac{\1}{\2}"),
+    (r"(?<![\\a-z])sqrt|√", r"\\sqrt "),
+    (r"(?<![\\a-z])cbrt|∛", r"\\sqrt[3] "),
+    *[(rf"(\\sqrt(?:\[\d\])?) *(?:{_BRACKETED}|(\d+(?:\.\d+)?|[a-z]))", r"\1{\2\3}")] * 2,
+    (rf"(?<![\\a-z])abs{_BRACKETED}", r"|\1|"),
+    (r"(?<![\\a-z])pi(?![a-z])", r"\\pi "),
+    (r"(?<![\\a-z])inf(?:inity)?(?![a-z])", r"\\infty "),
     (r"(?<![\\a-z])(sin|cos|tan|log|ln|exp)(?=[ (])", r"\\\1"),
-    (r"\^\(([^()]*)\)", r"^{\1}"),
+    *[(rf"\^{_BRACKETED}", r"^{\1}")] * 2,
     (r"\^(-?\d\d+|-\d)", r"^{\1}"),
-    ("∪", r"\\cup "),
-    ("≤|<=", r"\\le "),
-    ("≥|>=", r"\\ge "),
-    ("±", r"\\pm "),
+    (r"(?<=[)\]]) ?U ?(?=[(\[])", "∪"),
+    (f"[{''.join(_COMMANDS)}]", lambda match: f"\\{_COMMANDS[match[0]]} "),
+    (
+        "[α-ω]",
+        lambda match: f"\\{unicodedata.name(match[0]).split()[-1].lower().replace('lamda', 'lambda')} ",
+    ),
     ("°", r"^\\circ"),
     (r"\s+", " "),
-    (
-        r"^-?\d+(?: -?\d+)+$",
-        lambda match: match[0].replace(" ", ", "),
-    ),  # a list, which would be read as a sum
+    # This is a list, which math-verify would read as a sum.
+    (r"^-?\d+(?: -?\d+)+$", lambda match: match[0].replace(" ", ", ")),
 )
 
 

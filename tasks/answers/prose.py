@@ -1,36 +1,88 @@
 """Answers that are only implied, as in "So she makes $18 every day."."""
 
+import itertools
 import re
+from typing import NamedTuple
 
+from lampwright.tasks.answers.compare import plainly_equal
+from lampwright.tasks.answers.dates import WRITTEN_DATE
 from lampwright.tasks.answers.notation import plain, undressed
+from lampwright.tasks.answers.vocabulary import AND, FUNCTION_WORD, MATH_WORD, OR, UNSPACED
 
 _LONGEST_LINE = 2_000
-_DIGITS = r"(?:\d{1,3}(?:,\d{3})+|\d+|(?=\.\d))(?:\.\d+)?(?:e-?\d+)?"
-_TERM = rf"[$€£]?(?:(?:{_DIGITS})?(?:sqrt|√) ?(?:\(\d+\)|\d+)|{_DIGITS}(?: ?π| ?pi\b)?)(?:\^\{{?-?\d+\}}?)?"
-# Whole, with any arithmetic around it: "it is 2 + 18" does not say 18.
-_NUMBER = re.compile(
-    r"(?<![\w.^/:])-?(?:\d{1,2}:\d\d(?: ?[ap]\.?m\b)?|\d+ \d+/\d+|"
-    rf"(?>{_TERM}(?:(?: ?[+*/] ?| [-x] ){_TERM})*))"
-    r"(?: ?%| (?:thousand|million|billion|trillion)\b)?(?![\d^]|[abcnxyzi]\b)"
+_DIGITS = r"(?:\d{1,3}(?:[ ']\d{3})+(?!\d)|\d+|(?=\.\d))(?:[.,]\d+)*(?:e-?\d+)?"
+_VARIABLE = r"[abcnxyzi](?![A-Za-z])"
+"""After a number, other letters are more often units."""
+_SCRIPTS = r"(?:[_^](?:\{[^{}]*\}|\([^()]*\)|-?[\da-z]+))*"
+_LONE_VARIABLE = r"(?:(?<=[-+*/] )|(?<=[+*/])|(?<!\d )(?=[a-z](?:\^\S+)? [-+*<>≤≥≠]))[a-z](?![A-Za-z])"
+_TERM = (
+    rf"[$€£]?(?:(?:{_DIGITS})?(?:sqrt|√) ?(?:\(\d+\)|\d+)|{_DIGITS}(?: ?π| ?pi\b|{_VARIABLE})?"
+    rf"|{_LONE_VARIABLE}){_SCRIPTS}(?:!(?= [a-z]))?"
+)
+_OPERATOR = r"(?: ?[+*/±<>≤≥≠] ?| [-x] |[-:])"
+_BOUND = r"(?:[<>≤≥≠±] ?|\b(?:less|more|greater|fewer) than )"
+# A value is taken whole, so "2 + 18", "x < 18" and the 2 of "cm^2" are not mistaken for a number.
+_VALUE = re.compile(
+    rf"(?<![^\W{UNSPACED}])(?<![.^/])(?<![_^][{{(-])(?<![_^][{{(]-)(?<!\d[:,])"
+    rf"(?:\b[a-z]{_SCRIPTS} ?= ?)?{_BOUND}?-?"
+    rf"(?:{WRITTEN_DATE}|\d{{1,2}}:\d\d ?[ap]\.?m\b|\d+ \d+/\d+|(?>{_TERM}(?:{_OPERATOR}-?{_TERM})*))"
+    r"(?: ?%| (?:thousand|million|billion|trillion)\b|[万萬亿億만억])?(?![\d^])"
 )
 _MATH = re.compile(
     r"\\\((.{1,500}?)\\\)|\\\[(.{1,500}?)\\\]|(?<!\\)\$\$?([^$\s](?:[^$]*[^$\s\\])?)\$(?!\d)"
     r"|((?<!\S)[^\s$]{0,40}(?<!\\\()\\(?:d?frac|sqrt|pi)\b\S*)"  # LaTeX without its delimiters
-    r"|([(\[][-\d./ ]{1,40}(?:, [-\d./ ]{1,40})+[)\]])"  # a point or an interval
+    r"|([(\[{][-+\d./ ∞]{1,40}(?:, ?[-+\d./ ∞]{1,40})+[)\]}])"  # a point, an interval or a set
 )
 _BOLD = re.compile(r"\*\*([^*]*\d[^*]*)\*\*")
 _WORD = re.compile(
-    r"(?<![\\A-Za-z{])(?!(?:sqrt|sin|cos|tan|log|exp|inf|and)\b)[A-Za-z]{3,}|\b(?:is|so|it|we)\b|\w['’]s\b"
+    rf"(?<![\\A-Za-z{{])(?!(?:{MATH_WORD}|and)\b)[A-Za-z]{{3,}}|\b(?i:is|so|it|we)\b|\w['’]s\b"
+    r"|(?=\w)[\u0400-\u1fff\u3040-\ud7af]"
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<![ap]\.m\.)(?<!M[rs]\.)(?<!Mrs\.)\s+(?=[A-Z])")
-_CLOSED = re.compile(r"[.!][*\"')$\s]*$")
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<![ap]\.m\.)(?<!M[rs]\.)(?<!Mrs\.)(?<!Ans\.)\s+(?=[A-ZÀ-ÝА-Я])|(?<=[。！？])(?=\w)"
+)
+_CLOSED = re.compile(r"[.!。！।][*\"')$\s]*$")
 _DANGLING = re.compile(
-    r"(?:[,:;=+*/(?-]|\.\.\.|…|\b(?:and|or|then|so|but|we|i|the|an?|to|of|by|is|are|for|with|which|that))$",
+    r"(?:[,:;=+*/(?，：？-]|\.\.\.|…|\b(?:and|or|then|so|but|we|i|the|an?|to|of|by|is|are|for|with|which|that))$",
     re.IGNORECASE,
 )
 _NEW_CLAUSE = re.compile(r"[,;:]|\b(?:then|so|but|we|I|now|next|which|if|because)\b")
 _NOT_A_CONCLUSION = re.compile(r"#|(?:step|case|trial) \d|(?:let's|let me|next|first)\b", re.IGNORECASE)
-_DOUBT = re.compile(r"(?:\bnot|n't|\bcannot)(?: be| equal(?: to)?)? \$?-?\d|\d,? or (?:maybe )?\$?-?\d")
+_DENIED = re.compile(
+    r"(?:(?:\bnot|n't|\bcannot)(?: be| equal(?: to)?)?|\bnicht|\bpas|\bno es|\bне|不是|不等于) ?\$?-?\d"
+)
+_JOINED = re.compile(rf",? ?(?:{AND}|{OR})? ?")
+_HEDGED = re.compile(rf"(?P<unit> ?\w+)??,? ?(?:{OR}|maybe|perhaps|possibly)(?: \w+){{0,4}} ?")
+_NAMED = re.compile(rf"[a-z]{_SCRIPTS} ?=[^=]*$")
+_ABOUT_AN_EQUATION = re.compile(
+    r"\b(?:(?:find|give|write|what is) (?:the|an?) (?:\w+ ){0,2}equation|(?:equation|line|plane|curve) is)\b",
+    re.IGNORECASE,
+)
+
+_ASKS_YES_OR_NO = re.compile(
+    r"(?:^|[.,:;?!]\s+|\n)(?:is|are|was|were|do|does|did|can|could|will|would|should|must|has|have)\b"
+    r"(?:(?!\b(?:how|what|which|find|solve|compute|calculate)\b)[^?\n]){1,300}\?"
+    r"|\b(?:yes|true) ?(?:or|/) ?(?:no|false)\b|\b(?:whether\b|(?:right|correct|true)\?)",
+    re.IGNORECASE,
+)
+_YES_OR_NO = re.compile(
+    r"(?:^|[.,:;!—] *|\b(?:so|is|thus|therefore|hence) )(yes|no|true|false)"
+    r"(?= *(?:[.,:;!—(]|- |$)| (?:it|he|she|they|there|that|because|since)\b)",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+class _Value(NamedTuple):
+    text: str
+    before: str
+    """The words between the value before it and this one."""
+    after: str
+
+
+def sentences_of(text: str) -> list[str]:
+    text = re.sub(r"(\\\[|\$\$)\s+|\s+(\\\]|\$\$)", r"\1\2", text)
+    lines = [line.strip() for line in text.splitlines() if re.search(r"\w", line) and "```" not in line]
+    return [sentence for line in lines for sentence in _SENTENCE_END.split(line)]
 
 
 def closing_sentences(reply: str) -> list[str]:
@@ -38,45 +90,56 @@ def closing_sentences(reply: str) -> list[str]:
 
     A pleasantry may follow the conclusion, so a reply that ends in a full stop gives two.
     """
-    text = re.sub(r"(\\\[|\$\$)\s+|\s+(\\\]|\$\$)", r"\1\2", reply[-2 * _LONGEST_LINE :])
-    lines = [line.strip() for line in text.splitlines() if re.search(r"\w", line) and "```" not in line]
-    sentences = [sentence for line in lines[-2:] for sentence in _SENTENCE_END.split(line)]
+    sentences = sentences_of(reply[-2 * _LONGEST_LINE :])
     if not sentences or len(sentences[-1]) > _LONGEST_LINE:
         return []
     last = sentences[-1]
-    lone_letter = len(last) == 1 or re.search(r"\b[AI]$", last)
+    lone_letter = len(last) == 1 or re.search(r"\b[AI]\**$", last)
     if _NOT_A_CONCLUSION.match(last) or (_DANGLING.search(last.rstrip("*")) and not lone_letter):
         return []
     if _CLOSED.search(last):
         return sentences[:-3:-1]
-    after_value = re.split(r"\d|\\[)\]]|\([A-Z]\)|\b[A-Z]$", last)
+    if not _WORD.search(undressed(last)):
+        return [last]
+    after_value = re.split(r"\d|\\[)\]]|\$$|\b[A-Z]\b(?<!\bI)", last)
     if len(after_value) == 1:
         return [last] if len(last.split()) <= 3 else []
     return [] if _NEW_CLAUSE.search(after_value[-1]) else [last]
 
 
 def value_in(sentence: str, question: str, *, leading: bool = False) -> str | None:
-    """The value that a sentence gives. It comes first after "the answer is", and else last."""
+    """The value or values that a sentence gives: the first after "the answer is", and else the last."""
     claim = sentence.partition(" because ")[0]
     sentence = (claim if re.search(r"\d", claim) else sentence).replace(" equals ", " = ")
     bare = undressed(sentence)
-    if _is_formula(bare):
+    if not _WORD.search(bare):
         return bare or None
-    if _DOUBT.search(plain(sentence)):
+    if _DENIED.search(plain(sentence)):
         return None
-    if "=" in bare:
-        sentence, leading = _after_last_equals(sentence), True
-        if _is_formula(sentence):
-            return undressed(sentence) or None
-    if emphasised := _BOLD.findall(sentence):
-        return undressed(emphasised[-1])
     values = _values(sentence)
-    if leading and values:
-        return values[0]
+    if "=" in bare:
+        return _result_of_equation(sentence, values, question)
+    if not values:
+        return None
+    if emphasised := _BOLD.findall(sentence):
+        values = [
+            value for value in values if any(value.text in undressed(bold) for bold in emphasised)
+        ] or values
     # In "He runs 540 meters in 3 weeks", the 3 only repeats the question.
-    given = {value.lstrip("$€£") for value in _values(question)}
-    fresh = [value for value in values if value.lstrip("$€£") not in given]
-    return (fresh or values)[-1] if values else None
+    given = {value.text.lstrip("$€£") for value in _values(question)}
+    fresh = [value for value in values if value.text.lstrip("$€£") not in given]
+    chosen = values[0] if leading and not emphasised else (fresh or values)[-1]
+    return _with_its_neighbours(chosen, _values(sentence))
+
+
+def yes_or_no(text: str) -> str | None:
+    """The last yes, no, true or false that stands as a clause of its own."""
+    found = _YES_OR_NO.findall(text.replace("*", ""))
+    return found[-1] if found else None
+
+
+def asks_yes_or_no(question: str) -> bool:
+    return _ASKS_YES_OR_NO.search(question[-_LONGEST_LINE:]) is not None
 
 
 def name_in(sentence: str) -> str | None:
@@ -85,23 +148,79 @@ def name_in(sentence: str) -> str | None:
     return name[1] if name else None
 
 
-def _is_formula(text: str) -> bool:
-    return not _WORD.search(text)
+def closing_words(reply: str) -> str | None:
+    """A list of words that ends the reply, alone or after a colon."""
+    words = undressed(re.split(r"[:：]", reply[-_LONGEST_LINE:])[-1])
+    is_list = re.fullmatch(r"[^\s.!?\d]+(?: [^\s.!?\d]+)*", words) and not is_sentence(words)
+    return words if is_list and (words[0].islower() or len(words.split()) <= 3 or "," in words) else None
 
 
-def _after_last_equals(sentence: str) -> str:
-    """To the end of the formula that holds the sign, or else of the sentence."""
-    sign = sentence.rfind("=")
+def is_sentence(text: str) -> bool:
+    return 4 * len(re.findall(FUNCTION_WORD, text)) > max(len(text.split()), 4)
+
+
+def _result_of_equation(sentence: str, values: list[_Value], question: str) -> str | None:
+    """What follows the last equals sign, unless the sentence gives several solutions or an equation."""
+    last = next((value for value in reversed(values) if "=" in value.text), None)
+    if last and _NAMED.match(last.text) and "=" not in last.after:
+        listed = _with_its_neighbours(last, values)
+        if listed and listed != last.text and _NAMED.match(listed.partition(", ")[0]):
+            return listed
+    sign = list(re.finditer(r"(?<![<>])[=＝]", sentence))[-1].start()
     formula = next((span[0] for span in _MATH.finditer(sentence) if span.start() < sign < span.end()), None)
-    return undressed(formula).rpartition("=")[2] if formula else sentence[sign + 1 :]
+    left, _, right = undressed(formula).rpartition("=") if formula else ("", "", sentence[sign + 1 :])
+    if left and "=" not in left and _ABOUT_AN_EQUATION.search(f"{question}\n{sentence}"):
+        return f"{left}={right}"
+    return value_in(right, question, leading=True)
 
 
-def _values(text: str) -> list[str]:
+def _with_its_neighbours(chosen: _Value, values: list[_Value]) -> str | None:
+    """The whole list that a value stands in, or None if the value is one of several guesses."""
+    first = last = values.index(chosen)
+    while first > 0 and _JOINED.fullmatch(values[first].before):
+        first -= 1
+    while last + 1 < len(values) and _JOINED.fullmatch(values[last].after):
+        last += 1
+    group = values[first : last + 1]
+    if len(group) > 1 and _NAMED.match(group[0].text):
+        return ", ".join(value.text for value in group)
+    pairs = [(a, b) for a, b in itertools.pairwise(values) if chosen in (a, b)]
+    if any(_is_hedge(a, b) for a, b in pairs):
+        return None
+    # A lone comma more often ends a phrase, as in "After day 3, 18 are left".
+    is_list = len(group) > 2 or (len(group) == 2 and re.search(AND, group[1].before))
+    return ", ".join(value.text for value in group) if is_list else chosen.text
+
+
+def _is_hedge(a: _Value, b: _Value) -> bool:
+    """True of "17 or 18". But "1/2 or 0.5" and "120 minutes or 2 hours" say one thing twice."""
+    gap = _HEDGED.fullmatch(b.before)
+    if gap is None or plainly_equal(a.text, b.text):
+        return False
+    return not gap["unit"] or b.after.startswith(gap["unit"].removesuffix("s"))
+
+
+def _values(text: str) -> list[_Value]:
     """Numbers, and spans of mathematics that hold one, in order."""
-    values, position = [], 0
+    pieces, position = [""], 0  # Words and values take turns.
+
+    def add_words(words: str) -> None:
+        # The guards keep the spaces at both ends, which tell a list's commas from a sentence's.
+        first, *rest = re.split(f"({_VALUE.pattern})", undressed(f"\0{words}\0").replace("\0", ""))
+        pieces[-1] += first
+        for value, after in zip(rest[::2], rest[1::2], strict=True):
+            add(value, after)
+
+    def add(value: str, after: str) -> None:
+        if re.search(r"\d|\\", value):
+            pieces.extend([value, after])
+        else:
+            pieces[-1] += value + after
+
     for span in _MATH.finditer(text):
-        values += _NUMBER.findall(undressed(text[position : span.start()]))
-        if re.search(r"\d|\\", formula := next(filter(None, span.groups()))):
-            values.append(undressed(formula))
+        add_words(text[position : span.start()])
+        formula = undressed(next(filter(None, span.groups())))
+        add(formula.removesuffix(","), "," * formula.endswith(","))
         position = span.end()
-    return values + _NUMBER.findall(undressed(text[position:]))
+    add_words(text[position:])
+    return [_Value(pieces[i], pieces[i - 1], pieces[i + 1]) for i in range(1, len(pieces), 2)]

@@ -1,16 +1,21 @@
-"""The child process of `symbolic`: reads a JSON pair of LaTeX strings a line, and prints true or false."""
+"""The child process of `symbolic`. Each line asks, in JSON, for a function of LaTeX strings."""
 
 import contextlib
 import dataclasses
 import faulthandler
 import json
+import math
+import signal
 import sys
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import sympy
 from math_verify import LatexExtractionConfig, parse, verify
+from sympy.core.function import AppliedUndef
 
 MAX_MEMORY = 2 * 2**30
+LARGE_EXPONENT = 10_000
 
 # Units are gone by now, and math-verify's list of them would make 2t equal 2.
 _LATEX = LatexExtractionConfig(
@@ -20,14 +25,23 @@ _LATEX = LatexExtractionConfig(
 
 def equivalent(target: str, answer: str) -> bool:
     expected, given = _parse(target), _parse(answer)
-    return (
-        expected is not None
-        and given is not None
-        and verify(expected, given, timeout_seconds=None, allow_set_relation_comp=True)
-        and not _unsolved(given, expected)
-        and not _unsolved(expected, given)
-        and not _far_apart(expected, given)
-    )
+    if expected is None or given is None:
+        return False
+    smaller, larger = sorted(map(_largest_exponent, (expected, given)))
+    if larger > max(LARGE_EXPONENT, 100 * smaller):  # Expanding it would never end, and show nothing.
+        return False
+    return _equal(expected, given)
+
+
+def value_of(latex: str) -> str | None:
+    """The digits of an expression that is one real number."""
+    number = _parse(latex)
+    if isinstance(number, sympy.Eq) and isinstance(number.lhs, sympy.Symbol):
+        number = number.rhs
+    if not isinstance(number, sympy.Expr) or _largest_exponent(number) > LARGE_EXPONENT:
+        return None
+    digits = number.evalf(30)
+    return str(digits) if digits == 0 or (digits.is_Float and 1e-300 < abs(digits) < 1e300) else None
 
 
 def _parse(latex: str) -> Any:
@@ -36,11 +50,57 @@ def _parse(latex: str) -> Any:
     return found[0] if found else None
 
 
-def _unsolved(equation: Any, value: Any) -> bool:
-    """math-verify takes any equation for its right side, though 2x + 1 = 5 does not say 5."""
-    if not (isinstance(equation, sympy.Eq) and isinstance(value, sympy.Expr)):
+def _equal(expected: Any, given: Any) -> bool:
+    if isinstance(expected, sympy.Eq) and isinstance(given, sympy.Eq):
+        return _same_equation(expected, given)
+    if isinstance(expected, sympy.Expr) and isinstance(given, sympy.Eq):
+        return _states_a_value(given) and _equal(expected, given.rhs)
+    if isinstance(expected, sympy.Eq) and isinstance(given, sympy.Expr):
+        return _states_a_value(expected) and _equal(expected.rhs, given)
+    if isinstance(expected, sympy.Rel | sympy.And) and isinstance(given, sympy.Rel | sympy.And):
+        if expected.free_symbols == given.free_symbols and (solutions := _solutions(expected)) is not None:
+            return bool(solutions == _solutions(given)) or _verified(expected, given)
+        if isinstance(expected, sympy.Rel) and isinstance(given, sympy.Rel):
+            return _proportional(expected, given) and _verified(expected, given)
+    return _verified(expected, given) and not _far_apart(expected, given)
+
+
+def _verified(expected: Any, given: Any) -> bool:
+    return bool(verify(expected, given, timeout_seconds=None, allow_set_relation_comp=True))
+
+
+def _same_equation(a: Any, b: Any) -> bool:
+    """math-verify compares real solutions, so to it all equations that have none are one."""
+    same_sides = any(_equal(a.lhs, left) and _equal(a.rhs, right) for left, right in (b.args, b.args[::-1]))
+    return same_sides or _proportional(a, b)
+
+
+def _proportional(a: Any, b: Any) -> bool:
+    """Whether two relations differ only by moving terms, clearing fractions and a constant factor."""
+    if not all(isinstance(side, sympy.Expr) and not side.is_Matrix for side in (*a.args, *b.args)):
         return False
-    return bool(equation.lhs.free_symbols) and isinstance(equation.lhs, sympy.Add | sympy.Mul | sympy.Pow)
+    p, q = (sympy.numer(sympy.together(sympy.nsimplify(r.lhs - r.rhs, rational=True).doit())) for r in (a, b))
+    ratio = sympy.simplify(p / q)
+    return bool(p.free_symbols and ratio.is_number and ratio.is_finite and ratio != 0)
+
+
+def _states_a_value(equation: Any) -> bool:
+    """math-verify takes any equation for its right side, though 2x + 1 = 5 does not say 5."""
+    left = equation.lhs
+    if left.free_symbols or left.has(AppliedUndef):
+        return not isinstance(left, sympy.Add | sympy.Mul | sympy.Pow)
+    return _equal(left, equation.rhs)
+
+
+def _solutions(inequality: Any) -> Any:
+    """The values that an inequality in one unknown allows. None if that is all or none, or is not known."""
+    if len(inequality.free_symbols) != 1 or inequality.has(sympy.Eq):
+        return None
+    try:
+        allowed = inequality.as_set()
+    except NotImplementedError:
+        return None
+    return None if allowed in (sympy.EmptySet, sympy.Reals, sympy.UniversalSet) else allowed
 
 
 def _far_apart(a: Any, b: Any) -> bool:
@@ -50,23 +110,54 @@ def _far_apart(a: Any, b: Any) -> bool:
     try:
         x, y = a.evalf(30, chop=False), b.evalf(30, chop=False)
         return bool(abs(x - y) > 1e-5 * max(abs(x), abs(y))) and sympy.simplify(a - b) != 0
-    except TypeError:  # a percentage, which SymPy leaves unevaluated
+    except TypeError:  # SymPy leaves a percentage unevaluated.
         return False
+
+
+def _largest_exponent(expression: Any) -> float:
+    """The largest number that is an exponent or has its factorial taken. Inner ones are measured first."""
+    largest = 0.0
+    for node in sympy.postorder_traversal(expression):
+        grows = isinstance(node, sympy.factorial) or (
+            isinstance(node, sympy.Pow) and node.base not in (1, -1)
+        )
+        if grows and node.args[-1].is_number:
+            if largest > LARGE_EXPONENT:
+                return math.inf
+            with contextlib.suppress(TypeError):
+                largest = max(largest, float(abs(node.args[-1].evalf(5))))
+    return largest
+
+
+@contextlib.contextmanager
+def _time_limit(seconds: float) -> Iterator[None]:
+    """Ends the process at the limit, even while one multiplication holds the GIL."""
+    if sys.platform == "win32":  # It has no timer of processor time, so the clock's limit is generous.
+        faulthandler.dump_traceback_later(6 * seconds, exit=True)
+        yield
+        faulthandler.cancel_dump_traceback_later()
+    else:
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+        yield
+        signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 def main(seconds: float) -> None:
     if sys.platform == "linux":
         import resource
 
-        with contextlib.suppress(ValueError):  # a lower limit is in force already
+        with contextlib.suppress(ValueError):  # A lower limit is in force already.
             resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
-    _parse("x^2")  # the grammar loads on first use, which is not the first answer's time to spend
+    functions: dict[str, Callable[..., object]] = {"equivalent": equivalent, "value_of": value_of}
+    _parse("x^2")  # The grammar loads on first use, which is not the first answer's time to spend.
     for line in sys.stdin:
-        # This watchdog is a C thread: it ends the process even while one multiplication holds the GIL.
-        faulthandler.dump_traceback_later(seconds, exit=True)
-        verdict = equivalent(*json.loads(line))
-        faulthandler.cancel_dump_traceback_later()
-        print(json.dumps(verdict), flush=True)
+        name, *arguments = json.loads(line)
+        with _time_limit(seconds):
+            try:
+                result = functions[name](*arguments)
+            except (ArithmeticError, AttributeError, NotImplementedError, TypeError, ValueError):
+                result = None  # SymPy raises these for text that parses but means nothing.
+        print(json.dumps(result), flush=True)
 
 
 if __name__ == "__main__":

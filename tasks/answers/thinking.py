@@ -2,14 +2,15 @@
 
 import re
 
-_NAME = r"(?:\w+:)?(?:think|thinking|thoughts?|reasoning|scratchpad)"
+_NAME = r"(?:\w+:)?(?:think|thinking|thoughts?|reasoning|analysis|scratchpad)"
 _OPENS = (
-    rf"<{_NAME}>|(?-i:\[TH(?:INK|INKING|OUGHT)\])|◁think▷|<\|(?:begin|start)_(?:of_)?{_NAME}\|>"
-    r"|<\|channel\|>(?:analysis|commentary)|<\|channel>thought"
+    rf"<{_NAME}>|(?-i:\[TH(?:INK|INKING|OUGHT)\])|◁think▷|<\|(?:(?:begin|start)_(?:of_)?)?{_NAME}\|>"
+    r"|<\|channel\|>(?:analysis|commentary)|<\|channel>thought|\AHere is my thought process:"
 )
 _CLOSES = (
-    rf"</{_NAME}>|\[/TH(?:INK|INKING|OUGHT)\]|◁/think▷|<\|end_(?:of_)?{_NAME}\|>"
+    rf"</{_NAME}>|\[/TH(?:INK|INKING|OUGHT)\]|◁/think▷|<\|(?:end_(?:of_)?|/){_NAME}\|>"
     r"|<\|channel\|>final(?: ?<\|constrain\|>\w+)?<\|message\|>|assistantfinal|<channel\|>"
+    r"|Here is my response:"
 )
 # A marker in quotes is only mentioned.
 _MARKER = re.compile(
@@ -19,10 +20,10 @@ _MARKER = re.compile(
 )
 _END_OF_TURN = re.compile(
     r"<[|｜](?:im_end|eot_id|eot|eom_id|end|return|end.?of.?(?:text|turn|sentence)(?:_token)?|user)[|｜]>"
-    r"|<end_of_turn>|<eos>|<\|im_start\|>user|\[INST\]",
+    r"|<end_of_turn>|<eos>|\[EOS\]|\[\|endofturn\|\]|<\|im_start\|>user|\[INST\]",
     re.IGNORECASE,
 )
-_CONTROL_TOKEN = re.compile(r"<[|｜][\w▁]+[|｜]>")
+_CONTROL_TOKEN = re.compile(r"<[|｜][\w▁]+[|｜]>|<pad>|<bos>")
 
 
 def without_thinking(reply: str) -> str:
@@ -43,7 +44,7 @@ def without_thinking(reply: str) -> str:
 def own_turn(reply: str) -> str:
     """The reply without its thinking, its control tokens, and whatever it wrote after ending its turn."""
     turns = _END_OF_TURN.split(without_thinking(reply))
-    first = next((turn for turn in turns if turn.strip()), "")
+    first = next((turn for turn in turns if turn.strip()), "").removeprefix("<s>")
     if first.count("</s>") > first.count("<s>"):  # Paired with <s>, it is HTML's strike-through.
         first = first.partition("</s>")[0]
     return _CONTROL_TOKEN.sub("", first)

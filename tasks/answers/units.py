@@ -2,6 +2,9 @@
 
 import re
 
+from lampwright.tasks.answers.dates import MONTH
+from lampwright.tasks.answers.vocabulary import OR
+
 # Each unit's symbol, then its other spellings. Plurals are derived.
 _SPELLINGS = """
     m meter metre | cm centimeter centimetre | mm millimeter millimetre | km kilometer kilometre
@@ -13,7 +16,9 @@ _SPELLINGS = """
     N newton | kN | dyne | J joule | kJ | MJ | mJ | eV | keV | MeV | GeV | cal calorie | kcal | erg | Btu
     W watt | kW | MW | mW | hp | V volt | kV | mV | A amp ampere | mA | μA | Ω ohm | kΩ | T tesla | H henry
     μC | nC | μF | pF | mH | Hz hertz | kHz | MHz | GHz | Pa pascal | kPa | MPa | atm | psi | dB
-    $ dollar usd | ¢ cent | € euro | £
+    cc | dm | dL | pt pint | qt quart | ha hectare | Wh | Nm | AU | ly | px pixel | pc piece | fl
+    kB KB kilobyte | MB megabyte | GB gigabyte | TB terabyte | PB | Mb megabit | Gb gigabit
+    $ dollar usd | ¢ cent | € euro eur | £ gbp | ¥ yen yuan | ₹ Rs rupee inr | ₩
 """
 _SYMBOL_OF = {
     spelling + plural: unit.split()[0]
@@ -21,15 +26,21 @@ _SYMBOL_OF = {
     for spelling in unit.split()
     for plural in (("", "s") if len(spelling) > 1 else ("",))
 }
-_MONEY = frozenset("$¢€£")
+CURRENCIES = "$¢€£¥₹₩"
+_MONEY = frozenset(CURRENCIES)
 _LINKS = frozenset({"per", "of", "an", "a", "to", "on", "at", "up", "sq", "cu"})
 # Words that change the value or hedge it, so that "5 squared" and "5 or more" are not 5.
 _NOT_UNITS = re.compile(
-    r"or|and|not|but|more|less|fewer|least|most|plus|minus|over|times|root|factorial|sqrt|log|exp"
-    r"|(?:arc)?(?:sin|cos|tan|cot|csc)h?|hal(?:f|ves)|(?:third|fourth|quarter|fifth|tenth|hundredth)s?"
-    r"|squared|cubed|hundreds?|dozens?|\w*illions?|thousands?|abc|xyz|alpha|beta|theta"
+    rf"{OR}|\b{MONTH}|[万萬亿億만억]|[十百千천]$|以[上下]|(?i:\b(?:and|not|but|least|most|than"
+    r"|plus|minus|over|times (?:[a-z]|two|three|ten)|root|factorial|squared|cubed|abc|xyz|alpha|beta|theta"
+    r"|sqrt|log|exp|(?:arc)?(?:sin|cos|tan|cot|csc)h?"
+    r"|hundreds?|thousands?|lakhs?|crores?|(?:m|b|tr)ill?i?[oó]n\w*|milliard\w*)\b)"
 )
-_WORD = r"[^\W\d_]+(?:['’-][^\W\d_]+)*|[°%$¢€£]"
+# "6 fifths" is a fraction, but "6 fifth graders" and "6 (fifths)" count things.
+_MULTIPLE = re.compile(
+    r"(?<!\()\b(?:dozen|(?:hal(?:f|ves)|(?:third|quarter|(?:four|fif|six|eigh|ten|hundred)th)s?)(?: of\b|$))"
+)
+_WORD = rf"[^\W\d_]+(?:['’-][^\W\d_]+)*|[°%{CURRENCIES}]"
 _UNIT_TEXT = re.compile(rf"(?:(?>{_WORD})(?: ?\^-?\d)?|[ /*.,()])*")
 _POWER_WORDS = (
     (re.compile(r"\b(?:square|sq)\.? (\w+)|(\w+) squared\b"), r"\1\2^2"),
@@ -46,12 +57,15 @@ def read_unit(text: str) -> Unit | None:
         text = pattern.sub(replacement, text)
     if not _UNIT_TEXT.fullmatch(text) or text.lstrip().startswith(("/", "*")):
         return None
+    if _NOT_UNITS.search(text) or _MULTIPLE.search(text):
+        return None
     words: list[str] = []
     for word, power in re.findall(rf"({_WORD}) ?(\^-?\d)?", text):
         symbol = _SYMBOL_OF.get(word) or (_SYMBOL_OF.get(word.lower()) if len(word) > 2 else None)
         if symbol is None and word in _LINKS and (words or len(word) > 1):
             continue
-        if symbol is None and (len(word) < 3 or attached or _NOT_UNITS.fullmatch(word.lower())):
+        # Variables are Latin or Greek letters, so a word of any later script is a unit.
+        if symbol is None and (len(word) < 3 or attached) and word[0] < "\u0400":
             return None
         attached = False
         words.append((symbol or word.lower().removesuffix("s")) + ("" if "-" in power else power))

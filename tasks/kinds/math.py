@@ -49,4 +49,7 @@ class Math(TaskKind):
         return super().as_written(problem, reply)
 
     def compare(self, problem: Problem, answer: str, target: str) -> Comparison:
-        return compare(answer, target, tolerance=problem.spec.tolerance, decimals=problem.spec.decimals)
+        spec = problem.spec
+        return compare(
+            answer, target, question=problem.question, tolerance=spec.tolerance, decimals=spec.decimals
+        )

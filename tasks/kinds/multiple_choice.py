@@ -1,8 +1,8 @@
 """A question with lettered options."""
 
-from lampwright.tasks.answers.choices import chosen_letter, options_in
-from lampwright.tasks.answers.compare import Comparison, accepted_answers, compare
-from lampwright.tasks.answers.extraction import extract_choice, options_of
+from lampwright.tasks.answers.choices import compare_choices, options_in
+from lampwright.tasks.answers.compare import Comparison
+from lampwright.tasks.answers.extraction import extract_choice
 from lampwright.tasks.kinds.base import ANSWER_ONLY, TaskKind
 from lampwright.tasks.problem import Problem
 
@@ -30,11 +30,4 @@ class MultipleChoice(TaskKind):
         return extract_choice(problem.question, reply, finished)
 
     def compare(self, problem: Problem, answer: str, target: str) -> Comparison:
-        options = options_of(problem.question)
-        given, expected = chosen_letter(answer, options), chosen_letter(target, options)
-        if given and expected:
-            # Published sets sometimes list one option twice.
-            if options.get(given, given) == options.get(expected, expected):
-                return Comparison(True, f"is option {given}, as the target is")
-            return Comparison(False, f"is option {given}, and the target is option {expected}")
-        return compare(options.get(given or "", answer), options.get(expected or "", target))
+        return compare_choices(answer, target, problem.question)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lampwright.tasks.errors import ProblemError
 from lampwright.tasks.grading import extract_answer, grade, same_answer
 from lampwright.tasks.kinds import KINDS
 from lampwright.tasks.problem import Problem
@@ -113,7 +114,7 @@ def test_equal_answers(answer, target):
 def test_different_answers(answer, target):
     verdict = grade(EGGS, rf"\boxed{{{answer}}}", target)
     assert verdict.correct is False
-    assert "seconds" not in verdict.reason
+    assert verdict.answer == answer
 
 
 @pytest.mark.parametrize(
@@ -268,12 +269,18 @@ def test_threads_get_their_own_verdicts():
         assert list(pool.map(lambda case: boxed_is(*case), cases)) == [True, False] * 4 + [True]
 
 
+@pytest.mark.parametrize(
+    ("answer", "target"),
+    [("9^{9^{9^9}} + x", "x^2"), ("9^{9^{9^9}}", "2^{2010}"), ("(x+1)^{999999}", "x^2"), ("(10^9)!", "5!")],
+)
+def test_a_huge_answer_is_wrong_without_being_computed(answer, target):
+    assert boxed_is(answer, target) is False
+
+
 @pytest.mark.slow
-def test_endless_algebra_is_stopped_in_a_thread_and_grading_goes_on():
-    with ThreadPoolExecutor(1) as pool:
-        verdict = pool.submit(grade, EGGS, r"\boxed{9^{9^{9^9}} + x}", "x^2").result()
-    assert verdict.correct is False
-    assert "within 5 seconds" in verdict.reason
+def test_endless_algebra_is_an_error_in_any_thread_and_grading_goes_on():
+    with ThreadPoolExecutor(1) as pool, pytest.raises(ProblemError, match="5 seconds of processor time"):
+        pool.submit(boxed_is, "(x+y+z+1)^{900}", "(x+y+z+2)^{900}").result()
     assert boxed_is("x + x", "2x")
 
 

@@ -51,3 +51,9 @@ def test_published_solutions_are_right(shared, name, worked):
     solutions = (json.loads(line)[worked] for line in path.read_bytes().splitlines())
     for item, solution in zip(open_source(str(path)), solutions, strict=True):
         assert grade(item.problem, solution, item.target).correct, item.problem.id
+
+
+def test_reported_cases_get_their_verdicts_from_the_command(cli, shared):
+    path = shared("cases/grading.jsonl")
+    expected = [json.loads(line)["expected"] for line in path.read_bytes().splitlines()]
+    assert [record["correct"] for record in cli("grade", path, "--json").records] == expected

@@ -17,6 +17,10 @@ from lampwright.tasks.answers.compare import compare
         ("5%", "0.05", 0.01, False),
         ("5%", "0.05", 0, False),
         ("5.01%", "5", 0.01, True),
+        (r"\sqrt{2}", "1.41", 0.01, True),
+        (r"\sqrt{2}", "1.39", 0.01, False),
+        ("(1.001, 2)", "(1, 2)", 0.01, True),
+        ('{"a": 1.001}', '{"a": 1}', 0.01, True),
         ("5 km", "5 m", 0.01, False),
     ],
 )
@@ -32,6 +36,7 @@ def test_tolerance(answer, target, tolerance, equal):
         ("-2.665", "-2.67", 2, True),
         ("2.674", "2.68", 2, False),
         ("1/3", "0.334", 2, True),
+        (r"x = 2\pi", "6.28", 2, True),
         ("2.5", "3", 0, True),
         ("-0.001", "0", 2, True),
         ("0.05", "5%", 2, False),

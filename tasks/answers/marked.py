@@ -37,7 +37,8 @@ _EXPLANATION = re.compile(r"(?<=\S)[,;]? \(?(?:because|since|which (?:is|means))
 _STATEMENT = re.compile(
     r"(?!\s*\n\s*1\. [*A-Z])"  # Numbered steps follow, and not an answer.
     r"\s*(?:\\\[(.+?)\\\]|\$\$(.+?)\$\$|```\w*\n(.+?)```"
-    r"|([^\n]+?)(?:(?<![A-Z])[.!]\s+(?=[A-Z])|。|\n|(\Z)))",
+    r"|(?P<bullets>[-*] [^\n]+(?:\n *[-*] [^\n]+)+)"
+    r"|([^\n]+?)(?:(?<![A-Z])[.!]\s+(?=[A-Z])|。|\n|(?P<unended>\Z)))",
     re.DOTALL,
 )
 _VALUE = re.compile(r"\d|\\|\b[A-J]\b")
@@ -166,9 +167,11 @@ def _stated(reply: str, finished: bool, *, after: Marked | None) -> Marked | Non
     for phrase in reversed(phrases[-_MOST_PHRASES:]):
         statement = _STATEMENT.match(reply, phrase.end(), phrase.end() + _LONGEST_STATEMENT)
         # A statement that runs into the token cap may have lost digits.
-        if statement is None or (statement[5] is not None and not finished):
+        if statement is None or (statement["unended"] is not None and not finished):
             continue
         written = _EXPLANATION.sub("", next(filter(None, statement.groups())))
+        if statement["bullets"]:
+            written = ", ".join(re.findall(r"(?m)^ *[-*] (.*?)\.?$", written))
         text = undressed(written)
         if _PLACEHOLDER.fullmatch(text) or text.endswith(":") or _is_remark(text, reply, statement.end()):
             continue

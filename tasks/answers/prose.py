@@ -53,6 +53,8 @@ _DENIED = re.compile(
 )
 _JOINED = re.compile(rf",? ?(?:{AND}|{OR})? ?")
 _HEDGED = re.compile(rf"(?P<unit> ?\w+)??,? ?(?:{OR}|maybe|perhaps|possibly)(?: \w+){{0,4}} ?")
+# Other units have too many spellings to hold against an answer, but "4.8 km" must not pass for 4.8 m.
+_METRIC_UNIT = re.compile(r" ?(?:[kcm]?m|[km]?g|m?[lL])(?:\^\{?[23]\}?)?(?![\w/^]|\s*[*/]| per\b| \w+\^)")
 _NAMED = re.compile(rf"[a-z]{_SCRIPTS} ?=[^=]*$")
 _ABOUT_AN_EQUATION = re.compile(
     r"\b(?:(?:find|give|write|what is) (?:the|an?) (?:\w+ ){0,2}equation|(?:equation|line|plane|curve) is)\b",
@@ -164,7 +166,7 @@ def _result_of_equation(sentence: str, values: list[_Value], question: str) -> s
     last = next((value for value in reversed(values) if "=" in value.text), None)
     if last and _NAMED.match(last.text) and "=" not in last.after:
         listed = _with_its_neighbours(last, values)
-        if listed and listed != last.text and _NAMED.match(listed.partition(", ")[0]):
+        if listed and listed.count(", ") and _NAMED.match(listed.partition(", ")[0]):
             return listed
     sign = list(re.finditer(r"(?<![<>])[=＝]", sentence))[-1].start()
     formula = next((span[0] for span in _MATH.finditer(sentence) if span.start() < sign < span.end()), None)
@@ -189,7 +191,10 @@ def _with_its_neighbours(chosen: _Value, values: list[_Value]) -> str | None:
         return None
     # A lone comma more often ends a phrase, as in "After day 3, 18 are left".
     is_list = len(group) > 2 or (len(group) == 2 and re.search(AND, group[1].before))
-    return ", ".join(value.text for value in group) if is_list else chosen.text
+    if is_list:
+        return ", ".join(value.text for value in group)
+    unit = _METRIC_UNIT.match(chosen.after)
+    return f"{chosen.text} {unit[0].strip()}" if unit else chosen.text
 
 
 def _is_hedge(a: _Value, b: _Value) -> bool:

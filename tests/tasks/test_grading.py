@@ -335,6 +335,8 @@ def test_any_text_can_be_searched_for_an_answer(reply, task, finished):
     assert answer is None or isinstance(answer, str)
 
 
-@pytest.mark.parametrize("piece", [r"\boxed{", "{", "answer is ", "1+", "$", r"\(", "<answer>", "1 ", "\n"])
+@pytest.mark.parametrize(
+    "piece", [r"\boxed{", "{", "answer is ", "1+", "$", r"\(", "<answer>", "1 ", "\n", "Answer: "]
+)
 def test_a_model_that_repeats_itself_gets_a_verdict(piece):
     assert grade(EGGS, piece * 20_000, "18").correct is False

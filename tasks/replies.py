@@ -1,22 +1,23 @@
 """Files of replies that a model has already written, for grading."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from lampwright.tasks.options import SourceOptions
+from lampwright.tasks.options import DecimalMark, SourceOptions
 from lampwright.tasks.problem import Item
-from lampwright.tasks.readers.cells import text_in
-from lampwright.tasks.readers.columns import columns_named, has_column, read_entry
+from lampwright.tasks.readers.cells import is_filled, verbatim
+from lampwright.tasks.readers.columns import has_column, layout_of
+from lampwright.tasks.readers.decimals import is_number, marks_shown, text_with_points
+from lampwright.tasks.readers.entries import question_in
 from lampwright.tasks.readers.items import ItemReader
+from lampwright.tasks.readers.keys import AS_WRITTEN, key_columns, read_key
+from lampwright.tasks.readers.names import REPLIES, columns_named
 from lampwright.tasks.readers.rows import Reading, Row, bad_row, column_key
 
-_REPLIES = (
-    "reply",
-    "response completion generation prediction modeloutput modelresponse finaloutput",
-    "output",
-)
-_REPLY = "\0reply"  # where a row keeps its reply, under a name that no file can have
+# A row keeps these under names that no file can have, so that they are never taken for its other columns.
+_REPLY = "\0reply"
+_FINISH_REASON = "\0finish reason"
 _NO_QUESTION = "(no question)"
 
 
@@ -29,34 +30,79 @@ class Reply(NamedTuple):
 class Replies:
     """Checks the whole file when it is opened, as a source of problems does. Questions are optional."""
 
-    def __init__(self, source: str, options: SourceOptions, reply_column: str | None = None) -> None:
+    def __init__(
+        self,
+        source: str,
+        options: SourceOptions,
+        reply_column: str | None = None,
+        notify: Callable[[str], None] | None = None,
+    ) -> None:
         self._options = options
-        self._names = (column_key(reply_column),) if reply_column else _REPLIES
+        self._names = (column_key(reply_column),) if reply_column else REPLIES
         missing = f"no column {reply_column!r}." if reply_column else "no reply. Name it with --reply-column."
         self._reading = Reading(frozenset(" ".join(self._names).split()), missing, options.sheet)
-        self._reader = ItemReader(source, options, self._reading, lambda rows: map(self._prepared, rows))
-        self.notes = tuple(self._reading.notes)
+        self._marks: set[DecimalMark] = set()
+        self._reader = ItemReader(source, options, self._reading, self._prepared)
+        self.notes = self._reading.publish(notify)
 
     def __iter__(self) -> Iterator[Reply]:
         for item, row in self._reader:
-            yield Reply(item, str(row.fields[_REPLY]), row.fields.get("finish_reason") != "length")
+            text = str(row.fields[_REPLY])
+            if self._has_decimal_commas(item):
+                text = text_with_points(text)
+            yield Reply(item, text, row.fields[_FINISH_REASON] != "length")
 
-    def _prepared(self, row: Row) -> Row:
-        """The row with its reply set aside, so that a column such as `output` is not taken for the key."""
+    def _has_decimal_commas(self, item: Item) -> bool:
+        """Replies follow the file's decimal mark, unless theirs plainly differs, as a model's often does."""
+        follows_file = self._reader.decimals.mark is DecimalMark.COMMA and self._marks != {DecimalMark.POINT}
+        return follows_file and item.problem.task not in AS_WRITTEN and is_number(item.target or "")
+
+    def _prepared(self, rows: Iterator[Row]) -> Iterator[Row]:
+        has_questions = False
+        for row in map(self._with_reply_set_aside, rows):
+            reply = str(row.fields[_REPLY])
+            if (row.separator or self._options.decimal) and DecimalMark.COMMA not in self._marks:
+                self._marks |= marks_shown(reply)
+            asks = self._has_question(row)
+            has_questions |= asks
+            if has_questions and not asks and not reply:
+                self._reading.note("A row with neither a question nor a reply was skipped.")
+                continue
+            if not reply:
+                self._reading.note("Some rows have an empty reply, which counts as no answer.")
+            yield row if asks else self._without_question(row)
+
+    def _with_reply_set_aside(self, row: Row) -> Row:
+        """A column such as `output` is then not taken for the key."""
         columns = columns_named(row.fields, *self._names)
         if not columns:
             raise self._reading.no_key_column(row.where, row.fields)
         if len(columns) > 1:
             raise bad_row(row.where, f"The reply could be under {' and '.join(columns)}. Use --reply-column.")
         fields = {name: value for name, value in row.fields.items() if name != columns[0]}
-        fields[_REPLY] = text_in(row, columns[0])
-        row = row._replace(fields=fields)
-        if name := self._options.question_column:
-            if not has_column(row, name):
-                raise bad_row(row.where, f"There is no column {name!r}.")
-        elif (entry := read_entry(row, self._options)) is None or not entry.question:
-            fields["question"] = _NO_QUESTION
-            entry = read_entry(row, self._options)
-            if entry and not entry.task and re.fullmatch(r"\(?[A-J]\)?", entry.answer):
-                fields["task"] = "multiple-choice"
-        return row
+        fields[_REPLY] = _reply_in(row, columns[0])
+        fields[_FINISH_REASON] = fields.pop("finish_reason", None)
+        return row._replace(fields=fields)
+
+    def _has_question(self, row: Row) -> bool:
+        if (name := self._options.question_column) and not has_column(row, name):
+            raise bad_row(row.where, f"There is no column {name!r}.")
+        return bool(question_in(row, layout_of(row, self._options), self._options.template))
+
+    def _without_question(self, row: Row) -> Row:
+        """A placeholder fills the question, and a letter as the key then shows the kind."""
+        layout = layout_of(row, self._options)
+        fields = {**row.fields, (layout.questions or ["question"])[0]: _NO_QUESTION}
+        if not self._options.stated_task and not any(is_filled(fields[name]) for name in layout.tasks):
+            key = read_key(row, key_columns(row, layout.answers, lambda _: False), "text")
+            if re.fullmatch(r"\(?[A-J]\)?", key.text):
+                fields[(layout.tasks or ["task"])[0]] = "multiple-choice"
+        return row._replace(fields=fields)
+
+
+def _reply_in(row: Row, column: str) -> str:
+    """Samplers store a lone reply as a list of one."""
+    value = row.fields[column]
+    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str):
+        row = row._replace(fields={column: value[0]})
+    return verbatim(row, column)

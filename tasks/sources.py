@@ -6,15 +6,17 @@ import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
+from lampwright.tasks import gym
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.generated import GENERATED, Generated
+from lampwright.tasks.kinds import KINDS
 from lampwright.tasks.options import SourceOptions
-from lampwright.tasks.problem import Item, Problem
+from lampwright.tasks.problem import Checker, Item, Problem
 from lampwright.tasks.published import PUBLISHED, Published
 from lampwright.tasks.readers.columns import looking_for_questions
 from lampwright.tasks.readers.files import locate
 from lampwright.tasks.readers.items import STDIN, ItemReader
-from lampwright.tasks.readers.rows import Row
+from lampwright.tasks.templates import apply_template
 
 __all__ = ["BUILT_IN", "Source", "SourceOptions", "open_source"]
 
@@ -36,13 +38,18 @@ class Source:
         return self._read()
 
 
-def open_source(source: str, options: SourceOptions | None = None) -> Source:
+def open_source(
+    source: str, options: SourceOptions | None = None, notify: Callable[[str], None] | None = None
+) -> Source:
     """Checks every row first, so that a broken one is found before a model loads.
 
-    A built-in name comes before a file of that name, which `./NAME` reaches.
+    A built-in name comes before a file of that name, which `./NAME` reaches. `notify` is told each
+    note once, including those that standard input gives only as its rows arrive.
     """
     options = options or SourceOptions()
     name = source.lower().replace("_", "-")
+    if name.partition(":")[0] == gym.PREFIX and (":" in name or locate(source) is None):
+        return _from_gym(source, options, notify)
     if (built_in := BUILT_IN.get(name)) is None:
         if source != STDIN and locate(source) is None:
             close = difflib.get_close_matches(name, BUILT_IN, n=1)
@@ -50,30 +57,60 @@ def open_source(source: str, options: SourceOptions | None = None) -> Source:
                 f"Did you mean {close[0]}?" if close else "`lampwright tasks list` shows the built-in ones."
             )
             raise InputError(f"There is no file, folder or built-in task named {source[:200]!r}. {hint}")
-        return _read(source, source, options)
-    if options.task not in (None, built_in.task):
-        raise InputError(f"{name} is a {built_in.task} task, and cannot be read as {options.task}.")
-    if isinstance(built_in, Generated):
-        return _generate(name, built_in, options)
-    return _read(name, str(built_in.download()), replace(options, task=built_in.task), built_in.select)
-
-
-def _read(
-    name: str, location: str, options: SourceOptions, select: Callable[[Iterator[Row]], Iterator[Row]] = iter
-) -> Source:
-    reading = looking_for_questions(options)
-    reader = ItemReader(location, options, reading, select)
-    return Source(name, reader.total, lambda: (item for item, _ in reader), tuple(reading.notes))
-
-
-def _generate(name: str, generated: Generated, options: SourceOptions) -> Source:
-    # An id follows from the question, so that runs with different seeds are never taken for one another.
-    items = [
-        Item(Problem(f"{name}-{_digest(question)}", question, generated.task), target)
-        for question, target in itertools.islice(generated.draw(options.seed), options.limit)
-    ]
+        return _read(source, source, options, notify)
+    _require_kind(name, built_in.task, options)
+    if isinstance(built_in, Published):
+        return _read(name, str(built_in.download()), replace(options, task=built_in.task), notify, built_in)
+    drawn = itertools.islice(built_in.draw(options.seed), options.limit)
+    items = [_generated(name, question, target, built_in.task, options) for question, target in drawn]
     return Source(name, len(items), lambda: iter(items))
 
 
-def _digest(question: str) -> str:
-    return hashlib.sha256(question.encode()).hexdigest()[:10]
+def _require_kind(name: str, task: str, options: SourceOptions) -> None:
+    if options.stated_task not in (None, task):
+        raise InputError(f"{name} is a {task} task, and cannot be read as {options.stated_task}.")
+
+
+def _read(
+    name: str,
+    location: str,
+    options: SourceOptions,
+    notify: Callable[[str], None] | None,
+    published: Published | None = None,
+) -> Source:
+    reading = replace(looking_for_questions(options), reports_unused=published is None)
+    reader = ItemReader(location, options, reading, published.select if published else iter)
+    return Source(name, reader.total, lambda: (item for item, _ in reader), reading.publish(notify))
+
+
+def _from_gym(source: str, options: SourceOptions, notify: Callable[[str], None] | None) -> Source:
+    _require_kind(source, "text", options)
+    drawn = gym.draw(source.partition(":")[2], options.seed, options.limit or gym.DEFAULT_COUNT)
+    items = [
+        _generated(name, question, target, "text", options, scorer)
+        for name, question, target, scorer in drawn
+    ]
+    unscored = dict.fromkeys(problem.name for problem in drawn if problem.scorer is None)
+    notes = tuple(
+        f"The scorer of {name} accepts any answer, so its answer keys grade instead." for name in unscored
+    )
+    if notify:
+        for note in notes:
+            notify(note)
+    return Source(source, len(items), lambda: iter(items), notes)
+
+
+def _generated(
+    name: str,
+    question: str,
+    target: str | None,
+    task: str,
+    options: SourceOptions,
+    checker: Checker | None = None,
+) -> Item:
+    # An id follows from the question, so that runs with different seeds are never taken for one another.
+    digest = hashlib.sha256(question.encode()).hexdigest()[:10]
+    question = apply_template(options.template, question.strip())
+    if options.template and not KINDS[task].fits(question):
+        raise InputError(f"With the template, {question[:60]!r} is no longer a puzzle of the kind {task}.")
+    return Item(Problem(f"{name}-{digest}", question, task, options.spec), target, checker)

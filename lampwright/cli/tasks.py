@@ -27,6 +27,9 @@ def list_tasks(as_json: Json = False) -> None:
             out.print(
                 plain(f"{name:{width}} ", "bold"), plain(built_in.description), download, soft_wrap=True
             )
+    if not as_json:
+        family = plain("reasoning-gym:NAME", "bold")
+        out.print(family, plain("A hundred generated tasks"), plain("(extra)", "dim"), soft_wrap=True)
 
 
 @app.command()
@@ -42,11 +45,17 @@ def show(
     for item in open_with_notices(source, replace(reading, seed=seed)):
         problem = item.problem
         if as_json:
-            print_json(
-                {"id": problem.id, "question": problem.question, "target": item.target, "task": problem.task}
-            )
+            record = {
+                "id": problem.id,
+                "question": problem.question,
+                "target": item.target,
+                "task": problem.task,
+            }
+            print_json(record | ({"system": problem.spec.instructions} if problem.spec.instructions else {}))
             continue
         out.print(plain(problem.id, "bold"), plain(problem.task, "dim"), soft_wrap=True)
+        if problem.spec.instructions:
+            out.print(plain(f"Instructions: {problem.spec.instructions}", "dim"), soft_wrap=True)
         out.print(plain(problem.question), soft_wrap=True)
         if item.target is not None:
             out.print(plain(f"Target: {item.target}", "green"), soft_wrap=True)

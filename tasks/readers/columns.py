@@ -2,132 +2,165 @@
 
 import functools
 import itertools
-import random
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from lampwright.tasks.answers.marked import marked_answer
-from lampwright.tasks.answers.notation import undressed
+from lampwright.tasks.errors import InputError
 from lampwright.tasks.options import SourceOptions
-from lampwright.tasks.readers.cells import lettered, options_listed, text_in
+from lampwright.tasks.readers import names
+from lampwright.tasks.readers.names import Names, columns_named
+from lampwright.tasks.readers.programs import TestColumns, test_columns
 from lampwright.tasks.readers.rows import Reading, Row, bad_row, column_key
+from lampwright.tasks.templates import columns_in
 
-# The first group with a column wins. Two columns of one group have to agree.
-_QUESTIONS = (
-    "question problem questiontext problemtext problemstatement",
-    "input prompt query puzzle questions problems puzzles squestion q",
-    "text instruction body messages",
-)
-_ANSWERS = (
-    "target groundtruth gold goldanswer correctanswer expected expectedanswer referenceanswer answerkey",
-    "finalanswer",
-    "answer",
-    "answers targets correctoption correctchoice ans gt reference expectedoutput",
-    "answerindex answeridx label correct result output",
-    "solution solutions lsolutions",
-)
-_BODIES = "body context passage instruction"
-_OPTIONS = "options choices answerchoices answeroptions"
-_IDS = ("id", "uniqueid questionid problemid recordid uid qid", "idx")
-_OPTION_COLUMN = re.compile(r"(?:option|choice|opt?|answer)([a-z]|\d\d?)|([a-z])")
+NO_COLUMN = "none"
+
+_OPTION_COLUMN = re.compile(r"(?:option|choice|opt?|answer|ending)([a-z]|\d\d?)|([a-z])")
 _WRONG_ANSWER_COLUMN = re.compile(r"(?:incorrectanswer|wronganswer|distractor)\d")
-_WORKED_ANSWER = re.compile(r"#### *([^\n]+)\Z")
-
-Names = tuple[str, ...]
-
-
-class Entry(NamedTuple):
-    """A row's content as it was written. What its answer means may depend on the other rows."""
-
-    row: Row
-    id: str
-    question: str
-    options: dict[str, str]
-    answer: str
-    task: str
 
 
 @dataclass(frozen=True)
-class _Layout:
+class Layout:
     ids: Names
     bodies: Names
     questions: Names
-    option_lists: Names
+    template: dict[str, str]
+    """The column that each of the template's names stands for."""
+    option_list: Names
     option_columns: Names
+    unnamed_options: Names
+    """Columns of a table without a header, which are options if the answer is a letter."""
     wrong_answers: Names
-    answers: Names
+    answers: tuple[Names, ...]
+    """Every column that may hold the key, best first. Two columns of one group have to agree."""
+    tests: TestColumns | None
+    classifies: bool
+    """Whether the names are those of a text and its class."""
+    systems: Names
     tasks: Names
+
+    @functools.cached_property
+    def used(self) -> frozenset[str]:
+        """The columns that are read from every row. Which one holds the key may differ between rows."""
+        question = self.template.values() if self.template else (*self.bodies, *self.questions)
+        options = (*self.option_list, *self.option_columns, *self.wrong_answers)
+        tests = self.tests.columns if self.tests else ()
+        return frozenset([*question, *options, *tests, *self.ids[:1], *self.systems[:1], *self.tasks[:1]])
+
+    @functools.cached_property
+    def withheld(self) -> frozenset[str]:
+        """The columns that this layout knows to hold the key, or a solution."""
+        tests = (*self.tests.secrets, "code") if self.tests else ()
+        return frozenset([*itertools.chain(*self.answers), *tests])
 
 
 def looking_for_questions(options: SourceOptions) -> Reading:
     if name := options.question_column:
         return Reading(frozenset([column_key(name)]), f"no column {name!r}.", options.sheet)
+    usual = frozenset(" ".join(names.QUESTIONS).split())
+    if options.template:
+        wanted = frozenset(map(column_key, columns_in(options.template)))
+        keys = wanted if all(map(str.isdigit, wanted)) else wanted | usual
+        return Reading(keys, "none of the columns that the template names.", options.sheet)
     missing = (
         "no question column. Name it with --question-column, by its number if the table has no header. "
         "A list of one problem a line is read from a .txt file."
     )
-    return Reading(frozenset(" ".join(_QUESTIONS).split()), missing, options.sheet)
-
-
-def read_entry(row: Row, options: SourceOptions) -> Entry | None:
-    """None if the row has no question column."""
-    layout = _layout(tuple(row.fields), options.question_column, options.answer_column)
-    if not layout.questions:
-        return None
-    question = _agreed(row, layout.questions, "question")
-    bodies = [body for name in layout.bodies if (body := text_in(row, name)) and body not in question]
-    question = " ".join([*bodies, question]).strip()
-    answer = _final(_agreed(row, layout.answers, "answer"))
-    if layout.wrong_answers and answer:
-        texts = [answer, *filter(None, (text_in(row, name) for name in layout.wrong_answers))]
-        # The right answer has a column of its own, so it must not always come first.
-        order = random.Random(question).sample(range(len(texts)), len(texts))
-        choices = lettered(row, [texts[index] for index in order])
-        answer = list(choices)[order.index(0)]
-    elif layout.option_lists:
-        choices = options_listed(row, layout.option_lists[0])
-    else:
-        texts = [text_in(row, name) for name in layout.option_columns]
-        while texts and not texts[-1]:
-            texts.pop()
-        choices = lettered(row, texts) if texts else {}
-    if not choices and answer.lower() in ("nan", "n/a"):  # as data frames and people write an empty cell
-        answer = ""
-    return Entry(row, _first(row, layout.ids), question, choices, answer, _first(row, layout.tasks))
+    return Reading(usual, missing, options.sheet)
 
 
 def has_column(row: Row, name: str) -> bool:
     return column_key(name) in map(column_key, row.fields)
 
 
-def columns_named(columns: Iterable[str], *groups: str) -> Names:
-    for group in groups:
-        if found := tuple(name for name in columns if column_key(name) in group.split()):
-            return found
-    return ()
+def is_results_file(columns: Iterable[str]) -> bool:
+    """Whether these are the columns of one of our own results files."""
+    return bool(columns_named(columns, "modelcalls"))
+
+
+def layout_of(row: Row, options: SourceOptions) -> Layout:
+    stated = row.fields.get("task")
+    task = options.stated_task or (stated if stated in ("code", "label") else None)
+    columns = tuple(row.fields)
+    try:
+        return _layout(columns, options.question_column, options.answer_column, options.template, task)
+    except InputError as error:
+        raise bad_row(row.where, str(error)) from None
 
 
 @functools.lru_cache(maxsize=64)
-def _layout(columns: Names, question: str | None, answer: str | None) -> _Layout:
-    if columns_named(columns, "modelcalls") and not answer:
-        # One of our results files, where these are the model's answer and its verdict.
+def _layout(
+    columns: Names, question: str | None, answer: str | None, template: str | None, task: str | None
+) -> Layout:
+    if is_results_file(columns) and not answer:  # These are then the model's answer and its verdict.
         columns = tuple(name for name in columns if column_key(name) not in ("answer", "correct"))
-    questions = columns_named(columns, *([column_key(question)] if question else _QUESTIONS))
-    others = tuple(name for name in columns if name not in questions)
-    answers = columns_named(others, *([column_key(answer)] if answer else _ANSWERS))
-    option_columns = _option_columns(name for name in others if name not in answers)
-    return _Layout(
-        ids=columns_named(others, *_IDS),
-        bodies=() if question else columns_named(others, _BODIES),
+    key = columns_named(columns, column_key(answer)) if answer else ()
+    # The key's column is never the question, even if it is called `query` or `text`.
+    open_columns = tuple(name for name in columns if name not in key)
+    questions = columns_named(open_columns, *([column_key(question)] if question else names.QUESTIONS))
+    others = tuple(name for name in open_columns if name not in questions)
+    tests = test_columns(columns, key, task) if key or not answer else None
+    if tests:
+        questions = (() if question else columns_named(columns, "prompt")) or questions
+    about_a_text = bool(columns_named(questions, names.TEXTS))
+    if tests or answer:
+        answers: tuple[Names, ...] = (key,) if key and not tests else ()
+    else:
+        answers = _answer_columns(others, questions, task, about_a_text)
+    unclaimed = tuple(name for name in others if not answers or name not in answers[0])
+    secrets = tests.secrets if tests else answers[0] if answers else ()
+    return Layout(
+        ids=columns_named(others, *names.IDS, *(["taskid"] if tests else [])),
+        bodies=() if question else columns_named(others, names.BODIES),
         questions=questions,
-        option_lists=columns_named(others, _OPTIONS),
-        option_columns=option_columns,
+        template=_template_columns(template, columns, questions, secrets),
+        option_list=columns_named(others, names.OPTIONS, names.OPTION_SCORES)[:1],
+        option_columns=_option_columns(unclaimed),
+        unnamed_options=_unnamed_options(columns, questions, key),
         wrong_answers=tuple(name for name in others if _WRONG_ANSWER_COLUMN.fullmatch(column_key(name))),
-        answers=answers or (columns_named(others, "a") if columns_named(questions, "q") else ()),
+        answers=answers,
+        tests=tests,
+        classifies=about_a_text and bool(answers and columns_named(answers[0], *names.CLASSES)),
+        systems=columns_named(others, names.SYSTEM),
         tasks=columns_named(others, "task"),
     )
+
+
+def _answer_columns(
+    others: Names, questions: Names, task: str | None, about_a_text: bool
+) -> tuple[Names, ...]:
+    *groups, solutions = (columns_named(others, group) for group in names.ANSWERS)
+    listed = set(itertools.chain(*groups))
+    groups += [(name,) for name in others if name not in listed and names.sounds_like_key(name)]
+    if task != "code":  # There a solution would be run as the tests, and pass whatever the reply.
+        groups.append(solutions)
+    if columns_named(questions, "q"):
+        groups.append(columns_named(others, "a"))
+    if task == "label" or about_a_text:
+        # A class's name is a better key than its number, which `label` then holds.
+        groups.insert(3, columns_named(others, names.CLASSES[0]))
+        groups += [(name,) for name in columns_named(others, names.CLASSES[-1])]
+    groups.append(columns_named(others, column_key(names.ASSISTANT)))
+    return tuple(dict.fromkeys(filter(None, groups)))
+
+
+def _template_columns(template: str | None, columns: Names, questions: Names, key: Names) -> dict[str, str]:
+    found = {}
+    for name in columns_in(template) if template else ():
+        column = columns_named(columns, column_key(name)) or (
+            questions if column_key(name) == "question" else ()
+        )
+        if not column:
+            listed = ", ".join(repr(name[:40]) for name in columns[:20] if name.isprintable())
+            raise InputError(f"The template names the column {name!r}, which is not among {listed}.")
+        if column[0] in key:
+            raise InputError(
+                f"The template names {name!r}, the column of the answer key, which the model must not see. "
+                f"If that is not the key, name the right column with --answer-column, or say {NO_COLUMN}."
+            )
+        found[name] = column[0]
+    return found
 
 
 def _option_columns(columns: Iterable[str]) -> Names:
@@ -140,27 +173,10 @@ def _option_columns(columns: Iterable[str]) -> Names:
     return ()
 
 
-def _agreed(row: Row, columns: Names, role: str) -> str:
-    if len(columns) == 1:
-        return text_in(row, columns[0])
-    texts = {text for name in columns if (text := text_in(row, name))}
-    if role == "question" and len(texts) > 1:  # "Problem" may number what "Question" asks
-        texts = {text for text in texts if not text.isdigit()} or texts
-    if len(texts) > 1:
-        names = " and ".join(repr(name.strip()) for name in columns)
-        raise bad_row(row.where, f"The {role} could be under {names}. Choose with --{role}-column.")
-    return texts.pop() if texts else ""
-
-
-def _first(row: Row, columns: Names) -> str:
-    plain = columns and isinstance(row.fields[columns[0]], str | int | float)
-    return text_in(row, columns[0]) if plain else ""
-
-
-def _final(answer: str) -> str:
-    """The answer at the end of a worked solution."""
-    if "####" in answer and (worked := _WORKED_ANSWER.search(answer)):
-        return worked[1]
-    if ("\\boxed" in answer or "answer is" in answer) and (marked := marked_answer(answer)):
-        return undressed(marked.text) if marked.in_prose else marked.text
-    return answer
+def _unnamed_options(columns: Names, questions: Names, key: Names) -> Names:
+    """The numbered columns between the question and the answer, or else those after both."""
+    if not (questions and key and all(column_key(name).isdigit() for name in columns if name.isprintable())):
+        return ()
+    first, last = sorted([columns.index(questions[0]), columns.index(key[0])])
+    between, after = columns[first + 1 : last], columns[last + 1 :]
+    return tuple(filter(str.isprintable, between if len(between) > 1 else after))

@@ -10,6 +10,7 @@ from pathlib import Path
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.readers.arrow import ARROW_FILE, ARROW_STREAM, PARQUET, arrow_rows
 from lampwright.tasks.readers.json_rows import json_rows
+from lampwright.tasks.readers.markdown import is_markdown_table, is_rule, markdown_rows
 from lampwright.tasks.readers.rows import MAX_ROW_BYTES, Reading, Row
 from lampwright.tasks.readers.tables import (
     HEADER_SEARCH_ROWS,
@@ -77,13 +78,16 @@ def text_rows(
     named_json = extension in (".json", ".jsonl", ".ndjson")
     if _JSON.match("".join(filled)) or (named_json and any(map(_JSON.match, filled))):
         return json_rows(pieces, name, reading, live=live)
+    if is_markdown_table(filled, reading):
+        return markdown_rows(whole_lines(pieces, name), name, reading)
     separator = find_separator(filled, reading) or _separator_without_header(filled, extension, reading)
     if separator:
         return delimited_rows(whole_lines(pieces, name), name, separator, reading)
     if named_json and filled and filled[0].startswith(('"', "{", "[")):
         return json_rows(pieces, name, reading, live=live)
     lines = enumerate(whole_lines(pieces, name), 1)
-    return (Row(f"{name}, line {number}", {"question": line}) for number, line in lines if line.strip())
+    problems = ((number, line) for number, line in lines if line.strip() and not is_rule(line))
+    return (Row(f"{name}, line {number}", {"question": line}) for number, line in problems)
 
 
 def _unfenced(lines: Iterator[str]) -> Iterator[str]:

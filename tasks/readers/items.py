@@ -1,6 +1,7 @@
 """Rows become problems. A file is read twice: first to check all of it, then to hand it out."""
 
 import contextlib
+import functools
 import io
 import itertools
 import shutil
@@ -9,18 +10,24 @@ import sys
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
-from lampwright.tasks.answers.choices import options_in, with_options
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.kinds import KINDS, detect_task
 from lampwright.tasks.options import DecimalMark, SourceOptions
-from lampwright.tasks.problem import Item, Problem
-from lampwright.tasks.readers.columns import Entry, has_column, read_entry
-from lampwright.tasks.readers.conventions import Conventions
+from lampwright.tasks.problem import Item, Problem, TaskSpec
+from lampwright.tasks.readers.columns import NO_COLUMN, Layout, has_column, layout_of
+from lampwright.tasks.readers.decimals import Decimals
+from lampwright.tasks.readers.entries import Entry, read_entry
 from lampwright.tasks.readers.files import locate, path_rows, text_rows
+from lampwright.tasks.readers.keys import AS_WRITTEN, filled_groups
+from lampwright.tasks.readers.labels import Labels
+from lampwright.tasks.readers.nested import opened_out
+from lampwright.tasks.readers.option_keys import OptionKeys
 from lampwright.tasks.readers.rows import Reading, Row, bad_row
+from lampwright.tasks.readers.survey import Survey
 
 STDIN = "-"
 
@@ -40,68 +47,131 @@ class ItemReader:
     ) -> None:
         self.name = "standard input" if source == STDIN else source
         self._options, self._reading, self._prepare = options, reading, prepare
-        self._conventions = Conventions(options)
+        self.decimals = Decimals(options.decimal)
+        self._option_keys = OptionKeys(options.answer_is)
+        self._labels = Labels(options)
+        self._survey = Survey(options)
         self._own_ids = True
         self._path = None if source == STDIN else self._rereadable(source)
+        if self._path is None and options.task == "label" and not options.spec.labels:
+            raise _no_labels_in_a_stream()
         self.total = None if self._path is None else self._check_all()
 
     def __iter__(self) -> Iterator[tuple[Item, Row]]:
         with _Ids() as ids:
             for number, entry in enumerate(itertools.islice(self._entries(), self._options.limit), 1):
                 name = entry.id if self._own_ids and entry.id else str(number)
-                if self._path is None:  # a live stream is checked as it comes
-                    self._conventions.observe(entry)
-                    self._conventions.settle()
+                if self._path is None:
+                    self._check_live(entry, first=number == 1)
                     while not ids.add(name):
                         name = f"{name}-{number}"
-                yield Item(self._problem(entry, name), self._conventions.target(entry)), entry.row
+                yield self._item(entry, name), entry.row
 
     def _check_all(self) -> int:
-        count = answered = named = 0
+        named = False
         with _Ids() as ids:
-            for count, entry in enumerate(self._entries(), 1):
-                self._problem(entry, str(count), detect=False)
-                self._conventions.observe(entry)
-                answered += bool(entry.answer)
-                named += bool(entry.id)
+            for entry in self._entries():
+                self._observe(entry)
+                named |= bool(entry.id)
                 self._own_ids = self._own_ids and bool(entry.id) and ids.add(entry.id)
-        if not count:
+        if not (count := self._survey.rows):
             raise InputError(f"{self.name} has no problems in it.")
-        self._conventions.settle()
+        self._settle()
+        self._survey.report(self.name, self._reading)
+        self._labels.settle(self.name, self._reading)
         if named and not self._own_ids:
             self._reading.note(f"Some ids in {self.name} are missing or repeated, so its rows are numbered.")
-        if 0 < answered < count:
-            self._reading.note(f"{count - answered:,} of the {count:,} rows in {self.name} have no answer.")
-        if self._conventions.decimal is DecimalMark.COMMA and self._options.decimal is None:
-            self._reading.note(f"The answers in {self.name} were read with decimal commas.")
         return min(count, self._options.limit or count)
 
+    def _check_live(self, entry: Entry, *, first: bool) -> None:
+        """A stream is checked as it comes, and its first row speaks for its columns."""
+        if entry.task == "label" and not self._options.spec.labels:
+            raise _no_labels_in_a_stream()
+        self._observe(entry)
+        self._settle()
+        if first:
+            self._survey.report(self.name, self._reading)
+
+    def _observe(self, entry: Entry) -> None:
+        try:
+            Problem(entry.id, entry.question, entry.task or "math")
+        except InputError as error:
+            raise bad_row(entry.row.where, str(error)) from None
+        if entry.task and not KINDS[entry.task].fits(entry.question):
+            raise bad_row(
+                entry.row.where, f"{entry.question[:60]!r} is not a puzzle of the kind {entry.task}."
+            )
+        self._survey.observe(entry)
+        self._labels.observe(entry)
+        if entry.task in AS_WRITTEN:
+            return
+        if entry.options:
+            self._option_keys.observe(entry.key, entry.options, entry.row.where)
+        else:
+            self.decimals.observe(entry.key.text, entry.row)
+
+    def _settle(self) -> None:
+        self._option_keys.settle()
+        self.decimals.settle()
+        if self.decimals.mark is DecimalMark.COMMA and self._options.decimal is None:
+            self._reading.note(f"The answers in {self.name} were read with decimal commas.")
+
+    def _item(self, entry: Entry, name: str) -> Item:
+        implied = "label" if self._path is not None and self._labels.implied else None
+        task = entry.task or implied or detect_task(entry.question)
+        spec = self._spec(task, self._labels.several if task == "label" else self._option_keys.several)
+        if entry.instructions:
+            spec = replace(spec, instructions=entry.instructions)
+        problem = Problem(name, entry.question, task, spec, entry.other_columns())
+        return Item(problem, self._target(entry, task) if entry.key.parts else None)
+
+    def _spec(self, task: str, several: bool) -> TaskSpec:
+        """Every problem of a file is told if some have several answers, so that none gives itself away."""
+        spec = self._options.spec
+        if task == "label" and not spec.labels:
+            spec = self._spec_with_found_labels
+        if several and not spec.multi_label and task in ("label", "multiple-choice"):
+            spec = replace(spec, multi_label=True)
+        return spec
+
+    @functools.cached_property
+    def _spec_with_found_labels(self) -> TaskSpec:
+        return replace(self._options.spec, labels=self._labels.closed_set())
+
+    def _target(self, entry: Entry, task: str) -> str:
+        if task == "label":
+            return self._labels.target(entry)
+        if task in AS_WRITTEN:
+            return entry.key.text
+        if entry.options:
+            return self._option_keys.target(entry.key, entry.options)
+        return self.decimals.with_point(entry.key.text)
+
     def _entries(self) -> Iterator[Entry]:
+        for row, layout in self._rows():
+            yield read_entry(row, layout, self._options, lambda column: column in self._outranked)
+
+    @functools.cached_property
+    def _outranked(self) -> frozenset[str]:
+        """The answer columns that some row fills beside a better one. Few files need this further pass."""
+        rows = () if self._path is None else self._rows()
+        lesser = (group for row, layout in rows for group in filled_groups(row, layout.answers)[1:])
+        return frozenset(itertools.chain.from_iterable(lesser))
+
+    def _rows(self) -> Iterator[tuple[Row, Layout]]:
         if self._path is None:
             rows = text_rows(cast(io.BufferedReader, sys.stdin.buffer), self.name, self._reading, live=True)
         else:
             rows = path_rows(self._path, self.name, self._reading)
         answers = self._options.answer_column
-        for row in self._prepare(rows):
-            if answers and not has_column(row, answers):
-                raise bad_row(row.where, f"There is no column {answers!r} among {', '.join(row.fields)}.")
-            if (entry := read_entry(row, self._options)) is None:
+        for row in self._prepare(opened_out(row, self._reading) for row in rows):
+            if answers and answers != NO_COLUMN and not has_column(row, answers):
+                listed = ", ".join(filter(str.isprintable, row.fields))
+                raise bad_row(row.where, f"There is no column {answers!r} among {listed}.")
+            layout = layout_of(row, self._options)
+            if not layout.questions and not layout.template:
                 raise self._reading.no_key_column(row.where, row.fields)
-            yield entry
-
-    def _problem(self, entry: Entry, name: str, *, detect: bool = True) -> Problem:
-        """Detection cannot fail, so checking a file goes without it."""
-        question = entry.question
-        if question and entry.options and list(options_in(question).values()) != list(entry.options.values()):
-            question = with_options(question, list(entry.options.values()))
-        task = self._options.task or (entry.task if entry.task in KINDS else None)
-        try:
-            problem = Problem(name, question, task or (detect_task(question) if detect else "math"))
-        except InputError as error:
-            raise bad_row(entry.row.where, str(error)) from None
-        if task and not KINDS[task].fits(question):
-            raise bad_row(entry.row.where, f"{question[:60]!r} is not a puzzle of the kind {task}.")
-        return problem
+            yield row, layout
 
     def _rereadable(self, source: str) -> Path:
         """The path itself, or a copy of a pipe such as the shell's `<(command)`."""
@@ -129,3 +199,7 @@ class _Ids(contextlib.AbstractContextManager["_Ids"]):
     def add(self, name: str) -> bool:
         """False if it was there already."""
         return self._database.execute("INSERT OR IGNORE INTO ids VALUES (?)", (name,)).rowcount == 1
+
+
+def _no_labels_in_a_stream() -> InputError:
+    return InputError("The labels of standard input cannot be known in advance. List them with --labels.")

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from lampwright.tasks.errors import InputError
-from lampwright.tasks.readers.rows import MAX_ROW_BYTES, TOO_LARGE, Reading, Row, bad_row, too_large
+from lampwright.tasks.readers.backslashes import with_backslashes_doubled
+from lampwright.tasks.readers.names import is_answer
+from lampwright.tasks.readers.nested import is_chat
+from lampwright.tasks.readers.rows import MAX_ROW_BYTES, TOO_LARGE, Number, Reading, Row, bad_row, too_large
 
-# Numbers keep their spelling: 1.10 is not 1.1, and a long integer is not refused.
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None)
+_DECODER = json.JSONDecoder(parse_float=Number, parse_int=Number, parse_constant=lambda _: None)
 _SPACE = re.compile(r"\s*")
 _LIST_OF_RECORDS = re.compile(r'(?<!\\)"\s*:\s*(?=\[\s*\{)')
 
@@ -21,8 +23,8 @@ class _OversizeError(InputError):
 class _Cursor:
     """A position in streamed text. It holds little more than the value it is reading."""
 
-    def __init__(self, pieces: Iterator[str], name: str, live: bool) -> None:
-        self._pieces, self._name, self._live = pieces, name, live
+    def __init__(self, pieces: Iterator[str], name: str, reading: Reading, live: bool) -> None:
+        self._pieces, self._name, self._reading, self._live = pieces, name, reading, live
         self._text, self._at, self._line = "", 0, 1
 
     @property
@@ -60,10 +62,17 @@ class _Cursor:
                 if not (unfinished and self._read_more()):
                     line = self._line + self._text.count("\n", self._at, error.pos)
                     cause = f"{error.msg.removesuffix(' at')} at line {line}"
-                    raise bad_row(self.where, f"The record is not valid JSON ({cause}).") from None
+                    advice = r" Write each backslash twice, as in \\sqrt." if "escape" in error.msg else ""
+                    raise bad_row(self.where, f"The record is not valid JSON ({cause}).{advice}") from None
             else:
                 if end - self._at > MAX_ROW_BYTES // 4 and too_large(self._text[self._at : end]):
                     raise _OversizeError(f"{self.where}: {TOO_LARGE}")
+                if meant := with_backslashes_doubled(self._text[self._at : end]):
+                    self._reading.note(
+                        rf"Some backslashes in {self._name} are not doubled, as JSON requires (\\frac). "
+                        "Those of common LaTeX commands were restored; see `lampwright tasks show`."
+                    )
+                    value = _DECODER.decode(meant)
                 self._advance(end)
                 return value
 
@@ -85,7 +94,7 @@ class _Cursor:
 
 
 def json_rows(pieces: Iterator[str], name: str, reading: Reading, *, live: bool) -> Iterator[Row]:
-    cursor = _Cursor(pieces, name, live)
+    cursor = _Cursor(pieces, name, reading, live)
     first = True
     while start := cursor.peek():
         where = cursor.where
@@ -99,7 +108,9 @@ def json_rows(pieces: Iterator[str], name: str, reading: Reading, *, live: bool)
                     raise
                 yield from _wrapped_array(cursor)
                 return
-            yield from _unwrapped(value, where, reading) if first else [_row(value, where)]
+            # Only a file's sole value can wrap its records. One of many is a record, whatever it holds.
+            alone = first and (live or cursor.peek() != "{")
+            yield from _unwrapped(value, where, reading) if alone else [_row(value, where)]
         if not live:  # looking for a stray comma would wait for the next line
             cursor.take(",")
         first = False
@@ -138,8 +149,9 @@ def _records_in(document: dict[str, Any], where: str, reading: Reading) -> list[
     """Those of `{"data": [...]}`, `{"id": {...}}` or a data frame's columns. None if it is one record."""
     for name, value in document.items():
         if reading.is_key(name) and not _is_records(value):
-            return _transposed(document, name, where) if _is_column(value) else None
-        if reading.is_key(name) and "role" in value[0]:  # the messages of a chat
+            is_frame = _is_column(value) and all(_is_column(document[n]) for n in document if is_answer(n))
+            return _transposed(document, name, where) if is_frame else None
+        if reading.is_key(name) and is_chat(value):
             return None
     lists = [name for name, value in document.items() if _is_records(value)]
     if len(lists) > 1:
@@ -173,6 +185,6 @@ def _is_records(value: object) -> bool:
 def _row(value: object, where: str) -> Row:
     if isinstance(value, dict):
         return Row(where, value)
-    if isinstance(value, str) and not re.fullmatch(r"[-\d.eE]+", value):
+    if isinstance(value, str) and not isinstance(value, Number):
         return Row(where, {"question": value})
     raise bad_row(where, 'A record must be a JSON object, such as {"question": "..."}.')

@@ -2,8 +2,9 @@
 
 import functools
 import itertools
+import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -21,6 +22,18 @@ class Row(NamedTuple):
     """What parted the cells of a text table. It is a hint at the writer's decimal mark."""
 
 
+class Number(str):
+    """A JSON number as it was spelled, so that 1.10 does not become 1.1."""
+
+    def parsed(self) -> int | float | str:
+        """Text remains for a number that is too large for Python to convert."""
+        try:
+            number = int(self) if self.lstrip("-").isdigit() else float(self)
+        except ValueError:
+            return str(self)
+        return number if isinstance(number, int) or math.isfinite(number) else str(self)
+
+
 @dataclass(frozen=True)
 class Unreadable:
     """A cell whose value was lost. It is an error only in a column that is used."""
@@ -28,7 +41,7 @@ class Unreadable:
     reason: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class Reading:
     """What a reader is looking for, and its remarks for the user."""
 
@@ -37,7 +50,10 @@ class Reading:
     missing: str
     """What to tell the user when none of them is there, and what to do about it."""
     sheet: str | None = None
-    notes: dict[str, None] = field(default_factory=dict)
+    reports_unused: bool = True
+    """False for a published set, whose spare columns are not the user's concern."""
+    _notes: dict[str, None] = field(default_factory=dict, init=False)
+    _notify: Callable[[str], None] | None = field(default=None, init=False)
 
     @property
     def by_number(self) -> bool:
@@ -50,11 +66,23 @@ class Reading:
         return column_key(name) in self.key_columns
 
     def no_key_column(self, where: str, names: Iterable[object]) -> InputError:
-        found = ", ".join(repr(str(name)[:40]) for name in itertools.islice(filter(None, names), 20))
+        shown = (str(name) for name in names if name and not str(name).startswith("\0"))
+        found = ", ".join(repr(name[:40]) for name in itertools.islice(shown, 20))
         return bad_row(where, f"Found {found or 'no columns'}, but {self.missing}")
 
     def note(self, remark: str) -> None:
-        self.notes[remark] = None
+        if remark not in self._notes:
+            self._notes[remark] = None
+            if self._notify:
+                self._notify(remark)
+
+    def publish(self, notify: Callable[[str], None] | None) -> tuple[str, ...]:
+        """The remarks so far. `notify` is told each of them, and those that a live stream gives later."""
+        self._notify = notify
+        if notify:
+            for remark in self._notes:
+                notify(remark)
+        return tuple(self._notes)
 
 
 @functools.lru_cache(maxsize=1024)

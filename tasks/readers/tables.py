@@ -5,7 +5,8 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from lampwright.tasks.readers.rows import MAX_ROW_BYTES, TOO_LARGE, Reading, Row, bad_row
+from lampwright.tasks.readers.names import is_known
+from lampwright.tasks.readers.rows import MAX_ROW_BYTES, TOO_LARGE, Reading, Row, Unreadable, bad_row
 
 HEADER_SEARCH_ROWS = 50
 SEPARATORS = ",;\t|"
@@ -16,6 +17,11 @@ Cells = tuple[str, Sequence[object]]
 """Where a row is, and what is in it."""
 
 _HINT = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
+_SUMMARY = re.compile(
+    r"\W*(?:(?:grand|sub)[ -]?)?"
+    r"(?:totals?|sum|average|mean|overall|count|summe|gesamt|somme|totale|totaal|合计)[\s:*]*",
+    re.IGNORECASE,
+)
 
 
 def header_index(rows: Sequence[Sequence[object]], reading: Reading) -> int | None:
@@ -38,12 +44,16 @@ def table_rows(table: Iterator[Cells], reading: Reading, separator: str | None =
         yield from _numbered(head[0], itertools.chain(head, filled), reading, separator)
         return
     where, header = head[index]
+    if _known_names(header, reading) < 2 and any(_asks(cells) for _, cells in head[:index]):
+        raise reading.no_key_column(*head[0])  # What looked like a header is one problem among others.
     if index:
         reading.note(f"{where} is the header; the {index} row(s) above it were skipped.")
     names = _names(header)
     for where, cells in itertools.chain(head[index + 1 :], filled):
         if cells == header:
             reading.note("A row that repeats the header was skipped.")
+        elif _is_summary(cells):
+            reading.note("A row of totals was skipped.")
         elif _width(cells[len(names) :]) and separator:
             cause = f"The row has {len(cells)} cells and the header {len(names)}."
             raise bad_row(where, f"{cause} Put a cell that contains {separator!r} in double quotes.")
@@ -55,13 +65,13 @@ def find_separator(head: Sequence[str], reading: Reading) -> str | None:
     """The separator that a spreadsheet's hint names, or the one that makes a header of some line."""
     if head and (hint := _HINT.fullmatch(head[0])):
         return hint[1]
-    for line in head:
+    for index, line in enumerate(head):
         if len(line) > csv.field_size_limit():
             continue
         splits = {
             mark: next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for mark in SEPARATORS
         }
-        headers = [mark for mark, cells in splits.items() if len(cells) > 1 and _is_header(cells, reading)]
+        headers = [mark for mark, cells in splits.items() if _is_header(cells, mark, head, index, reading)]
         if headers:
             return max(headers, key=lambda mark: len(splits[mark]))
     return None
@@ -71,9 +81,36 @@ def delimited_rows(lines: Iterable[str], name: str, separator: str, reading: Rea
     return table_rows(_cells(lines, name, separator), reading, separator)
 
 
-def _is_header(cells: Sequence[str], reading: Reading) -> bool:
-    # "Question, if you will: what is 2 + 2?" is a sentence.
-    return any(map(reading.is_key, cells)) and not any(re.search(r" .* .*[.?]\s*$", c[:200]) for c in cells)
+def _is_header(cells: Sequence[str], mark: str, head: Sequence[str], index: int, reading: Reading) -> bool:
+    """One familiar word does not make a header of "Input, then double it". The lines below must agree."""
+    if len(cells) < 2 or not any(map(reading.is_key, cells)):
+        return False
+    if _known_names(cells, reading) > 1:
+        return True
+    spaced = mark in ",;" and f"{mark} " in head[index]
+    if spaced and any(re.search(r"\S\s+\S|[.?!]", cell) for cell in cells):
+        return False
+    below = head[index + 1 :]
+    parted = sum(mark in line for line in below)
+    return 2 * parted >= len(below) if index == 0 else 2 * parted > len(below)
+
+
+def _known_names(cells: Sequence[object], reading: Reading) -> int:
+    return sum(reading.is_key(cell) or (isinstance(cell, str) and is_known(cell[:200])) for cell in cells)
+
+
+def _asks(cells: Sequence[object]) -> bool:
+    return any(isinstance(cell, str) and cell.rstrip().endswith("?") for cell in cells)
+
+
+def _is_summary(cells: Sequence[object]) -> bool:
+    """Whether a row is a word such as "Total" with nothing but figures beside it."""
+    texts = (
+        text for cell in cells if not isinstance(cell, Unreadable | None) and (text := str(cell).strip())
+    )
+    if not _SUMMARY.fullmatch(next(texts, "")) or len(cells) < 2:
+        return False
+    return not any(re.search(r"[^\W\d_]", text) for text in texts)
 
 
 def _cells(lines: Iterable[str], name: str, separator: str) -> Iterator[Cells]:

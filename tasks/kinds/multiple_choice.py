@@ -1,7 +1,7 @@
 """A question with lettered options."""
 
 from lampwright.tasks.answers.choices import compare_choices, options_in
-from lampwright.tasks.answers.compare import Comparison
+from lampwright.tasks.answers.compare import Comparison, accepted_answers
 from lampwright.tasks.answers.extraction import extract_choice
 from lampwright.tasks.kinds.base import ANSWER_ONLY, TaskKind
 from lampwright.tasks.problem import Problem

@@ -24,6 +24,7 @@ class Result(BaseModel):
     target: str | None
     correct: bool | None
     first_correct: bool | None
+    score: float | None = None
     status: Status
     error: str | None
     reward: float | None

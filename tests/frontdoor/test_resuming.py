@@ -13,7 +13,10 @@ TINY = {"model": "countdown-tiny", "memory_mode": "off"}
 
 def run(out, count, **settings):
     with Solver(**TINY | settings) as solver:
-        return [r.model_dump(mode="json", exclude={"seconds", "run"}) for r in solver.run(PUZZLES[:count], out=out)]
+        return [
+            r.model_dump(mode="json", exclude={"seconds", "run"})
+            for r in solver.run(PUZZLES[:count], out=out)
+        ]
 
 
 def edit_run(out, change):

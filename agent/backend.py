@@ -57,6 +57,8 @@ def models_around(
     """The backbone, with any separate curator and reward model loaded into this process."""
     curator = backbone
     if cards.curator != cards.policy:
-        curator = load_backbone(cards.curator, settings.but(diffusion={}, context=None), notify)
+        curator = load_backbone(
+            cards.curator, settings.but(diffusion={}, context=None, thinking=None), notify
+        )
     reward_model = load_reward_model(cards.reward, settings, notify) if cards.reward else None
     return Models(backbone, curator, precision, reward_model)

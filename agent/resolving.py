@@ -54,6 +54,8 @@ def _refusal(settings: Settings, card: ModelCard) -> str | None:
         return "--workers needs --ray."
     if settings.diffusion and card.kind != "diffusion":
         return f"The diffusion settings do not apply to {card.name}, which is not a diffusion model."
+    if settings.thinking and card.kind != "causal":
+        return f"Only a local causal model can be told to think, and {card.name} is not one."
     if settings.curator_base_url and not settings.curator_model:
         return "--curator-base-url needs --curator-model."
     if settings.learn_from_key and not settings.learns:

@@ -66,6 +66,8 @@ class ModelSettings(_Section):
     device: str = "auto"
     precision: PrecisionName = "auto"
     compile: bool = False
+    speculate: bool = True
+    thinking: bool = False
     concurrency: int = Field(16, ge=1)
     context: int | None = Field(None, ge=1)
     diffusion: dict[str, Any] = {}

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from lampwright.agent.result import Result, dotted
 from lampwright.tasks.errors import InputError, LampwrightError
 
-SPEED_SETTINGS = ("concurrency", "compile", "device", "ray", "workers", "tracing")
+SPEED_SETTINGS = ("concurrency", "compile", "speculate", "device", "ray", "workers", "tracing")
 """These leave results as they are, so a run may be continued with other values."""
 
 _OPENING = b'{"format":'

@@ -91,7 +91,8 @@ def _load_causal(
     refuse_unsupported(card.name, card.config)
     folder, precision = fetch(card, settings, notify, may_use_int8=not gradients)  # Int8 gives no gradients.
     model = load_causal(folder, precision, notify, gradients=gradients)
-    backbone = CausalBackbone(model, ShrinkingBatches(settings.concurrency, notify))
+    batches = ShrinkingBatches(settings.concurrency, notify)
+    backbone = CausalBackbone(model, batches, speculate=settings.speculate, thinking=settings.thinking)
     backbone.context = settings.context or backbone.context
     return backbone, model.precision.name
 

@@ -33,6 +33,7 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
     "curator_model": (str, "The model that curates. Default: the one that solves."),
     "curator_base_url": (str, "The curator's server. Default: --base-url."),
     "max_tokens": (int, "The longest reply. Default: 256 for diffusion, 512 for causal, 2048 on a server."),
+    "thinking": (bool, "Let the model think before it replies, if its chat template has a thinking mode."),
     "batch_size": (int, "Problems that see the same memory and share model passes. Default: 1."),
     "seed": (int, "Decides generated puzzles and all sampling. Default: 0."),
     "device": (str, "auto (default), cpu, cuda, cuda:1 and so on."),

@@ -38,7 +38,7 @@ class LocalBackend:
     backbones: Backbones = field(default_factory=dict)
 
     def find_model(self, settings: Settings) -> tuple[Settings, ModelCard]:
-        return settings, find_model(settings.model, settings.base_url, settings.device, self.notify)
+        return settings, find_policy(settings, self.notify)
 
     def load(self, settings: Settings, cards: Cards) -> Models:
         loading, gradients = settings.part(ModelSettings), solver_of(settings).needs == "gradients"
@@ -49,6 +49,13 @@ class LocalBackend:
 
     def close(self) -> None:
         """The weights stay loaded for any agent that shares them."""
+
+
+def find_policy(settings: Settings, notify: Notify) -> ModelCard:
+    """The model that solves."""
+    gradients = settings.solver is not None and solver_of(settings).needs == "gradients"
+    where = (settings.model, settings.base_url, settings.device)
+    return find_model(*where, notify, precision=settings.precision, gradients=gradients)
 
 
 def models_around(

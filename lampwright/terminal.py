@@ -8,8 +8,11 @@ from datetime import datetime
 from typing import Any
 
 from rich.console import Console
+from rich.control import Control
+from rich.segment import ControlType
 from rich.text import Text
 
+from lampwright.agent.backbones.progress import ProgressNotice
 from lampwright.tasks.errors import InputError, LampwrightError
 
 # Markup, emoji codes and highlighting would each rewrite mathematical text.
@@ -35,12 +38,28 @@ def excerpt(text: str, length: int) -> str:
     return line if len(line) <= length else f"{line[: length - 1]}…"
 
 
+_last_bar: list[str] = []
+"""The label of the progress bar that is on the line above the cursor, if one is."""
+
+
 def notice(message: str) -> None:
-    err.print(plain(message, "dim"), soft_wrap=True)
+    if not (isinstance(message, ProgressNotice) and err.is_interactive):
+        leave_bar()
+        err.print(plain(message, "dim"), soft_wrap=True)
+        return
+    back = [(ControlType.CURSOR_UP, 1), (ControlType.ERASE_IN_LINE, 2)] * (_last_bar == [message.label])
+    err.print(Control(*back), plain(message, "dim"), no_wrap=True, overflow="crop")
+    _last_bar[:] = [message.label]
+
+
+def leave_bar() -> None:
+    """Says that something has been written under a progress bar, which must then go on in a new line."""
+    _last_bar.clear()
 
 
 def complain(error: LampwrightError) -> int:
     """Shows the error, and returns its exit code."""
+    leave_bar()
     err.print(plain(f"Error: {error}", "red"), soft_wrap=True)
     return 2 if isinstance(error, InputError) else 1
 

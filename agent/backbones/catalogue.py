@@ -14,12 +14,19 @@ from lampwright.tasks.problem import Problem
 
 COUNTDOWN_TINY = "countdown-tiny"
 GPU_DEFAULT = "GSAI-ML/LLaDA-1.5"
-CPU_DEFAULTS = ("Qwen/Qwen2.5-1.5B-Instruct", "HuggingFaceTB/SmolLM2-1.7B-Instruct")
+CPU_DEFAULTS = (
+    "HuggingFaceTB/SmolLM3-3B",
+    "Qwen/Qwen2.5-1.5B-Instruct",
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+)
+"""The first is for machines with the memory for it, and the last for when the hub refuses the second."""
 
 Kind = Literal["diffusion", "causal", "server"]
 
 _OWN_PROMPTS = {"countdown": countdown_tiny.prompt}
 _WIDE = 3072
+_FIRST_DEFAULT_PARAMETERS = 3.1e9
+_BESIDE_WEIGHTS = 7e9  # Bytes for caches, the embedder and the rest of the machine's programs.
 _REPLY_LENGTHS: dict[Kind, int] = {"diffusion": 256, "causal": 512, "server": 2048}
 
 
@@ -39,7 +46,7 @@ class ModelCard:
 
     @property
     def is_small(self) -> bool:
-        """Under about three billion parameters. Nothing is known of a served model's size."""
+        """Up to about three billion parameters. Nothing is known of a served model's size."""
         return bool(self.config.get("hidden_size", self.config.get("d_model", _WIDE)) < _WIDE)
 
     @property
@@ -77,15 +84,22 @@ class ModelCard:
 
 
 def find_model(
-    name: str | None, base_url: str | None, device: str, notify: Callable[[str], None]
+    name: str | None,
+    base_url: str | None,
+    device: str,
+    notify: Callable[[str], None],
+    *,
+    precision: str = "auto",
+    gradients: bool = False,
 ) -> ModelCard:
+    """`precision` and `gradients` say how it will be loaded, which decides what default there is room for."""
     if base_url is not None:
         if name is None:
             raise InputError("--base-url needs --model, the name that the server knows the model by.")
         return ModelCard(name, "server", base_url=base_url)
     if name is not None:
         return _named(name)
-    card = default_model(device, notify)
+    card = default_model(device, notify, precision=precision, gradients=gradients)
     notify(f"Using {card.name}. Choose another with --model.")
     return card
 
@@ -108,7 +122,10 @@ def _named(name: str) -> ModelCard:
     return ModelCard(name, kind, folder, revision, config=config)
 
 
-def default_model(device: str, notify: Callable[[str], None]) -> ModelCard:
+def default_model(
+    device: str, notify: Callable[[str], None], *, precision: str = "auto", gradients: bool = False
+) -> ModelCard:
+    from lampwright.agent.backbones.hub import is_cached
     from lampwright.agent.backbones.precision import card_bytes, choose_device, has_bitsandbytes
 
     gigabytes = card_bytes(choose_device(device)) / 1e9
@@ -116,13 +133,38 @@ def default_model(device: str, notify: Callable[[str], None]) -> ModelCard:
         return _named(GPU_DEFAULT)
     if gigabytes >= 8:
         notify(f"This card can run {GPU_DEFAULT} in 8 or 4 bits once the `quantise` extra is installed.")
-    first, second = CPU_DEFAULTS
-    from lampwright.agent.backbones.hub import is_cached
+    first, second, last = CPU_DEFAULTS
+    names = [first, second]
+    if is_cached(last) and not is_cached(second):  # There is no need to download a model of the same size.
+        names.remove(second)
+    needed, present = _memory_for_first_default(device, precision, gradients)
+    if needed > present:
+        notify(f"{first} needs {needed / 1e9:.1f} GB of memory here, and there are {present / 1e9:.1f} GB.")
+        names.remove(first)
+    for name in names:
+        try:
+            return _named(name)
+        except InputError:
+            notify(f"The hub did not give {name}.")
+    return _named(last)
 
-    if is_cached(second) and not is_cached(first):  # The earlier choice stands, so that runs can resume.
-        return _named(second)
-    try:
-        return _named(first)
-    except InputError:
-        notify(f"The hub did not give {first}.")
-        return _named(second)
+
+def _memory_for_first_default(device: str, precision: str, gradients: bool) -> tuple[float, float]:
+    """The bytes that it needs, and those that the device has in all. What is free now could change a run."""
+    from lampwright.agent.backbones.precision import (
+        WEIGHTS_SHARE,
+        Precision,
+        choose_device,
+        fastest_safe,
+        memory_bytes,
+    )
+
+    chosen = choose_device(device)
+    if precision == "auto" and chosen.type == "cuda":
+        precision = "bfloat16"  # Anything smaller needs an extra.
+    elif precision == "auto":
+        precision = fastest_safe(chosen, _FIRST_DEFAULT_PARAMETERS, checks_int8=not gradients)
+    weights = _FIRST_DEFAULT_PARAMETERS * Precision(chosen, precision).weight_bytes
+    if chosen.type == "cuda":
+        return weights / WEIGHTS_SHARE, memory_bytes(chosen)
+    return weights * (2 if gradients else 1) + _BESIDE_WEIGHTS, memory_bytes(chosen)

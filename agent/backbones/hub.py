@@ -9,10 +9,12 @@ import huggingface_hub as hub
 from huggingface_hub.errors import HFValidationError
 from tqdm import tqdm
 
+from lampwright.agent.backbones.progress import ProgressBar
 from lampwright.tasks.errors import InputError, LampwrightError
 
 _SMALL_FILES = ["*.json", "*.txt", "*.jinja", "*.model"]
 _WEIGHTS = ["model*.safetensors"]
+_SMALLEST_WITH_A_BAR = 1e8
 
 
 def is_cached(name: str) -> bool:
@@ -92,20 +94,24 @@ def _first_line(error: BaseException) -> str:
 
 
 def _progress(notify: Callable[[str], None]) -> Any:
-    """A progress bar that speaks in notices, which suit a log and a waiting prompt alike."""
+    """Our progress bar, in the form that the hub's client takes."""
 
     class Notices(tqdm):  # type: ignore[misc]
         def __init__(self, *args: Any, **options: Any) -> None:
             options.pop("name", None)
             super().__init__(*args, **options | {"disable": True})
-            self.received = float(options.get("initial", 0))
-            self.label = options.get("desc", "")
+            self.bar = None
+            if (self.total or 0) > _SMALLEST_WITH_A_BAR:
+                label = f"of {options.get('desc', 'a file')} ({self.total / 1e9:.2f} GB)"
+                self.bar = ProgressBar(label, self.total, notify, options.get("initial", 0))
 
         def update(self, n: float = 1) -> None:
-            before, self.received = self.received, self.received + n
-            if (self.total or 0) > 1e8 and (
-                tenths := 10 * self.received // self.total
-            ) > 10 * before // self.total:
-                notify(f"  {self.label}: {10 * tenths:.0f}% of {self.total / 1e9:.2f} GB")
+            if self.bar:
+                self.bar.advance(n)
+
+        def update_transfer(self, *_: object, **__: object) -> None:
+            """Without this, the client would open a second bar for the bytes on the wire."""
+
+        set_transfer_postfix_str = update_transfer
 
     return Notices

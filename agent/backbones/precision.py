@@ -1,7 +1,9 @@
 """Which device and number format a model runs in, and the linear layers that go with them."""
 
 import importlib.util
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 import torch
@@ -23,7 +25,9 @@ _NARROWEST_PACKED = 128
 # Below this many parameters a model is quick in float32, and rounding hurts it most.
 _SMALLEST_REDUCED = 50e6
 # The share of a card that weights may take, leaving the rest for activations and caches.
-_WEIGHTS_SHARE = 0.8
+WEIGHTS_SHARE = 0.8
+# A container's limit on memory, under cgroups 2 and 1.
+_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,10 @@ class Precision:
         """Of activations, and of whatever is not a converted linear layer."""
         reduced = self.name != "float32" and (self.name == "bfloat16" or self.device.type != "cpu")
         return torch.bfloat16 if reduced or self.name == "int4" else torch.float32
+
+    @property
+    def weight_bytes(self) -> float:
+        return {"float32": 4, "bfloat16": 2, "int8": 1, "int4": 0.5}[self.name]
 
     @property
     def is_cpu_int8(self) -> bool:
@@ -123,13 +131,17 @@ def card_bytes(device: torch.device) -> int:
 
 
 def memory_bytes(device: torch.device) -> int:
-    return card_bytes(device) or int(psutil.virtual_memory().total)
+    limits = [int(psutil.virtual_memory().total)]
+    for file in _LIMITS:
+        with suppress(OSError, ValueError):  # The file is missing, or says "max".
+            limits.append(int(file.read_text()))
+    return card_bytes(device) or min(limits)
 
 
 def choose_precision(name: str, device: torch.device, parameters: float, *, checks_int8: bool) -> Precision:
     """`auto` picks int8 on a CPU only for a loader that `checks_int8` against float32."""
     if name == "auto":
-        name = _fastest_safe(device, parameters, checks_int8)
+        name = fastest_safe(device, parameters, checks_int8)
     precision = Precision(device, name)
     if precision.is_cpu_int8:
         if not has_int8_kernels():
@@ -139,11 +151,11 @@ def choose_precision(name: str, device: torch.device, parameters: float, *, chec
     return precision
 
 
-def _fastest_safe(device: torch.device, parameters: float, checks_int8: bool) -> str:
+def fastest_safe(device: torch.device, parameters: float, checks_int8: bool) -> str:
     if parameters < _SMALLEST_REDUCED:
         return "float32"
     if device.type == "cuda":
-        room = _WEIGHTS_SHARE * card_bytes(device) / parameters  # in bytes for each parameter
+        room = WEIGHTS_SHARE * card_bytes(device) / parameters  # in bytes for each parameter
         return "bfloat16" if room >= 2 else "int8" if room >= 1.15 else "int4"
     if device.type == "cpu" and checks_int8 and has_int8_kernels():
         return "int8"

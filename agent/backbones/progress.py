@@ -6,7 +6,9 @@ _STEPS = 10
 
 
 class ProgressNotice(str):
-    """A notice that brings the one before it up to date, so a terminal may draw it in that one's place."""
+    """A bar's state. A terminal may draw it in the place of the last one with its label."""
+
+    label = ""
 
 
 class ProgressBar:
@@ -17,9 +19,9 @@ class ProgressBar:
     def advance(self, amount: float) -> None:
         self._done += amount
         if (steps := min(_STEPS, int(_STEPS * self._done // self._total))) > self._shown:
-            text = f"  [{'##' * steps:.<{2 * _STEPS}}] {steps / _STEPS:4.0%} {self._label}"
-            self._notify(ProgressNotice(text) if self._shown >= 0 else text)
-            self._shown = steps
+            notice = ProgressNotice(f"  [{'##' * steps:.<{2 * _STEPS}}] {steps / _STEPS:4.0%} {self._label}")
+            notice.label, self._shown = self._label, steps
+            self._notify(notice)
 
     def finish(self) -> None:
         self.advance(self._total)

@@ -4,8 +4,8 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from lampwright.agent.backbones.catalogue import ModelCard, find_model
-from lampwright.agent.backend import Cards, Notify
+from lampwright.agent.backbones.catalogue import ModelCard
+from lampwright.agent.backend import Cards, Notify, find_policy
 from lampwright.agent.cluster.backbone import PooledBackbone, chunked
 from lampwright.agent.cluster.joining import join
 from lampwright.agent.cluster.private_ray import refuse_untested
@@ -31,7 +31,7 @@ class RayBackend:
         self.pool: Pool | None = None
 
     def find_model(self, settings: Settings) -> tuple[Settings, ModelCard]:
-        return settings, find_model(settings.model, settings.base_url, settings.device, self._notify)
+        return settings, find_policy(settings, self._notify)
 
     def load(self, settings: Settings, cards: Cards) -> Models:
         placement = join(settings)

@@ -29,7 +29,8 @@ class HostBackend:
         if settings.model is None:
             self._notify(f"Using {host.model} on {settings.host}.")
         card = ModelCard(host.model, host.kind, revision=host.revision, config=host.config)
-        return settings.but(precision=host.precision, context=host.context), card
+        loaded = {"precision": host.precision, "context": host.context, "thinking": host.thinking or None}
+        return settings.but(**loaded), card
 
     def load(self, settings: Settings, cards: Cards) -> Models:
         backbone = RemoteBackbone(self._link, settings.diffusion)
@@ -47,6 +48,8 @@ def _refusal(settings: Settings, host: Greeting) -> str | None:
         wanted, loaded = getattr(settings, name), getattr(host, name)
         if wanted not in (None, "auto", loaded):
             return f"has the {name} {loaded}, not {wanted}. Only `lampwright serve` can set that."
+    if "thinking" in settings.model_fields_set and settings.thinking != host.thinking:
+        return f"has thinking {'on' if host.thinking else 'off'}. Only `lampwright serve` can set that."
     # The device still matters to a curator or a reward model of the client's own.
     has_own_model = settings.curator_model or settings.reward_model
     if settings.compile or (settings.device != "auto" and not has_own_model):

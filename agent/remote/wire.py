@@ -47,6 +47,7 @@ class Greeting(Wire):
     precision: str
     context: int
     has_gradients: bool
+    thinking: bool = False
 
 
 class Prompted(Wire):

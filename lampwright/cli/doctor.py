@@ -38,15 +38,17 @@ def _device() -> str:
     import torch
 
     from lampwright.agent.backbones import kernels, precision
+    from lampwright.agent.backbones.causal.compiled import instruction_set
 
     if (device := precision.choose_device("auto")).type == "cuda":
         return f"{torch.cuda.get_device_name(device)}, {precision.card_bytes(device) / 1e9:.0f} GB"
     formats = [
         "float32",
         *["bfloat16"] * precision.has_native_bfloat16(),
-        *["int8"] * kernels.has_int8_kernels(),
+        *[f"int8 ({instruction_set() or 'from torch'})"] * kernels.has_int8_kernels(),
     ]
-    return f"CPU, {torch.get_num_threads()} threads, with kernels for {', '.join(formats)}"
+    size = f"{torch.get_num_threads()} threads, {precision.memory_bytes(device) / 1e9:.0f} GB"
+    return f"CPU, {size}, with kernels for {', '.join(formats)}"
 
 
 def _model() -> str:

@@ -16,7 +16,7 @@ from lampwright.memory.modes import MODES
 from lampwright.memory.store import default_path
 from lampwright.repl.commands import COMMANDS
 from lampwright.repl.session import Session
-from lampwright.terminal import harmless
+from lampwright.terminal import harmless, leave_bar
 
 _CHOICES = {
     "/model": (COUNTDOWN_TINY, GPU_DEFAULT, *CPU_DEFAULTS),
@@ -38,9 +38,11 @@ def typed_lines(session: Session) -> Iterator[str]:
         reserve_space_for_menu=4,
     )
     while True:
+        leave_bar()
         with suppress(KeyboardInterrupt):  # Drops what was typed, as a shell does.
             with patch_stdout(raw=True):  # Notices from the loading model appear above the prompt.
                 line = prompt.prompt()
+            leave_bar()
             yield line
 
 

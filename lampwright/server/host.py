@@ -53,6 +53,7 @@ class Host:
             precision=self.agent.models.precision,
             context=self.backbone.context,
             has_gradients=solver_of(self.agent.settings).needs == "gradients",
+            thinking=settings.thinking,
         )
         self.solved = 0
         self._is_stale = False

@@ -1,13 +1,18 @@
 """A run that began under other defaults than today's."""
 
 import json
+from pathlib import Path
 
 import pytest
+from support.models import make_causal
 
 from lampwright import InputError, Solver
+from lampwright.agent.backbones import catalogue
 from lampwright.reports.streams import read_streams
 
 PUZZLES = ["Make 24 from 2 3 9", "Make 97 from 2 4 6", "Make 95 from 2 4 8"]
+SUMS = ["What is 2 + 3?", "What is 4 * 5?"]
+FIRST_RELEASE = Path(__file__).parents[1] / "released/stored/without-memory.jsonl"
 TINY = {"model": "countdown-tiny", "memory_mode": "off"}
 
 
@@ -46,6 +51,33 @@ def test_it_continues_under_the_defaults_that_it_began_with(tmp_path, caplog):
     assert "continues as it began, with budget=5, diffusion.steps=4, lamp.rate=0.1" in caplog.text
     assert run(out, 3) == unbroken
     assert not read_streams([out], print)[0].is_mixed
+
+
+@pytest.mark.parametrize("is_first_release", [False, True])
+def test_it_keeps_its_model_when_the_default_has_changed(tmp_path, monkeypatch, caplog, is_first_release):
+    def run_by_default(model, count, out=None):
+        monkeypatch.setattr(catalogue, "CPU_DEFAULTS", (model,) * 3)
+        with Solver(device="cpu", memory_mode="off", solver="direct", max_tokens=8) as solver:
+            return [(r.reply, r.run["settings"]["model"]) for r in solver.run(SUMS[:count], out=out)]
+
+    def as_the_first_release_wrote_it(recorded):
+        first = json.loads(FIRST_RELEASE.read_text().splitlines()[0])["run"]
+        recorded["settings"] = {name: recorded["settings"][name] for name in first["settings"]}
+        recorded["settings"] |= {"calibration": None, "context": None, "memory": None, "precision": "auto"}
+        del recorded["given"]
+
+    monkeypatch.chdir(tmp_path)
+    make_causal(tmp_path / "old")
+    make_causal(tmp_path / "new", "Qwen2")
+    unbroken, out = run_by_default("old", 2), tmp_path / "out.jsonl"
+    assert unbroken[1][0] != run_by_default("new", 2)[1][0]
+    run_by_default("old", 1, out)
+    if is_first_release:
+        edit_run(out, as_the_first_release_wrote_it)
+
+    with caplog.at_level("INFO"):
+        assert run_by_default("new", 2, out) == unbroken
+    assert "continues as it began, with model=old" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -100,6 +100,7 @@ def test_clients_share_a_batch(served, puzzles):
     [
         ({"model": "/some/folder"}, "has the model countdown-tiny, not /some/folder"),
         ({"precision": "bfloat16"}, "has the precision float32, not bfloat16"),
+        ({"thinking": True}, "has thinking off"),
         ({"device": "cuda"}, "decides the device"),
         ({"solver": "nabla"}, "needs the gradients of a local causal model"),
         ({"base_url": "http://127.0.0.1:1"}, "cannot be used together"),

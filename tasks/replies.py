@@ -58,16 +58,17 @@ class Replies:
         return follows_file and item.problem.task not in AS_WRITTEN and is_number(item.target or "")
 
     def _prepared(self, rows: Iterator[Row]) -> Iterator[Row]:
-        has_questions = False
-        for row in map(self._with_reply_set_aside, rows):
+        all_ask = True
+        for number, row in enumerate(map(self._with_reply_set_aside, rows)):
             reply = str(row.fields[_REPLY])
             if (row.separator or self._options.decimal) and DecimalMark.COMMA not in self._marks:
                 self._marks |= marks_shown(reply)
             asks = self._has_question(row)
-            has_questions |= asks
-            if has_questions and not asks and not reply:
+            # Among rows that all have questions, such a row holds totals or a remark.
+            if number and all_ask and not asks and not reply:
                 self._reading.note("A row with neither a question nor a reply was skipped.")
                 continue
+            all_ask &= asks
             if not reply:
                 self._reading.note("Some rows have an empty reply, which counts as no answer.")
             yield row if asks else self._without_question(row)

@@ -6,7 +6,6 @@ import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
-from lampwright.tasks import gym
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.generated import GENERATED, Generated
 from lampwright.tasks.kinds import KINDS
@@ -48,7 +47,7 @@ def open_source(
     """
     options = options or SourceOptions()
     name = source.lower().replace("_", "-")
-    if name.partition(":")[0] == gym.PREFIX and (":" in name or locate(source) is None):
+    if name.partition(":")[0] == "reasoning-gym" and (":" in name or locate(source) is None):
         return _from_gym(source, options, notify)
     if (built_in := BUILT_IN.get(name)) is None:
         if source != STDIN and locate(source) is None:
@@ -84,6 +83,8 @@ def _read(
 
 
 def _from_gym(source: str, options: SourceOptions, notify: Callable[[str], None] | None) -> Source:
+    from lampwright.tasks import gym  # It needs the sandbox, which Windows cannot import.
+
     _require_kind(source, "text", options)
     drawn = gym.draw(source.partition(":")[2], options.seed, options.limit or gym.DEFAULT_COUNT)
     items = [

@@ -147,7 +147,7 @@ def _listed_letters(text: str, options: Options) -> str:
 def _named_in_a_sentence(text: str, options: Options) -> str:
     if re.search(NOT, text):
         return ""
-    named = set(_LETTER_IN_A_SENTENCE.findall(text)) & set(options or "ABCDEFGHIJ")
+    named: set[str] = set(_LETTER_IN_A_SENTENCE.findall(text)) & set(options or "ABCDEFGHIJ")
     if named and _POINTS_AT_A_LETTER.search(text):
         if len(named) == 1:
             return named.pop()
@@ -155,7 +155,7 @@ def _named_in_a_sentence(text: str, options: Options) -> str:
         settled = re.search(rf"correct|answers?\b|正确|选(?!项)|{ANSWER}", text) and not re.search(OR, text)
         if listed and settled and set(re.findall("[A-Z]", listed[0])) == named:
             return "".join(sorted(named))
-        bracketed = set(re.findall(r"(?:\(|\b(?i:option|choice) )([A-Z])\b", text)) & named
+        bracketed: set[str] = set(re.findall(r"(?:\(|\b(?i:option|choice) )([A-Z])\b", text)) & named
         return bracketed.pop() if len(bracketed) == 1 and not (listed or re.search(OR, text)) else ""
     claim = _CLAIM.match(text)
     return _letter_with_text(text[claim.end() :], options) if claim else ""

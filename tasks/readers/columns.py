@@ -139,7 +139,7 @@ def _answer_columns(
         groups.append(columns_named(others, "a"))
     if task == "label" or about_a_text:
         # A class's name is a better key than its number, which `label` then holds.
-        groups.insert(3, columns_named(others, names.CLASSES[0]))
+        groups.insert(len(names.PLAIN_ANSWERS), columns_named(others, names.CLASSES[0]))
         groups += [(name,) for name in columns_named(others, names.CLASSES[-1])]
     groups.append(columns_named(others, column_key(names.ASSISTANT)))
     return tuple(dict.fromkeys(filter(None, groups)))

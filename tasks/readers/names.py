@@ -14,10 +14,14 @@ QUESTIONS = (
     "text instruction body messages",
     "inputs stem conversations conversation sentence utterance message review context",
 )
-ANSWERS = (
-    "target groundtruth gold goldanswer correctanswer expected expectedanswer referenceanswer answerkey",
+PLAIN_ANSWERS = (
+    "target groundtruth gold goldanswer correctanswer expectedanswer referenceanswer answerkey",
+    "expected",  # Beside one of those above, it is the verdict that a grader should give.
     "finalanswer",
     "answer",
+)
+ANSWERS = (
+    *PLAIN_ANSWERS,
     "answers targets correctoption correctchoice ans gt reference expectedoutput",
     "answerindex answeridx label correct result output",
     "solution solutions lsolutions",

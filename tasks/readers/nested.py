@@ -79,5 +79,5 @@ def _object(
         return {name: list(dict.fromkeys(map(as_text, value["text"])))}
     if not any(map(names.is_answer, fields)):
         # Reinforcement-learning sets keep the key one level down, as in `reward_model.ground_truth`.
-        return {part: value[part] for part in names.columns_named(value, *names.ANSWERS[:3])}
+        return {part: value[part] for part in names.columns_named(value, *names.PLAIN_ANSWERS)}
     return {}

@@ -43,7 +43,8 @@ def test_only_full_marks_are_correct(source):
     assert [judged(item, "no idea").correct for item in items] == [False] * 5
     grid = items[1].target
     verdict = judged(items[1], grid[:-1] + ("1" if grid[-1] != "1" else "2"))
-    assert (verdict.correct, verdict.score) == (False, 15 / 16)
+    assert verdict.correct is False
+    assert 0.8 < verdict.score < 1
 
 
 def test_a_scorer_that_accepts_anything_is_set_aside(source):

@@ -73,7 +73,7 @@ def test_a_chat(tmp_path, chat):
         {"question": "Sky?", "options": "A. red; B. green; C. blue", "answer": "blue"},
         {"question": "Sky?", "options": ["A.red", "B.green", "C.blue"], "answer": "C"},
         {"question": "Sky?\nA.red  B.green  C.blue", "answer": "blue"},
-        {"question": "Sky? A．red B．green C．blue", "answer": "C"},
+        {"question": "Sky? A．red B．green C．blue", "answer": "blue"},
         {"question": "Sky? (a) red (b) green (c) blue", "answer": "c"},
     ],
 )
@@ -211,9 +211,9 @@ def replies(tmp_path, *rows):
 def test_replies_follow_the_files_decimal_mark_unless_they_have_their_own(tmp_path):
     read = replies(tmp_path, "reply;target", r"Also $0{,}75$.;0,75", "1.250,5 kg;1250,5", "(1,2);(1,2)")
     assert [reply.text for reply in read] == ["Also $0.75$.", "1250.5 kg", "(1,2)"]
-    read = replies(tmp_path, "reply;target", "It is 0.75.;0,75", "It is 1.125.;1,125")
+    read = replies(tmp_path, "reply;target", "It is 0.05.;0,05", "It is 1.125.;1,125")
     assert [(text, item.target) for item, text, _ in read] == [
-        ("It is 0.75.", "0.75"),
+        ("It is 0.05.", "0.05"),
         ("It is 1.125.", "1.125"),
     ]
 
@@ -224,3 +224,8 @@ def test_a_row_of_totals_is_no_reply(tmp_path, last):
     assert [(item.problem.id, text) for item, text, _ in read] == [("a", "1"), ("b", "")]
     assert "was skipped" in noted(read)
     assert "empty reply" in noted(read)
+
+
+def test_an_expected_verdict_beside_the_target_is_not_the_key(tmp_path):
+    [item] = opened(tmp_path, {"question": "3 + 4?", "target": "7", "expected": False})
+    assert item.target == "7"

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from lampwright.memory.exchange.source import BadFile, Found
 from lampwright.memory.records import Entry, Episode, Evidence, Kind
@@ -18,9 +18,7 @@ _Count = Annotated[int, Field(ge=0, le=MAX_COUNT)]
 _INFORMATIVE = ("id", "origin", "score")
 
 
-class _EntryFields(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class _EntryFields(BaseModel, extra="forbid"):
     kind: Kind = Kind.NOTE
     text: str
     cue: str = ""
@@ -30,9 +28,7 @@ class _EntryFields(BaseModel):
     harmed: _Count = 0
 
 
-class _EpisodeFields(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class _EpisodeFields(BaseModel, extra="forbid"):
     question: str
     task: str
     reply: str

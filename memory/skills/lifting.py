@@ -22,7 +22,7 @@ class Lifted:
 def lift(program: str, given: Sequence[Mention], fixed: Collection[int] = ()) -> Lifted:
     """Puts a name in place of each given value in the program, except those at the fixed positions."""
     tree = ast.parse(program)
-    _PreambleRemover().visit(tree)
+    _remove_preamble(tree)
     matches = match_sites(find_sites(tree, given), given)
     matches = {site: position for site, position in matches.items() if position not in fixed}
     stem = "value_"
@@ -45,19 +45,13 @@ def _inputs(tree: ast.Module, matches: Matches) -> list[set[int]]:
     return [*filter(None, lists), *({position} for position in sorted(alone))]
 
 
-class _PreambleRemover(ast.NodeTransformer):
+def _remove_preamble(tree: ast.Module) -> None:
     """Drops docstrings, which like comments describe the old values, and imports that must come first."""
-
-    def visit(self, node: ast.AST) -> ast.AST:
+    for node in ast.walk(tree):
         if isinstance(node, ast.Module | ast.FunctionDef | ast.ClassDef):
-            if len(node.body) > 1 and ast.get_docstring(node) is not None:
-                del node.body[0]
-            node.body = [
-                each
-                for each in node.body
-                if not (isinstance(each, ast.ImportFrom) and each.module == "__future__")
-            ]
-        return self.generic_visit(node)
+            has_docstring = len(node.body) > 1 and ast.get_docstring(node) is not None
+            body = node.body[1:] if has_docstring else node.body
+            node.body = [s for s in body if not (isinstance(s, ast.ImportFrom) and s.module == "__future__")]
 
 
 class _Lifter(ast.NodeTransformer):

@@ -135,12 +135,9 @@ class Database:
     def _prepared(self) -> Self:
         self.sql("PRAGMA trusted_schema = OFF")
         self.sql("PRAGMA synchronous = FULL")
-        if self._is_current():
-            database = self
-        elif self.read_only:
-            database = self._upgraded_copy()
-        else:
-            database = self._upgraded()
+        database = self
+        if not self._is_current():
+            database = self._upgraded_copy() if self.read_only else self._upgraded()
         if self.read_only:
             database.sql("PRAGMA query_only = ON")
         else:

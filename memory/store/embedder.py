@@ -4,7 +4,7 @@ import logging
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
@@ -75,14 +75,14 @@ class SentenceEmbedder:
         from sentence_transformers import SentenceTransformer
 
         with _quietly():
-            try:
+            # The libraries raise many types of error for a model that is not cached, or only in part.
+            with suppress(Exception):
                 return SentenceTransformer(self.name, local_files_only=True)
-            except Exception:  # Not cached, or only in part. The libraries raise many types for that.
-                try:
-                    return SentenceTransformer(self.name)
-                except Exception as error:
-                    cause = str(error).strip().partition("\n")[0]
-                    raise InputError(f"Cannot load the embedding model {self.name}: {cause}") from error
+            try:
+                return SentenceTransformer(self.name)
+            except Exception as error:
+                cause = str(error).strip().partition("\n")[0]
+                raise InputError(f"Cannot load the embedding model {self.name}: {cause}") from error
 
 
 @contextmanager

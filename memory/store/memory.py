@@ -1,11 +1,11 @@
 """`Memory`, through which the rest of the program reads and writes the store."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, func, insert, select
 
 from lampwright.memory.records import Draft, Entry, Episode, Kind, Match
 from lampwright.memory.store import health, history, undo
@@ -22,14 +22,15 @@ from lampwright.memory.store.rows import (
     IS_ACTIVE_EPISODE,
     active_entry,
     latest_revision,
+    now,
     scan,
     to_entry,
     to_episode,
 )
-from lampwright.memory.store.runs import RunLog
-from lampwright.memory.store.schema import entries, episodes, key_of
+from lampwright.memory.store.schema import entries, episodes, key_of, results, runs
 from lampwright.memory.store.search import ENTRIES, EPISODES, Searcher
 from lampwright.memory.store.vectors import VectorStore
+from lampwright.tasks.errors import LampwrightError
 
 _WITH_CUE = select(entries).where(
     entries.c.key == bindparam("key"),
@@ -42,7 +43,7 @@ _WITH_QUESTION = select(episodes.c.id).where(
 )
 
 
-class Memory(RunLog):
+class Memory:
     """A cheatsheet on disk. Processes can share the file; threads can share this object, one at a time."""
 
     def __init__(self, db: Database, embedder: Embedder, notify: Callable[[str], None]) -> None:
@@ -163,11 +164,8 @@ class Memory(RunLog):
         """Begins an undoable change. Without `embed`, vectors wait for `embed_missing` or the next search."""
         with self.transaction():
             journal = Journal(self._db, origin, run)
-            change = Change(self._db, journal, self._vectors, embed=embed)
-            try:
+            with closing(Change(self._db, journal, self._vectors, embed=embed)) as change:
                 yield change
-            finally:
-                change.close()
             journal.discard_if_empty()
 
     def embed_missing(self) -> None:
@@ -187,3 +185,32 @@ class Memory(RunLog):
     def undo_last(self) -> ChangeSummary:
         with self.transaction():
             return undo.undo_last(self._db)
+
+    # Runs and their results, which are kept beside the entries so that both commit together
+
+    def start_run(self, run: str, output: str, settings: Mapping[str, Any]) -> None:
+        """Does nothing if the run has been started before."""
+        row = {"name": run, "at": now(), "output": output, "settings": dict(settings)}
+        with self._db.writing():
+            self._db.execute(insert(runs).prefix_with("OR IGNORE"), row)
+
+    def latest_run(self, output: str) -> str | None:
+        """Returns the run that was last started with this output."""
+        query = select(runs.c.name).where(runs.c.output == output).order_by(runs.c.id.desc())
+        return self._db.execute(query.limit(1)).scalar()
+
+    def run_settings(self, run: str) -> dict[str, Any] | None:
+        return self._db.execute(select(runs.c.settings).where(runs.c.name == run)).scalar()
+
+    def save_result(self, run: str, position: int, record: Mapping[str, Any]) -> None:
+        """Refuses a second result for a position, so that its lesson cannot be learned twice."""
+        row = {"run": run, "position": position, "record": dict(record)}
+        with self._db.writing():
+            if not self._db.execute(insert(results).prefix_with("OR IGNORE"), row).rowcount:
+                raise LampwrightError(
+                    f"Run {run} already has a result at position {position}. Is another process running it?"
+                )
+
+    def results(self, run: str, start: int = 0) -> Iterator[dict[str, Any]]:
+        query = select(results).where(results.c.run == run, results.c.position >= start)
+        return (row.record for row in scan(self._db, query, results.c.position))

@@ -65,7 +65,6 @@ class Searcher:
         self._is_wanted = table.c.id.in_(bindparam("ids", expanding=True))
         self._rows = select(table).where(source.is_active, self._is_wanted)
         self._any = select(table.c.id).where(table.c.active == 1).limit(1)
-        self._any_in_groups = self._any.where(source.group.in_(bindparam("groups", expanding=True)))
         its_vector = (vectors.c.key == table.c.key) & (vectors.c.embedder == store.embedder.name)
         self._vectors = (
             select(table.c.id, source.group, vectors.c.vector)
@@ -101,15 +100,13 @@ class Searcher:
             self._cache = None
 
     def embed_missing(self) -> None:
-        table = self._source.table
-        missing = self._vectors.with_only_columns(table.c.id, table.c.key, self._source.text)
-        for page in pages(self._db, missing.where(vectors.c.id.is_(None)), table.c.id, size=256):
-            self._store.make({key: text for _, key, text in page})
+        missing = self._vectors.where(vectors.c.id.is_(None))
+        for page in pages(self._db, missing, self._source.table.c.id, size=256):
+            self._embed([row.id for row in page])
 
     def _is_empty(self, groups: Collection[str] | None) -> bool:
-        if groups is None:
-            return self._db.execute(self._any).first() is None
-        return self._db.execute(self._any_in_groups, {"groups": list(groups)}).first() is None
+        query = self._any if groups is None else self._any.where(self._source.group.in_(list(groups)))
+        return self._db.execute(query).first() is None
 
     def _brought_up_to_date(self, cache: _Cache | None, width: int) -> _Cache:
         # Rows are read after this, so they may be newer. Applying a revision twice does no harm.
@@ -130,7 +127,8 @@ class Searcher:
 
     def _index(self, cache: _Cache, page: Sequence[AnyRow]) -> None:
         size = cache.width * STORED_TYPE.itemsize
-        remade = self._remake([id_ for id_, _, vector in page if not _has_size(vector, size)])
+        unusable = [id_ for id_, _, vector in page if not isinstance(vector, bytes) or len(vector) != size]
+        remade = self._embed(unusable) if unusable else {}
         groups: dict[str, dict[int, bytes]] = defaultdict(dict)
         for id_, group, vector in page:
             groups[group][id_] = remade.get(id_, vector)
@@ -140,15 +138,9 @@ class Searcher:
             matrix = np.frombuffer(b"".join(by_id.values()), STORED_TYPE).reshape(-1, cache.width)
             cache.indexes[group].add(list(by_id), matrix)
 
-    def _remake(self, ids: list[int]) -> dict[int, bytes]:
-        if not ids:
-            return {}
+    def _embed(self, ids: list[int]) -> dict[int, bytes]:
         table = self._source.table
         query = select(table.c.id, table.c.key, self._source.text).where(self._is_wanted)
         rows = self._db.execute(query, {"ids": ids}).all()
         made = self._store.make({key: text for _, key, text in rows})
         return {id_: made[key] for id_, key, _ in rows}
-
-
-def _has_size(vector: object, size: int) -> bool:
-    return isinstance(vector, bytes) and len(vector) == size

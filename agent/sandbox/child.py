@@ -13,7 +13,7 @@ import sys
 from types import ModuleType
 
 OUT_OF_MEMORY = 86
-"""The exit code that tells a MemoryError from other errors."""
+"""This exit code tells a MemoryError from other errors."""
 
 _FILENAME = "<program>"
 _FRAMES_SHOWN = 3

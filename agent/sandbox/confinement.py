@@ -18,13 +18,13 @@ class Launch:
     """How to start one confined interpreter."""
 
     wrapper: tuple[str, ...] = ()
-    """The command that the interpreter is started through."""
+    """The interpreter is started through this command."""
     ruleset: int | None = None
     syscall_filter: bytes = b""
 
 
 Confinement = Callable[[Path, int], AbstractContextManager[Launch]]
-"""Takes the scratch folder, and the bytes that may be written to it."""
+"""It takes the scratch folder, and the bytes that may be written to it."""
 
 
 @contextmanager
@@ -77,7 +77,7 @@ def unconfined(scratch: Path, disk_bytes: int) -> Iterator[Launch]:
 
 
 def for_this_system() -> Mapping[str, Confinement]:
-    """The confinements that may work here, by name, best first."""
+    """Returns the confinements that may work here, by name, best first."""
     by_system: dict[str, Mapping[str, Confinement]] = {
         "linux": {"Landlock and seccomp": with_landlock, "bubblewrap and seccomp": with_bubblewrap},
         "darwin": {"sandbox-exec": with_sandbox_exec},

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _BYTES_PER_ENTRY = 16_384
-"""What an empty file or folder counts as, so that their number is limited too."""
+"""An empty file or folder counts as this much, so that their number is limited too."""
 
 
 def exceeds_allowance(scratch: Path, pid: int, allowance: int) -> bool:
@@ -14,7 +14,7 @@ def exceeds_allowance(scratch: Path, pid: int, allowance: int) -> bool:
 
 
 def _bytes_written(pid: int) -> int:
-    """Linux's own count, which includes files that were deleted but are still open."""
+    """Reads Linux's own count, which includes files that were deleted but are still open."""
     with suppress(OSError):
         if count := re.search(r"wchar: (\d+)", Path(f"/proc/{pid}/io").read_text()):
             return int(count[1])

@@ -37,7 +37,7 @@ def packages() -> list[str]:
 
 @cache
 def libraries() -> list[str]:
-    """Everything that Python and its packages load. An environment's root is left out: it holds pip.conf."""
+    """Lists what Python and its packages load. An environment's root is left out: it holds pip.conf."""
     shared_objects = Path(sys.base_prefix, "lib")
     return _existing(
         *_SYSTEM_LIBRARIES, str(shared_objects), sysconfig.get_path("stdlib"), *packages(), EXECUTABLE, SCRIPT

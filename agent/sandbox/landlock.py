@@ -32,7 +32,7 @@ class _Right(IntFlag):
 
 @contextmanager
 def ruleset(readable: Iterable[str], scratch: Path) -> Iterator[int]:
-    """A descriptor for rules that allow these paths alone. Raises OSError on a kernel without Landlock."""
+    """Yields a descriptor for rules that allow these paths alone. Raises OSError without Landlock."""
     version = call_libc("syscall", _CREATE_RULESET, 0, 0, _ASK_VERSION)
     known = (1 << _RIGHTS_KNOWN[min(version, max(_RIGHTS_KNOWN))]) - 1
     descriptor = call_libc("syscall", _CREATE_RULESET, struct.pack("=Q", known), 8, 0)

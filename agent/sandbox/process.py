@@ -1,4 +1,4 @@
-"""One program's life: its process is started, held to its limits, and removed without a trace."""
+"""Runs one program: starts its process, holds it to its limits, and cleans up after it."""
 
 import marshal
 import math
@@ -20,12 +20,14 @@ from lampwright.agent.sandbox.confinement import Confinement, Launch
 from lampwright.agent.sandbox.disk import exceeds_allowance
 
 Status = Literal["ok", "error", "timeout", "memory", "output-limit"]
+_Ending = tuple[Status, str]
+"""The text is a remark to add to the program's output, and may be empty."""
 
 _CHECK_EVERY_SECONDS = 0.02
 
-# Reads the program's process id, waits for its input to close, then kills the program and clears up. That
+# Reads the program's process id, waits for its input to close, then kills the program and cleans up. That
 # input closes however we end, so a normal run, Ctrl-C and kill -9 all take this one path.
-_JANITOR = """
+_WATCHDOG = """
 exec 2>/dev/null
 read group; read _
 kill -s KILL -- "-$group"
@@ -44,25 +46,14 @@ class Limits:
 @dataclass(frozen=True)
 class Execution:
     output: str
-    """What the program printed, then its traceback or the limit that stopped it."""
+    """This is what the program printed, then its traceback or the limit that stopped it."""
     status: Status
-
-
-class _LimitError(Exception):
-    def __init__(self, status: Status, reason: str) -> None:
-        super().__init__(reason)
-        self.status: Status = status
 
 
 def execute(code: str, confinement: Confinement, limits: Limits) -> Execution:
     printed = bytearray()
-    status: Status
-    try:
-        with _started(code, confinement, limits) as (process, scratch):
-            _watch(process, scratch, limits, printed)
-        status, remark = _ending(process.returncode, limits)
-    except _LimitError as limit:
-        status, remark = limit.status, f"Stopped: {limit}."
+    with _started(code, confinement, limits) as (process, scratch):
+        status, remark = _watch(process, scratch, limits, printed)
     output = interpreter.without_paths(printed[: limits.output_bytes].decode(errors="replace"), scratch)
     return Execution(f"{output.rstrip()}\n{remark}".lstrip("\n") if remark else output, status)
 
@@ -73,24 +64,22 @@ def _started(
 ) -> Iterator[tuple[subprocess.Popen[bytes], Path]]:
     scratch = Path(tempfile.mkdtemp(prefix="lampwright-")).resolve()
     with (
-        _spawn(
-            ["/bin/sh", "-c", _JANITOR, "janitor", str(scratch)], {"PATH": os.defpath}, Path("/")
-        ) as janitor,
+        _spawn(["/bin/sh", "-c", _WATCHDOG, "sh", str(scratch)], {"PATH": os.defpath}, Path("/")) as watchdog,
         confinement(scratch, limits.disk_bytes) as launch,
         _spawn(
             [*launch.wrapper, *interpreter.COMMAND], interpreter.environment(scratch), scratch, launch.ruleset
         ) as process,
     ):
-        lifeline, job = cast(IO[bytes], janitor.stdin), cast(IO[bytes], process.stdin)
+        to_watchdog, job = cast(IO[bytes], watchdog.stdin), cast(IO[bytes], process.stdin)
         try:
-            # The janitor hears of the process before the process gets any code to run.
-            lifeline.write(b"%d\n" % process.pid)
-            lifeline.flush()
+            # The watchdog hears of the process before the process gets any code to run.
+            to_watchdog.write(b"%d\n" % process.pid)
+            to_watchdog.flush()
             with suppress(BrokenPipeError), job:
                 job.write(_job(code, launch, limits))
             yield process, scratch
         finally:
-            janitor.communicate()
+            watchdog.communicate()
 
 
 def _spawn(
@@ -129,7 +118,7 @@ def _job(code: str, launch: Launch, limits: Limits) -> bytes:
     )
 
 
-def _watch(process: subprocess.Popen[bytes], scratch: Path, limits: Limits, printed: bytearray) -> None:
+def _watch(process: subprocess.Popen[bytes], scratch: Path, limits: Limits, printed: bytearray) -> _Ending:
     """Collects output until the program ends or passes a limit."""
     deadline = time.monotonic() + limits.seconds
     with selectors.DefaultSelector() as selector:
@@ -140,23 +129,24 @@ def _watch(process: subprocess.Popen[bytes], scratch: Path, limits: Limits, prin
                 if chunk := os.read(output, 1 << 16):
                     printed += chunk
                 elif ended:
-                    return
+                    return _ending(process.returncode, limits)
                 else:
                     with suppress(subprocess.TimeoutExpired):
                         process.wait(_CHECK_EVERY_SECONDS)
             elif ended:
-                return
+                return _ending(process.returncode, limits)
             if len(printed) > limits.output_bytes:
-                raise _LimitError("output-limit", f"the program printed over {limits.output_bytes:,} bytes")
+                return "output-limit", f"Stopped: the program printed over {limits.output_bytes:,} bytes."
             if time.monotonic() > deadline:
-                raise _LimitError("timeout", f"the program ran for over {limits.seconds:g} s")
+                return "timeout", f"Stopped: the program ran for over {limits.seconds:g} s."
             if exceeds_allowance(scratch, process.pid, limits.disk_bytes + len(printed)):
-                raise _LimitError(
-                    "output-limit", f"the program wrote over {limits.disk_bytes:,} bytes of files"
+                return (
+                    "output-limit",
+                    f"Stopped: the program wrote over {limits.disk_bytes:,} bytes of files.",
                 )
 
 
-def _ending(exit_code: int, limits: Limits) -> tuple[Status, str]:
+def _ending(exit_code: int, limits: Limits) -> _Ending:
     if exit_code == OUT_OF_MEMORY:
         return "memory", f"Stopped: the program needed over {limits.memory_bytes:,} bytes of memory."
     if exit_code in (0, 1):

@@ -34,7 +34,7 @@ class Sandbox:
 
     @cached_property
     def confinement(self) -> str | None:
-        """The name of the best confinement that works on this machine."""
+        """This names the best confinement that works on this machine."""
         return next((name for name, each in self._confinements.items() if _works(each)), None)
 
     @property
@@ -55,7 +55,7 @@ class Sandbox:
 
 
 def _works(confinement: Confinement) -> bool:
-    """Whether a program runs under it, and is really kept from a file of the user's."""
+    """Checks that a program runs under it, and is really kept from a file of the user's."""
     try:
         with tempfile.NamedTemporaryFile(prefix="lampwright-") as outside:
             probe = execute(_PROBE.format(outside=outside.name), confinement, Limits())

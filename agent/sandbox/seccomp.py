@@ -76,7 +76,7 @@ _KILL, _FAIL_WITH, _PERMIT = 0x80000000, 0x00050000, 0x7FFF0000
 
 
 def syscall_filter(machine: str) -> bytes:
-    """The filter as BPF code. Raises OSError for a processor whose call numbers are not known here."""
+    """Returns the filter as BPF code. Raises OSError for a processor whose call numbers are not known."""
     if machine not in MACHINES:
         raise OSError(f"No system call filter for {machine}")
     column, convention = MACHINES[machine]

@@ -3,7 +3,7 @@
 import itertools
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from lampwright.agent.agent import Agent
@@ -21,18 +21,6 @@ from lampwright.tasks.errors import InputError
 from lampwright.tasks.problem import Item
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class _Order:
-    requests: Sequence[Request]
-    watch: Watcher | None
-
-
-@dataclass(frozen=True)
-class _Question:
-    item: Item
-    listen: Callable[[Event], None] | None
 
 
 class Host:
@@ -63,28 +51,28 @@ class Host:
         self.agent.close()
 
     def begin_wave(self) -> None:
-        """Have the model forget its kept work before it next runs, as it does between local waves."""
+        """Has the model drop its cache before it next runs, as it does between local waves."""
         self._is_stale = True
 
     async def generate(
         self, requests: Sequence[Request], diffusion: Mapping[str, Any], watch: Watcher | None
     ) -> list[Generation]:
         sampler = json.dumps(diffusion, sort_keys=True)
-        return await self.scheduler.batched(self._generate, _Order(requests, watch), sampler)
+        return await self.scheduler.batched(self._generate, Job(requests, watch), sampler)
 
     async def judge(self, texts: Sequence[str], question: str) -> list[Judgement]:
-        return await self.scheduler.batched(self._judge, texts, question)
+        return await self.scheduler.batched(self._judge, Job(texts), question)
 
     async def adapt(self, search: Search, budget: int) -> Plan:
-        return await self.scheduler.batched(self._adapt, search, budget, most=1)
+        return await self.scheduler.batched(self._adapt, Job(search), budget, most=1)
 
     async def solve(self, item: Item, max_tokens: int, listen: Callable[[Event], None] | None) -> Recorded:
-        """The whole solver with the host's memory, in a wave with the other questions that are waiting."""
+        """Runs the whole solver with the host's memory, in a wave with the other waiting questions."""
         size = self.agent.settings.batch_size
-        return await self.scheduler.batched(self._solve, _Question(item, listen), max_tokens, most=size)
+        return await self.scheduler.batched(self._solve, Job(item, listen), max_tokens, most=size)
 
-    def _generate(self, jobs: Sequence[Job[_Order]], sampler: str) -> list[list[Generation]]:
-        owners = [(job.given.watch, index) for job in jobs for index in range(len(job.given.requests))]
+    def _generate(self, jobs: Sequence[Job[Sequence[Request]]], sampler: str) -> list[list[Generation]]:
+        owners = [(job.listener, index) for job in jobs for index in range(len(job.given))]
 
         def watch(row: int, pieces: Sequence[Piece]) -> None:
             stop_if_abandoned(jobs)
@@ -93,28 +81,27 @@ class Host:
                 watcher(index, pieces)
 
         self._prepare(json.loads(sampler))
-        generations = self.backbone.generate([each for job in jobs for each in job.given.requests], watch)
-        return _split(generations, [len(job.given.requests) for job in jobs])
+        generations = self.backbone.generate([each for job in jobs for each in job.given], watch)
+        return _split(generations, jobs)
 
     def _judge(self, jobs: Sequence[Job[Sequence[str]]], question: str) -> list[list[Judgement]]:
         self._prepare({})
-        judgements = self.backbone.judge([text for job in jobs for text in job.given], question)
-        return _split(judgements, [len(job.given) for job in jobs])
+        return _split(self.backbone.judge([text for job in jobs for text in job.given], question), jobs)
 
     def _adapt(self, jobs: Sequence[Job[Search]], budget: int) -> list[Plan]:
         return [job.given.adapt(budget) for job in jobs]
 
-    def _solve(self, jobs: Sequence[Job[_Question]], max_tokens: int) -> list[Recorded]:
-        asked = {str(number): job.given for number, job in enumerate(jobs, self.solved + 1)}
+    def _solve(self, jobs: Sequence[Job[Item]], max_tokens: int) -> list[Recorded]:
+        asked = {str(number): job for number, job in enumerate(jobs, self.solved + 1)}
 
         def listen(problem: str, event: Event) -> None:
             if isinstance(event, Decoding):
                 stop_if_abandoned(jobs)
-            elif listener := asked[problem].listen:
+            elif listener := asked[problem].listener:
                 listener(event)
 
         self._prepare(self.agent.settings.diffusion)
-        items = [Item(replace(question.item.problem, id=number)) for number, question in asked.items()]
+        items = [Item(replace(job.given.problem, id=number)) for number, job in asked.items()]
         records = self.agent.solve(items, self.solved, listener=listen, max_tokens=max_tokens)
         self.solved += len(items)
         return records
@@ -127,6 +114,7 @@ class Host:
             self.backbone.schedule = resolve_schedule(self.agent.card, diffusion)
 
 
-def _split(rows: Sequence[T], sizes: Sequence[int]) -> list[list[T]]:
+def _split(rows: Sequence[T], jobs: Sequence[Job[Sequence[Any]]]) -> list[list[T]]:
+    """Gives each job as many of the batch's rows as it put in."""
     remaining = iter(rows)
-    return [list(itertools.islice(remaining, size)) for size in sizes]
+    return [list(itertools.islice(remaining, len(job.given))) for job in jobs]

@@ -27,6 +27,8 @@ class AbandonedError(Exception):
 @dataclass(eq=False)
 class Job(Generic[In]):
     given: In
+    listener: Callable[..., None] | None = None
+    """The work calls this with its progress, on the model's thread."""
     outcome: Future[Any] = field(default_factory=Future)
 
     @property
@@ -42,7 +44,7 @@ def stop_if_abandoned(jobs: Sequence[Job[In]]) -> None:
 @dataclass(frozen=True)
 class _BatchKey:
     work: Callable[..., Sequence[Any]]
-    shared: tuple[Hashable, ...]
+    shared: Hashable
     most: int | None
 
 
@@ -60,10 +62,9 @@ class Scheduler:
         return self._waiting.qsize()
 
     async def batched(
-        self, work: Callable[..., Sequence[Out]], given: object, *shared: Hashable, most: int | None = None
+        self, work: Callable[..., Sequence[Out]], job: Job[Any], shared: Hashable, most: int | None = None
     ) -> Out:
-        """Returns this job's part of `work(jobs, *shared)`, in a batch of up to `most`. Cancel to drop it."""
-        job = Job(given)
+        """Returns this job's part of `work(jobs, shared)`, in a batch of up to `most`. Cancel to drop it."""
         self._waiting.put((_BatchKey(work, shared, most), job))
         outcome: Out = await asyncio.wrap_future(job.outcome)
         return outcome
@@ -88,10 +89,9 @@ class Scheduler:
         while arrival is not None:
             groups.setdefault(arrival[0], []).append(arrival[1])
             expected -= 1
+            timeout = max(0, deadline - time.monotonic()) if expected > 0 else 0
             try:
-                arrival = self._waiting.get(
-                    timeout=max(0, deadline - time.monotonic()) if expected > 0 else 0
-                )
+                arrival = self._waiting.get(timeout=timeout)
             except queue.Empty:
                 return groups
         return {}
@@ -107,7 +107,7 @@ class Scheduler:
     def _run(self, key: _BatchKey, jobs: list[Job[Any]]) -> None:
         self.jobs, self.batches = self.jobs + len(jobs), self.batches + 1
         try:
-            outcomes = key.work(jobs, *key.shared)
+            outcomes = key.work(jobs, key.shared)
         except AbandonedError:
             return
         except Exception as error:

@@ -38,11 +38,10 @@ async def serve_wave(socket: WebSocket, host: Host, shared_bytes: SharedBytes, i
 
 
 async def _receive(socket: WebSocket) -> str | bytes | None:
-    """None once the client has left."""
+    """Returns the next message, or None once the client has left."""
     message = await socket.receive()
-    return (
-        None if message["type"] == "websocket.disconnect" else message.get("text") or message.get("bytes", "")
-    )
+    has_left = message["type"] == "websocket.disconnect"
+    return None if has_left else message.get("text") or message.get("bytes", "")
 
 
 async def _unless_idle(incoming: asyncio.Task[str | bytes | None], seconds: float) -> str | bytes | None:

@@ -1,4 +1,4 @@
-"""What a line typed into the REPL does. Each command's docstring is its help."""
+"""What a line typed into the REPL does. A command's docstring is its help."""
 
 import difflib
 import re
@@ -7,19 +7,26 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from rich.text import Text
 
 from lampwright.cli.solver_options import assign
 from lampwright.cli.source_options import open_with_notices
+from lampwright.memory.exchange import export_memory, import_memory
 from lampwright.memory.records import Draft, Evidence, Kind
 from lampwright.repl.session import Session
 from lampwright.tasks.errors import InputError, LampwrightError
+from lampwright.tasks.given import make_item
+from lampwright.tasks.grading import same_answer
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.options import SourceOptions
 from lampwright.terminal import err, out, plain, print_json
 from lampwright.views.memory import describe, entries_view, matches_view
+from lampwright.views.progress import follow, summary_view
+from lampwright.views.result import result_view, trace_view
+from lampwright.views.thinking import thinking
 
 _ENTRIES_SHOWN = 15
 
@@ -28,18 +35,15 @@ _ENTRIES_SHOWN = 15
 class Command:
     run: Callable[[Session, str], None]
     argument: str
-    """As the help shows it. In brackets, it is optional."""
-
-    @property
-    def help(self) -> str:
-        return self.run.__doc__ or ""
+    """The help shows this name for the argument. Brackets mean that it is optional."""
+    help: str
 
 
 COMMANDS: dict[str, Command] = {}
 
 
 def command(name: str, argument: str = "") -> Callable[[Callable[[Session, str], None]], None]:
-    return lambda run: COMMANDS.update({name: Command(run, argument)})
+    return lambda run: COMMANDS.update({name: Command(run, argument, run.__doc__ or "")})
 
 
 def execute(session: Session, line: str) -> None:
@@ -57,10 +61,6 @@ def execute(session: Session, line: str) -> None:
 
 
 def solve(session: Session, question: str, *, is_retry: bool = False) -> None:
-    from lampwright.tasks.given import make_item
-    from lampwright.views.result import result_view
-    from lampwright.views.thinking import thinking
-
     item = make_item(session.solved, question)
     session.agent.refuse_unsolvable(item)
     agent = session.loaded_agent
@@ -76,17 +76,15 @@ def solve(session: Session, question: str, *, is_retry: bool = False) -> None:
 
 
 def _say(session: Session, *content: object) -> None:
-    (err if session.as_json else out).print(
-        *(plain(each) if isinstance(each, str) else each for each in content)
-    )
+    console = err if session.as_json else out
+    console.print(*(plain(each) if isinstance(each, str) else each for each in content))
 
 
 def _teach(session: Session, *, right: bool, answer: str | None = None) -> None:
-    from lampwright.agent.teaching import teach
+    from lampwright.agent.teaching import teach  # This loads LangGraph, which the prompt does not wait for.
 
-    session.last, withdrawn = teach(
-        session.loaded_agent.context({}), session.last, right=right, answer=answer
-    )
+    context = session.loaded_agent.context({})
+    session.last, withdrawn = teach(context, session.last, right=right, answer=answer)
     lines = [f"Withdrew {', '.join(f'#{id_}' for id_ in withdrawn)}."] if withdrawn else []
     lines += [f"Learned {entry.kind} #{entry.id}." for entry in session.last.learned]
     _say(session, " ".join(lines) or "Noted.")
@@ -107,16 +105,11 @@ def _wrong(session: Session, _: str) -> None:
 @command("/answer", "X")
 def _answer(session: Session, answer: str) -> None:
     """Give the true answer to the last problem."""
-    from lampwright.tasks.grading import same_answer
-
-    last = session.last
-    stated = kind_of(last.attempt.problem).present(answer)
-    if last.checker and not (verdict := last.checker(last.attempt.problem, stated)).correct:
+    problem, given, checker = session.last.attempt.problem, session.last.result.answer, session.last.checker
+    stated = kind_of(problem).present(answer)
+    if checker and not (verdict := checker(problem, stated)).correct:
         raise InputError(f"The checker rejects that answer. {verdict.reason}")
-    given = last.result.answer
-    _teach(
-        session, right=given is not None and same_answer(last.attempt.problem, given, answer), answer=answer
-    )
+    _teach(session, right=given is not None and same_answer(problem, given, answer), answer=answer)
 
 
 @command("/note", "TEXT")
@@ -136,8 +129,6 @@ def _retry(session: Session, _: str) -> None:
 @command("/why")
 def _why(session: Session, _: str) -> None:
     """Show every step behind the last answer."""
-    from lampwright.views.result import trace_view
-
     _say(session, trace_view(session.last.result))
 
 
@@ -172,16 +163,12 @@ def _undo(session: Session, _: str) -> None:
 @command("/export", "FILE")
 def _export(session: Session, name: str) -> None:
     """Save the memory as .db, .jsonl or .md."""
-    from lampwright.memory.exchange import export_memory
-
     _say(session, export_memory(session.agent.memory, _path(name)).summary)
 
 
 @command("/import", "FILE")
 def _import(session: Session, name: str) -> None:
     """Merge another memory into this one."""
-    from lampwright.memory.exchange import import_memory
-
     _say(session, import_memory(session.agent.memory, _path(name)).summary)
 
 
@@ -189,7 +176,6 @@ def _import(session: Session, name: str) -> None:
 def _run(session: Session, text: str) -> None:
     """Solve the problems of a file or a built-in task."""
     from lampwright.batch import run_batch
-    from lampwright.views.progress import follow, summary_view
 
     match = re.fullmatch(r"(.+?)(?:\s+([0-9]{1,9}))?", text, re.DOTALL)
     assert match is not None
@@ -200,28 +186,15 @@ def _run(session: Session, text: str) -> None:
     _say(session, summary_view(follow(run_batch(session.loaded_agent, problems, None), problems.total)))
 
 
-def _switch(session: Session, setting: str, value: str) -> None:
+def _switch(setting: str, session: Session, value: str) -> None:
     if value:
         session.change(assign(session.values, [f"{setting}={value}"]))
     _say(session, f"{setting} = {getattr(session.agent.settings, setting)}")
 
 
-@command("/model", "[NAME]")
-def _model(session: Session, name: str) -> None:
-    """Show or change the model."""
-    _switch(session, "model", name)
-
-
-@command("/solver", "[NAME]")
-def _solver(session: Session, name: str) -> None:
-    """Show or change the solver."""
-    _switch(session, "solver", name)
-
-
-@command("/mode", "[NAME]")
-def _mode(session: Session, name: str) -> None:
-    """Show or change the memory mode."""
-    _switch(session, "memory_mode", name)
+COMMANDS["/model"] = Command(partial(_switch, "model"), "[NAME]", "Show or change the model.")
+COMMANDS["/solver"] = Command(partial(_switch, "solver"), "[NAME]", "Show or change the solver.")
+COMMANDS["/mode"] = Command(partial(_switch, "memory_mode"), "[NAME]", "Show or change the memory mode.")
 
 
 @command("/set", "NAME=VALUE")
@@ -248,7 +221,7 @@ def _quit(session: Session, _: str) -> None:
 
 
 def _path(text: str) -> Path:
-    """A name as typed, or as a terminal quotes a file that was dropped on it."""
+    """Reads a file name as it was typed, or as a terminal quotes a file that is dropped on it."""
     with suppress(ValueError):
         if len(words := shlex.split(text)) == 1 and (text[0] in "'\"" or "\\ " in text):
             text = words[0]

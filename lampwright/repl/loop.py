@@ -1,7 +1,8 @@
-"""Read a line, do what it says, and carry on whatever happens."""
+"""The REPL's loop, which reads a line, runs it, and carries on after an error."""
 
 import os
 import sys
+from contextlib import closing, suppress
 from typing import Any
 
 from lampwright.agent.backbones.catalogue import find_model
@@ -15,7 +16,7 @@ from lampwright.terminal import complain, err, notice
 
 
 def run_repl(values: dict[str, Any], *, as_json: bool) -> int:
-    """Returns the exit code: through a pipe, that of the worst line."""
+    """Returns the exit code. When the lines come from a pipe, it is that of the worst error."""
     is_interactive = sys.stdin.isatty()
     _refuse_bad_start(Settings.of(values))
     session, code = Session(values, as_json=as_json), 0
@@ -23,7 +24,7 @@ def run_repl(values: dict[str, Any], *, as_json: bool) -> int:
         notice("Type a problem, or /help.")
     else:
         _ = session.agent
-    try:
+    with closing(session), suppress(EOFError):
         for line in typed_lines(session) if is_interactive else sys.stdin:
             try:
                 if line := line.lstrip("\ufeff").strip():
@@ -34,10 +35,6 @@ def run_repl(values: dict[str, Any], *, as_json: bool) -> int:
                 if not is_interactive:
                     raise
                 err.print("Stopped.", style="yellow")
-    except EOFError:
-        pass
-    finally:
-        session.close()
     code = 0 if is_interactive else code
     if session.is_loading:  # An orderly shutdown under a thread that is inside torch would abort.
         sys.stdout.flush()
@@ -46,7 +43,7 @@ def run_repl(values: dict[str, Any], *, as_json: bool) -> int:
 
 
 def _refuse_bad_start(settings: Settings) -> None:
-    """The checks that are quick enough to come before the prompt."""
+    """Makes the checks that are quick enough to come before the prompt."""
     if settings.model and not settings.host:
         find_model(settings.model, settings.base_url, settings.device, notice)
     if settings.mode.uses_memory:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from lampwright.agent.settings import Settings
 from lampwright.tasks.errors import InputError
 from lampwright.terminal import err, notice
 
@@ -28,7 +29,7 @@ class Session:
 
     @property
     def agent(self) -> Agent:
-        """Ready for the memory, though its weights may still be loading."""
+        """This agent's memory can be used, though its weights may still be loading."""
         return _wait(self._opened)
 
     @property
@@ -64,7 +65,7 @@ class Session:
         self._last = recorded
 
     def change(self, values: dict[str, Any]) -> None:
-        """Switch to other settings. If they are refused, the old ones stay."""
+        """Switches to other settings. If they are refused, the old ones stay."""
         agent = self._open(values)
         with err.status("Waiting for the model that is loading"):
             self._loaded.exception()
@@ -78,7 +79,6 @@ class Session:
 
     def _open(self, values: dict[str, Any]) -> Agent:
         from lampwright.agent.agent import Agent
-        from lampwright.agent.settings import Settings
 
         agent = Agent(Settings.of(values), notice, backbones=self._backbones)
         if agent.settings.mode.uses_memory:
@@ -92,7 +92,7 @@ class Session:
 
 
 def _in_background(work: Callable[[], T]) -> Future[T]:
-    """On a daemon thread, unlike an executor's, so that leaving never waits for a download."""
+    """Uses a daemon thread, which an executor does not, so that leaving never waits for a download."""
     future: Future[T] = Future()
 
     def run() -> None:

@@ -117,14 +117,8 @@ def _table(*headers: str) -> Table:
 def _cells(entry: Entry) -> tuple[str | Text, ...]:
     # An example or a skill is known by its problem.
     text = entry.text if entry.kind.is_lesson or entry.cue in entry.text else f"{entry.cue} → {entry.text}"
-    kind = Text(entry.kind, _COLOURS[entry.kind])
-    return (
-        str(entry.id),
-        kind,
-        str(entry.helped),
-        str(entry.harmed),
-        plain(excerpt(text, _EXCERPT_LENGTH)),
-    )
+    kind, shown = Text(entry.kind, _COLOURS[entry.kind]), plain(excerpt(text, _EXCERPT_LENGTH))
+    return str(entry.id), kind, str(entry.helped), str(entry.harmed), shown
 
 
 def _outcome(revision: "Revision") -> str:

@@ -9,7 +9,7 @@ from rich.text import Text
 from lampwright.agent.result import Result
 from lampwright.statistics import Summary
 from lampwright.terminal import err, notice, out, plain
-from lampwright.views.result import result_view
+from lampwright.views.result import result_view, row
 
 _SECONDS_BETWEEN_LOG_LINES = 10
 
@@ -46,7 +46,7 @@ def follow(results: Iterable[Result], total: int | None, *, show: bool = False) 
 
 
 def _time_left(summary: Summary, total: int | None) -> str:
-    """From the results' own times, which unlike the clock are right for waves and for resumed runs."""
+    """Uses the results' own times, which unlike the clock are right for waves and for resumed runs."""
     if total is None:
         return ""
     minutes, seconds = divmod(round(summary.seconds / summary.total * (total - summary.total)), 60)
@@ -59,16 +59,11 @@ def _state(summary: Summary) -> str:
 
 
 def summary_view(summary: Summary) -> Text:
+    calls = f"{summary.model_calls:,} model calls, {summary.forward_passes:,} forward passes"
     lines = [
-        Text.assemble(("Accuracy  ", "cyan"), (summary.accuracy, "bold")),
-        Text.assemble(("Problems  ", "cyan"), f"{summary.total:,}, with {summary.errors:,} errors"),
-        Text.assemble(
-            ("Memory    ", "cyan"), f"{summary.learned:,} entries learned, {summary.memory_size:,} in all"
-        ),
-        Text.assemble(
-            ("Cost      ", "cyan"),
-            f"{summary.model_calls:,} model calls, {summary.forward_passes:,} forward passes, ",
-            f"{summary.seconds:,.1f} s",
-        ),
+        row("Accuracy", plain(summary.accuracy, "bold")),
+        row("Problems", f"{summary.total:,}, with {summary.errors:,} errors"),
+        row("Memory", f"{summary.learned:,} entries learned, {summary.memory_size:,} in all"),
+        row("Cost", f"{calls}, {summary.seconds:,.1f} s"),
     ]
     return Text("\n").join([*lines, *(Text(caveat, "yellow") for caveat in summary.caveats)])

@@ -1,4 +1,4 @@
-"""A finished result: the answer with its account, and on request every step that led to it."""
+"""A finished result: the answer with its details, and on request every step that led to it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -30,23 +30,24 @@ _EXCERPT_LENGTH = 90
 def result_view(result: Result) -> Text:
     if result.error:
         return plain(f"Error: {result.error}", "red")
-    return Text("\n").join([plain(result.reply.strip()), Text(), *_account(result)])
+    return Text("\n").join([plain(result.reply.strip()), Text(), *_details(result)])
 
 
-def _account(result: Result) -> Iterator[Text]:
+def _details(result: Result) -> Iterator[Text]:
     answer = plain(result.answer, "bold") if result.answer else Text("none", "yellow")
     if result.correct is not None:
         key = "" if result.correct or result.target is None else f", the key says {result.target}"
         answer = Text.assemble(
             answer, plain(" (right)", "green") if result.correct else plain(f" (wrong{key})", "red")
         )
-    yield _row("Answer", answer)
-    yield _row("Verified", _EVIDENCE.get(result.evidence, result.evidence))
+    yield row("Answer", answer)
+    yield row("Verified", _EVIDENCE.get(result.evidence, result.evidence))
     status = _STATUS.get(result.status)
     reasons = "; ".join(filter(None, [result.reason.rstrip("."), status]))
-    yield _row("Reward", f"{result.reward:.2f}: {reasons}")
-    if verdicts := _verdicts(result.trace, result.chosen):
-        yield _row("Verifiers", verdicts)
+    yield row("Reward", f"{result.reward:.2f}: {reasons}")
+    verdicts = [e for e in result.trace if e["event"] == "verified" and e["candidate"] == result.chosen]
+    if verdicts:
+        yield row("Verifiers", ", ".join(map(_verdict, verdicts)))
     recalled = _last(result.trace, "recalled")
     lines = [_entry(entry) for entry in recalled.get("entries", ())]
     shown = {entry["id"] for entry in recalled.get("entries", ())}
@@ -54,16 +55,14 @@ def _account(result: Result) -> Iterator[Text]:
     lines += [f"{recalled['episodes']} earlier problems"] if recalled.get("episodes") else []
     yield from _rows("Recalled", lines or ["nothing"])
     curated = _last(result.trace, "curated")
-    lines = [
-        *map(_entry, curated.get("learned", ())),
-        *(f"retired #{id_}" for id_ in curated.get("retired", ())),
-    ]
+    lines = [_entry(entry) for entry in curated.get("learned", ())]
+    lines += [f"retired #{id_}" for id_ in curated.get("retired", ())]
     yield from _rows("Learned", lines or [": ".join(filter(None, ["nothing", curated.get("note")]))])
     calls = counted(result.model_calls, "model call")
     cost = f"{calls}, {result.forward_passes:,} forward passes, {result.seconds:.1f} s"
-    yield _row("Cost", cost)
+    yield row("Cost", cost)
     if result.used_key:
-        yield _row("Caution", Text("the answer key took part in this result", "yellow"))
+        yield row("Caution", Text("the answer key took part in this result", "yellow"))
 
 
 def trace_view(result: Result) -> Text:
@@ -74,48 +73,35 @@ def describe(event: Mapping[str, Any]) -> Iterator[Text]:
     """Puts one traced event into words."""
     match event["event"]:
         case "recalled":
-            yield from (_row("Recalled", _entry(entry)) for entry in event["entries"])
+            yield from (row("Recalled", _entry(entry)) for entry in event["entries"])
         case "proposed":
             cut = ", cut off" if event["ending"] == "length" else ""
             yield plain(f"Candidate {event['candidate'] + 1}, from the {event['source']}{cut}", "bold")
             yield plain(event["text"].strip())
         case "executed":
-            yield _row("Program", f"{event['status']}: {event['output']}")
+            yield row("Program", f"{event['status']}: {event['output']}")
         case "verified":
-            yield _row("Verifier", _verdict(event))
+            yield row("Verifier", _verdict(event))
         case "scored":
-            answer = event["answer"] or "no answer"
-            yield _row(
-                "Reward",
-                f"{event['reward']:.2f} for candidate {event['candidate'] + 1} ({answer}): {event['reason']}",
-            )
+            candidate = f"candidate {event['candidate'] + 1} ({event['answer'] or 'no answer'})"
+            yield row("Reward", f"{event['reward']:.2f} for {candidate}: {event['reason']}")
         case "adapted":
             for edit in event["edits"]:
                 gate = "passed the gate" if edit["gate"] else "sampled" if edit["clamped"] else "dropped"
                 change = "{old!r} ({confidence_before:.2f}) → {new!r} ({confidence:.2f})".format_map(edit)
-                yield _row(
-                    "Edit",
-                    plain(
-                        f"token {edit['position']} of candidate {event['base'] + 1}: {change}, {gate}",
-                        "magenta",
-                    ),
-                )
+                place = f"token {edit['position']} of candidate {event['base'] + 1}"
+                yield row("Edit", plain(f"{place}: {change}, {gate}", "magenta"))
         case "stepped":
             scores = " ".join(f"{score:.2f}" for score in event["scores"])
             parents = event["parents"] and " ".join(str(parent + 1) for parent in event["parents"])
-            yield _row("Step", f"scores {scores}" + (f"; going on from {parents}" if parents else ""))
+            yield row("Step", f"scores {scores}" + (f"; going on from {parents}" if parents else ""))
         case "curated":
-            yield from (_row("Learned", _entry(entry)) for entry in event["learned"])
-
-
-def _verdicts(trace: Sequence[Mapping[str, Any]], candidate: int | None) -> str:
-    return ", ".join(_verdict(e) for e in trace if e["event"] == "verified" and e["candidate"] == candidate)
+            yield from (row("Learned", _entry(entry)) for entry in event["learned"])
 
 
 def _verdict(event: Mapping[str, Any]) -> str:
-    return f"{event['verifier']} " + (
-        "no verdict" if event["probability"] is None else f"{event['probability']:.2f}"
-    )
+    probability = "no verdict" if event["probability"] is None else f"{event['probability']:.2f}"
+    return f"{event['verifier']} {probability}"
 
 
 def _last(trace: Sequence[Mapping[str, Any]], name: str) -> Mapping[str, Any]:
@@ -127,8 +113,8 @@ def _entry(entry: Mapping[str, Any]) -> str:
 
 
 def _rows(label: str, lines: Sequence[str]) -> Iterator[Text]:
-    return (_row("" if index else label, line) for index, line in enumerate(lines))
+    return (row("" if index else label, line) for index, line in enumerate(lines))
 
 
-def _row(label: str, content: str | Text) -> Text:
+def row(label: str, content: str | Text) -> Text:
     return Text.assemble((f"{label:<10}", "cyan"), plain(content) if isinstance(content, str) else content)

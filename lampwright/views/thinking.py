@@ -60,10 +60,8 @@ class _Thinking:
                 self._console.print(line)
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        # Only the end of a long reply fits on the screen.
-        yield from canvas(self._pieces, self._edited).wrap(console, options.max_width)[
-            -max(1, console.height - 3) :
-        ]
+        lines = canvas(self._pieces, self._edited).wrap(console, options.max_width)
+        yield from lines[-max(1, console.height - 3) :]  # Only the end of a long reply fits on the screen.
         yield self._spinner
 
 

@@ -93,6 +93,5 @@ def _edited(entry: Entry, text: str) -> Draft:
     if entry.kind is Kind.SKILL:
         data = {key: value for key, value in entry.data.items() if key != CONFIRMED_ON}
         return replace(entry, text=text, evidence=Evidence.NONE, data=data)
-    return replace(
-        entry, text=text.strip(), evidence=Evidence.USER if entry.kind.is_lesson else entry.evidence
-    )
+    evidence = Evidence.USER if entry.kind.is_lesson else entry.evidence
+    return replace(entry, text=text.strip(), evidence=evidence)

@@ -9,10 +9,9 @@ from lampwright.rewards.rules import Rules
 from lampwright.rewards.verifiers import VERIFIERS
 
 Weights = Mapping[str, float]
-"""Of a logistic model, by feature."""
+"""A logistic model's weights are keyed by the name of their feature."""
 
-RULE_FEATURES = ("bias", "slip", "agreeing", "disagreeing")
-FEATURES = (*RULE_FEATURES, *VERIFIERS)
+FEATURES = ("bias", "slip", "agreeing", "disagreeing", *VERIFIERS)
 
 # Not fitted to anything. With no verdicts, a flawless reply stays in doubt until another agrees with it.
 UNCALIBRATED: Weights = {"bias": 0.0, "slip": -2.0, "agreeing": 1.5, "disagreeing": -0.5} | dict.fromkeys(
@@ -21,10 +20,9 @@ UNCALIBRATED: Weights = {"bias": 0.0, "slip": -2.0, "agreeing": 1.5, "disagreein
 
 
 def fitted_weights(model: str) -> Weights | None:
-    """The weights that `lampwright calibrate` fitted for this model, if the package has them."""
-    fitted: dict[str, Weights] = json.loads(
-        resources.files(__package__).joinpath("weights.json").read_bytes()
-    )
+    """Returns the weights that `lampwright calibrate` fitted for this model, if the package has them."""
+    file = resources.files(__package__) / "weights.json"
+    fitted: dict[str, Weights] = json.loads(file.read_bytes())
     return fitted.get(model)
 
 
@@ -44,7 +42,7 @@ def probability(rules: Rules, gaps: Mapping[str, float], weights: Weights) -> fl
 
 
 def step_probability(has_slip: bool, gaps: Mapping[str, float]) -> float:
-    """Of a solution's opening steps. It only has to rank them, so it is not calibrated."""
+    """Scores a solution's opening steps. The score only has to rank them, so it is not calibrated."""
     return sigmoid(sum(gaps.values()) / max(len(gaps), 1) + UNCALIBRATED["slip"] * has_slip)
 
 

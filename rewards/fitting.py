@@ -42,12 +42,9 @@ def fit(replies: Sequence[Graded]) -> Weights:
 
 def held_out(replies: Sequence[Graded]) -> list[float]:
     """Returns each reply's probability, under weights fitted without any reply to its question."""
-    fold = {
-        question: index % _FOLDS for index, question in enumerate(dict.fromkeys(r.question for r in replies))
-    }
-    weights = [
-        fit([reply for reply in replies if fold[reply.question] != left_out]) for left_out in range(_FOLDS)
-    ]
+    questions = dict.fromkeys(reply.question for reply in replies)
+    fold = {question: index % _FOLDS for index, question in enumerate(questions)}
+    weights = [fit([r for r in replies if fold[r.question] != left_out]) for left_out in range(_FOLDS)]
     return [probability(reply.rules, reply.gaps, weights[fold[reply.question]]) for reply in replies]
 
 

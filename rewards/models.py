@@ -37,10 +37,8 @@ class RewardModel:
             )
         except (OSError, ValueError, SafetensorError) as error:
             raise InputError(f"Cannot load the reward model in {folder}: {error}") from error
-        if loaded["missing_keys"]:  # They would be random, and so would every score.
-            raise InputError(
-                f"The reward model in {folder} lacks {', '.join(sorted(loaded['missing_keys']))}."
-            )
+        if missing := sorted(loaded["missing_keys"]):  # They would be random, and so would every score.
+            raise InputError(f"The reward model in {folder} lacks {', '.join(missing)}.")
         self.model.to(device).eval().requires_grad_(False)
         self.context = min(self.tokenizer.model_max_length, self.model.config.max_position_embeddings)
         control = [text for text in self.tokenizer.get_added_vocab() if len(text.strip()) > 1]
@@ -171,14 +169,13 @@ def kind_of(name: str, config: Mapping[str, Any]) -> type[RewardModel]:
     architecture = (config.get("architectures") or [""])[0]
     if architecture.endswith("ForSequenceClassification") and len(config.get("id2label", "x")) == 1:
         return RewardModel
-    if kind := {"Qwen2ForRewardModel": QwenOutcomeModel, "Qwen2ForProcessRewardModel": QwenProcessModel}.get(
-        architecture
-    ):
-        return kind
+    if architecture == "Qwen2ForRewardModel":
+        return QwenOutcomeModel
+    if architecture == "Qwen2ForProcessRewardModel":
+        return QwenProcessModel
     # Nothing but its name tells one of these from an ordinary language model.
-    if architecture == "LlamaForCausalLM" and (
-        match := re.search("-(PRM|ORM)-(Mistral|Deepseek)-Data", name)
-    ):
+    match = re.search("-(PRM|ORM)-(Mistral|Deepseek)-Data", name)
+    if match and architecture == "LlamaForCausalLM":
         return SignProcessModel if match[1] == "PRM" else SignOutcomeModel
     raise InputError(
         f"{name} ({architecture or 'no architecture'}) is not a reward model that can be scored here. "

@@ -30,14 +30,14 @@ class Rules:
     answered: bool
     finished: bool
     slips: tuple[str, ...]
-    """Written calculations that are false."""
+    """These are the reply's written calculations that are false."""
     agreeing: int = 0
     disagreeing: int = 0
-    """Other candidates, written independently, with the same answer or another."""
+    """These two count the other, independent candidates that have the same answer or a different one."""
 
     @property
     def completeness(self) -> float:
-        """A factor on any reward. A reply with no answer cannot be right, but may be the one to build on."""
+        """This scales any reward. A reply with no answer cannot be right, but may be the one to build on."""
         return 1 if self.answered and self.finished else 0.01
 
     @property
@@ -50,12 +50,12 @@ class Rules:
 
 
 def is_legible(answer: str | None) -> bool:
-    """False for no answer, and for the broken bytes that a derailed model writes."""
+    """Returns False for no answer, and for the garbled bytes that a failing model writes."""
     return answer is not None and "\ufffd" not in answer and "".join(answer.split()).isprintable()
 
 
 def arithmetic_slips(reply: str) -> Iterator[str]:
-    """Each written `a op b = c` that is false, even allowing for `c` being rounded."""
+    """Yields each written `a op b = c` that is false, even allowing for `c` being rounded."""
     for spelling, plain in _SPELLINGS:
         reply = spelling.sub(plain, reply)
     for match in _CLAIM.finditer(reply):

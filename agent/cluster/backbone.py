@@ -16,7 +16,7 @@ _LEAST_CHUNKS = 8
 
 
 def chunked(rows: Sequence[T], settings: Settings) -> list[Sequence[T]]:
-    """A row's sums depend on its batch, so the number of workers has no say in how a wave is cut."""
+    """Rounding depends on a row's batch, so the chunks never depend on the number of workers."""
     size = min(settings.concurrency, max(1, settings.batch_size // _LEAST_CHUNKS))
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 

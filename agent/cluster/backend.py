@@ -40,21 +40,19 @@ class RayBackend:
         size = settings.batch_size
         if (chunks := len(chunked(range(size), settings))) < placement.workers:
             self._notify(f"--batch-size {size} gives work to only {chunks} of {placement.workers} workers.")
-        of_workers = settings.but(ray=None, workers=None, memory_mode="off", learn_from_key=False)
-        self.pool = pool = Pool(of_workers, placement, self._notify)
+        worker_settings = settings.but(ray=None, workers=None, memory_mode="off", learn_from_key=False)
+        self.pool = pool = Pool(worker_settings, placement, self._notify)
 
         def run_search(state: State, context: Context) -> State:
-            lends_key = settings.reward == "oracle"
+            sends_key = settings.reward == "oracle"
             work = [
-                (attempt, context.examiners[attempt.position].item if lends_key else Item(attempt.problem))
+                (attempt, context.examiners[attempt.position].item if sends_key else Item(attempt.problem))
                 for attempt in active(state)
             ]
             return updated(pool.map(Worker.search, chunked(work, settings)))
 
-        backbone, curator = (
-            PooledBackbone(pool, "backbone", settings),
-            PooledBackbone(pool, "curator", settings),
-        )
+        backbone = PooledBackbone(pool, "backbone", settings)
+        curator = PooledBackbone(pool, "curator", settings)
         return Models(backbone, curator, pool.loaded.precision, run_search=run_search)
 
     def close(self) -> None:

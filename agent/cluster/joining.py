@@ -17,7 +17,7 @@ _OBJECT_STORE_BYTES = 256 * 2**20
 class Placement:
     workers: int
     threads: int
-    """Each worker's threads. Sums depend on them, so their number never depends on the number of workers."""
+    """Each worker has this many. Rounding depends on it, so it never depends on the number of workers."""
     resources: dict[str, int]
 
 

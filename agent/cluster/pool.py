@@ -28,7 +28,7 @@ class Pool:
         self._actor_class = ray.remote(Worker).options(**placement.resources)
         self._idle: list[Actor] = []
         self._busy: dict[Task, Actor] = {}
-        """Those that are loading, and those that have a chunk."""
+        """A worker is busy while it loads, and while it has a chunk."""
         try:
             self.loaded = self._start(placement.workers)
         except BaseException:
@@ -38,7 +38,7 @@ class Pool:
     def map(
         self, method: Callable[..., list[Out]], chunks: Sequence[Sequence[In]], *shared: object
     ) -> list[Out]:
-        """Call a method of `Worker` on each chunk, and join the results in order."""
+        """Calls a method of `Worker` on each chunk, and joins the results in order."""
         waiting = deque(range(len(chunks)))
         running: dict[Task, int] = {}
         done: dict[int, list[Out]] = {}
@@ -58,7 +58,7 @@ class Pool:
         return [row for index in range(len(chunks)) for row in done[index]]
 
     def wait_for_all(self) -> None:
-        """Work begins with the first worker that has loaded. A measurement wants them all."""
+        """Waits until every worker has loaded, for benchmarks. Other work begins with the first."""
         deaths: Counter[int | None] = Counter()
         while self._busy:
             self._next_outcome(deaths, {})
@@ -87,7 +87,7 @@ class Pool:
         self._busy[actor.load.remote(*self._loading_arguments)] = actor
 
     def _next_outcome(self, deaths: Counter[int | None], running: dict[Task, int]) -> tuple[Task, Any]:
-        """Wait for any task. Its outcome is None if its worker died, and a new worker is then on its way."""
+        """Waits for any task. Its outcome is None if its worker died, and a new worker is then starting."""
         [task], _ = ray.wait(list(self._busy))
         actor = self._busy.pop(task)
         try:

@@ -9,7 +9,7 @@ from unittest.mock import patch
 from lampwright.tasks.errors import InputError
 
 TESTED_RAY = "2.61."
-"""The releases on which the patches are tested. pyproject.toml allows only these."""
+"""The patches are tested on these releases. pyproject.toml allows only these."""
 
 _ENVIRONMENT = {
     # Despite its name, this works everywhere. Without it Ray listens on every interface, and finds the
@@ -29,7 +29,7 @@ def refuse_untested(version: str) -> None:
 
 
 def start_private(**options: Any) -> None:
-    """Start a cluster that listens on loopback alone, and never contacts a cloud's metadata service."""
+    """Starts a cluster that listens on loopback alone, and never contacts a cloud's metadata service."""
     with patch.dict(os.environ, _ENVIRONMENT, RAY_AUTH_TOKEN=secrets.token_hex(32)):
         from ray._private import accelerators, node, ray_constants
 

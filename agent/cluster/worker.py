@@ -27,7 +27,7 @@ class Loaded:
     precision: str
     contexts: dict[Role, int]
     chats: dict[Role, "Chat | None"]
-    """The tokenizers, since fitting a prompt counts it many times. A server has none."""
+    """The driver gets the tokenizers, since fitting a prompt counts it many times. A server has none."""
     notices: list[str]
 
 
@@ -68,10 +68,9 @@ def _chat_of(backbone: Backbone) -> "Chat | None":
 
 
 def _without_latents(attempt: Attempt) -> Attempt:
-    def light(candidate: Candidate) -> Candidate:
-        return replace(
-            candidate, generation=candidate.generation and replace(candidate.generation, latents=None)
-        )
+    def strip(candidate: Candidate) -> Candidate:
+        generation = candidate.generation and replace(candidate.generation, latents=None)
+        return replace(candidate, generation=generation)
 
-    candidates, chosen = tuple(map(light, attempt.candidates)), attempt.chosen
+    candidates, chosen = tuple(map(strip, attempt.candidates)), attempt.chosen
     return replace(attempt, earlier=candidates, pending=(), chosen=chosen and candidates[chosen.number])

@@ -58,13 +58,8 @@ class RemoteBackbone:
 
         for start in range(0, len(requests), wire.MOST_ROWS):
             some = requests[start : start + wire.MOST_ROWS]
-            call = wire.Generate(
-                requests=[
-                    each.handle if isinstance(each, HostedRequest) else prompted(each) for each in some
-                ],
-                diffusion=self._diffusion,
-                watch=watch is not None,
-            )
+            rows = [each.handle if isinstance(each, HostedRequest) else prompted(each) for each in some]
+            call = wire.Generate(requests=rows, diffusion=self._diffusion, watch=watch is not None)
             written = self._link.call(call, wire.Generated, show).generations
             generations += [HostedGeneration(**dict(each)) for each in written]
         return generations

@@ -33,9 +33,8 @@ class HostBackend:
 
     def load(self, settings: Settings, cards: Cards) -> Models:
         backbone = RemoteBackbone(self._link, settings.diffusion)
-        models = models_around(
-            backbone, settings.precision, settings.but(precision=None), cards, self._notify
-        )
+        local_settings = settings.but(precision=None)  # The host's precision is for its own model alone.
+        models = models_around(backbone, settings.precision, local_settings, cards, self._notify)
         return replace(models, start_search=partial(RemoteSearch, self._link))
 
     def close(self) -> None:

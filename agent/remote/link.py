@@ -18,7 +18,7 @@ from lampwright.tasks.errors import InputError, LampwrightError
 
 Expected = TypeVar("Expected", bound=wire.Wire)
 
-_PATIENCE_SECONDS = 600
+_MOST_WAIT_SECONDS = 600
 _OPENING_SECONDS = 30
 _SCHEMES = {"http": "ws", "https": "wss"}
 
@@ -96,7 +96,7 @@ class Link:
                 response = error.response
             except (WebSocketException, OSError) as error:
                 raise LampwrightError(f"Cannot reach the host {self.url}: {error}") from error
-            if response.status_code != HTTPStatus.TOO_MANY_REQUESTS or waited >= _PATIENCE_SECONDS:
+            if response.status_code != HTTPStatus.TOO_MANY_REQUESTS or waited >= _MOST_WAIT_SECONDS:
                 raise self._refusal(response)
             if not waited:
                 self._notify(f"{self.url} is busy. Waiting for room in its queue.")

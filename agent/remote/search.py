@@ -42,12 +42,8 @@ class RemoteSearch(Search):
         return Plan(self._requests(plan), plan.events, plan.cost)
 
     def _requests(self, plan: wire.Planned) -> list[Request]:
-        return [
-            HostedRequest(
-                self.greedy.messages, self.greedy.max_tokens, clamps=each.clamps, handle=each.handle
-            )
-            for each in plan.requests
-        ]
+        messages, cap = self.greedy.messages, self.greedy.max_tokens
+        return [HostedRequest(messages, cap, clamps=r.clamps, handle=r.handle) for r in plan.requests]
 
 
 def _for_host(candidate: Candidate) -> wire.ScoredCandidate:

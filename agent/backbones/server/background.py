@@ -66,12 +66,12 @@ class Background:
 
 
 def tell_caller(callback: Callable[[], None]) -> None:
-    """From inside the work: has the waiting thread make a call, so that callbacks need no locks."""
+    """The work uses this to have the waiting thread make a call, so that callbacks need no locks."""
     _callers_queue.get().put(callback)
 
 
 async def all_or_none(jobs: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
-    """Results in order. The first error cancels the other jobs, and is raised as itself."""
+    """Returns the results in order. The first error cancels the other jobs, and is raised as itself."""
     tasks = [asyncio.create_task(job) for job in jobs]
     try:
         return await asyncio.gather(*tasks)

@@ -43,10 +43,10 @@ class NotFoundError(InputError):
 
 def interpret(error: openai.APIError, key: str) -> LampwrightError:
     """Turns the client's error into our own, with the key kept out of its message."""
+    if isinstance(error, openai.APITimeoutError):
+        return TransientError("no answer in time")
     if isinstance(error, openai.APIConnectionError):
-        return TransientError(
-            "no answer in time" if isinstance(error, openai.APITimeoutError) else "no connection"
-        )
+        return TransientError("no connection")
     details = error.body if isinstance(error.body, dict) else {}
     said = str(details.get("message") or error.message)
     if len(key) >= _SHORTEST_SECRET:  # A shorter one is a placeholder, such as EMPTY.

@@ -25,7 +25,6 @@ from lampwright.agent.settings import (
 )
 from lampwright.agent.state import Attempt, updated
 from lampwright.memory.store import Memory, SentenceEmbedder
-from lampwright.tasks.checkers import load_checker
 from lampwright.tasks.errors import InputError, ProblemError
 from lampwright.tasks.problem import Item
 from lampwright.tasks.sandbox import Sandbox
@@ -46,7 +45,7 @@ class Agent:
     ) -> None:
         """`defaults` take the place of the product's own, as they do when an earlier run is continued."""
         self.notify, self._asked, self._backbones = notify, settings, {} if backbones is None else backbones
-        self._own_checker = load_checker(settings.check) if settings.check else None
+        self._own_checker, self._notify_once = settings.checker, cache(notify)
         self.backend = _backend(settings, notify, self._backbones)
         settings, self.card = self.backend.find_model(settings.with_defaults(defaults or {}))
         self.given = sorted(dotted(settings.model_dump(exclude_unset=True)).keys() - dotted(defaults or {}))
@@ -132,6 +131,7 @@ class Agent:
             self._sandbox,
             provenance,
             examiners,
+            self._notify_once,
         )
 
     def results(self, items: Sequence[Item], start: int = 0, **options: Any) -> list[Result]:

@@ -50,6 +50,8 @@ class Context:
     """What each result records of how it was made."""
     examiners: Mapping[int, Examiner]
     """By position in the stream, as are the searches."""
+    notify: Callable[[str], None]
+    """Tells the user something, unless they have been told it already."""
     is_watched: bool = False
     """Whether anyone wants to see replies while they are being decoded."""
     searches: dict[int, Search] = field(default_factory=dict)

@@ -15,17 +15,29 @@ _LABELS = {Kind.NOTE: "Note", Kind.STRATEGY: "Strategy", Kind.PITFALL: "Pitfall"
 
 def solving_prompt(problem: Problem, recall: Recall, *, steps: bool, code: bool) -> Conversation:
     """Worked examples come as earlier turns: in one long message, small models solve the wrong problem."""
-    rules = kind_of(problem).instruct(problem, steps=steps)
+    kind = kind_of(problem)
+    opening, rules = [problem.shared_text], [kind.instruct(problem, steps=steps)]
+    if kind.closed_set(problem):  # A list of labels is long, and a model reads a shared opening only once.
+        opening.append(rules.pop())
+    elif code and kind.runs_programs and not problem.spec.instructions:
+        rules[0] += f" {_CODE_USE}"
     worked = [(episode.question, episode.reply) for episode in recall.episodes]
     worked += [(e.cue, e.reply) for e in reversed(recall.sheet) if e.kind is Kind.EXAMPLE]
     turns = [
         turn for asked, reply in worked for turn in (Message("user", asked), Message("assistant", reply))
     ]
-    parts = [problem.question, f"{rules} {_CODE_USE}" if code else rules]
+    parts = [problem.own_text, *rules]
     if lessons := [f"- {_LABELS[e.kind]}: {e.text}" for e in recall.sheet if e.kind in _LABELS]:
-        parts[0] = f"The problem:\n{problem.question}"
+        parts[0] = f"The problem:\n{problem.own_text}"
         parts.insert(0, "\n".join(["From your cheatsheet. Use only what applies:", *lessons]))
+    if system := "\n\n".join(filter(None, opening)):
+        turns.insert(0, Message("system", system))
     return (*turns, Message("user", "\n\n".join(parts)))
+
+
+def feedback_prompt(message: str) -> Message:
+    again = "Mend that, and give your whole reply again in the same form."
+    return Message("user", f"Your answer was checked, and it is not right yet.\n\n{message}\n\n{again}")
 
 
 def output_prompt(status: str, output: str, *, is_last: bool) -> Message:

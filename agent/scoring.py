@@ -27,12 +27,10 @@ def scored(attempt: Attempt, context: Context) -> Attempt:
             return replace(candidate, reward=_step_reward(problem, candidate, bool(examiner.checker)))
         if verdict := candidate.verdict:
             evidence = examiner.evidence if verdict.correct else Evidence.NONE
-            return replace(
-                candidate, reward=float(bool(verdict.correct)), reason=verdict.reason, evidence=evidence
-            )
+            return replace(candidate, reward=verdict.credit, reason=verdict.reason, evidence=evidence)
         if candidate.evidence in _TAKEN_ON_TRUST:
             return replace(candidate, reward=1.0, reason=_TAKEN_ON_TRUST[candidate.evidence])
-        return _estimated(candidate, rules[candidate], context)
+        return _estimated(problem, candidate, rules[candidate], context)
 
     pending = tuple(map(score, attempt.pending))
     events = [Scored(c.number, c.answer, c.reward, c.reason) for c in pending if not c.is_partial]
@@ -44,12 +42,16 @@ def rules_of(problem: Problem, candidates: Sequence[Candidate]) -> dict[Candidat
     votes = sum(member.independent for group in groups for member in group)
     for candidate in candidates:
         own = sum(member.independent for group in groups if candidate in group for member in group)
-        slips = tuple(arithmetic_slips(candidate.reply))
+        slips = _slips(problem, candidate)
         # One vote for its answer is the candidate's own, or that of the reply which it was copied from.
         rules[candidate] = Rules(
             is_legible(candidate.answer), candidate.finished, slips, max(0, own - 1), votes - own
         )
     return rules
+
+
+def _slips(problem: Problem, candidate: Candidate) -> tuple[str, ...]:
+    return tuple(arithmetic_slips(candidate.reply)) if kind_of(problem).has_arithmetic else ()
 
 
 def _step_reward(problem: Problem, candidate: Candidate, has_checker: bool) -> float:
@@ -59,11 +61,13 @@ def _step_reward(problem: Problem, candidate: Candidate, has_checker: bool) -> f
             return 0.5 * holds  # Sound steps may still lead nowhere.
     if candidate.rating is not None:
         return candidate.rating
-    return step_probability(any(arithmetic_slips(candidate.reply)), candidate.gaps)
+    return step_probability(bool(_slips(problem, candidate)), candidate.gaps)
 
 
-def _estimated(candidate: Candidate, rules: Rules, context: Context) -> Candidate:
-    weights = context.settings.reward.calibration if len(candidate.gaps) == len(VERIFIERS) else None
+def _estimated(problem: Problem, candidate: Candidate, rules: Rules, context: Context) -> Candidate:
+    # The weights were fitted to the verdicts on the four usual questions.
+    is_calibrated = kind_of(problem).verifiers is None and len(candidate.gaps) == len(VERIFIERS)
+    weights = context.settings.reward.calibration if is_calibrated else None
     if context.models.reward_model:
         reward = (candidate.rating or 0) * rules.completeness
         judge = (

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from lampwright.agent.backbones.diffusion.schedule import Schedule
 from lampwright.agent.names import LampVariant, PrecisionName
@@ -14,16 +14,10 @@ from lampwright.memory.modes import MODES, Mode
 from lampwright.memory.store import default_path
 from lampwright.memory.store.embedder import DEFAULT_EMBEDDER
 from lampwright.rewards.calibration import FEATURES
-from lampwright.tasks.errors import InputError
-
-Part = TypeVar("Part", bound=BaseModel)
+from lampwright.tasks.settings import Section, TaskSettings
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class LampSettings(_Section):
+class LampSettings(Section):
     variant: LampVariant = "corrected"
     fraction: float | None = Field(None, gt=0, le=1)
     rate: float = Field(0.3, ge=0)
@@ -41,14 +35,14 @@ class LampSettings(_Section):
     temperature: float = Field(0.0, ge=0)
 
 
-class ParticleSettings(_Section):
+class ParticleSettings(Section):
     weighting: Literal["odds", "softmax", "score"] = "odds"
     combine: Literal["product", "minimum", "last"] = "product"
     resample_below: float = Field(0.75, ge=0, le=1)
     branching: int = Field(2, ge=1)
 
 
-class NablaSettings(_Section):
+class NablaSettings(Section):
     steps: int = Field(20, ge=1)
     rate: float = Field(0.01, ge=0)
     reward_weight: float = Field(1.0, ge=0)
@@ -60,7 +54,7 @@ class NablaSettings(_Section):
     least_gradient: float = Field(1e-3, ge=0)
 
 
-class ModelSettings(_Section):
+class ModelSettings(Section):
     """How a model is loaded. Agents that agree on these and on the model can share its weights."""
 
     device: str = "auto"
@@ -78,7 +72,7 @@ class ModelSettings(_Section):
         return Schedule(**overrides).model_dump(exclude_unset=True)
 
 
-class _SearchOptions(_Section):
+class _SearchOptions(Section):
     budget: int = Field(3, ge=1)
     width: int = Field(1, ge=1)
     prompt: Literal["steps", "answer"] = "steps"
@@ -101,7 +95,7 @@ class SearchSettings(_SearchOptions):
     invite_code: bool
 
 
-class RewardSettings(_Section):
+class RewardSettings(Section):
     reward: str = "auto"
     calibration: dict[str, float] = {}
     """The self-reward's weights. It is uncalibrated if there are none."""
@@ -125,7 +119,7 @@ class RewardSettings(_Section):
         return self.reward.partition("model:")[2] or None
 
 
-class MemorySettings(_Section):
+class MemorySettings(Section):
     memory: Path = Field(default_factory=default_path)
     memory_mode: str = "adaptive"
     freeze_memory: bool = False
@@ -153,7 +147,7 @@ class ResolvedSettings:
     memory: MemorySettings
 
 
-class Settings(MemorySettings, RewardSettings, _SearchOptions, ModelSettings):
+class Settings(MemorySettings, RewardSettings, _SearchOptions, ModelSettings, TaskSettings):
     """What a user gives. docs/reference.md describes each one, and None leaves the choice to us."""
 
     model: str | None = None
@@ -168,8 +162,6 @@ class Settings(MemorySettings, RewardSettings, _SearchOptions, ModelSettings):
     max_tokens: int | None = Field(None, ge=1)
     run_code: bool | None = None
     invite_code: bool | None = None
-    allow_unconfined: bool = False
-    check: str | None = None
     batch_size: int = Field(1, ge=1)
     tracing: bool = False
 
@@ -181,32 +173,19 @@ class Settings(MemorySettings, RewardSettings, _SearchOptions, ModelSettings):
         return name
 
     @classmethod
-    def of(cls, values: dict[str, Any]) -> Self:
-        """Checks the values. One that is None, or a precision of auto, counts as not given."""
-        try:
-            return cls(
-                **{k: v for k, v in values.items() if v is not None and (k, v) != ("precision", "auto")}
-            )
-        except ValidationError as error:
-            fault = error.errors()[0]
-            name = ".".join(map(str, fault["loc"]))
-            if fault["type"] == "extra_forbidden":
-                raise InputError(f"There is no setting named {name}.") from None
-            reason = fault["msg"].removeprefix("Value error, ")
-            raise InputError(f"The setting {name} cannot be {fault['input']!r}: {reason}.") from None
+    def checked(cls, values: dict[str, Any]) -> Self:
+        """A precision of auto counts as not given too."""
+        return super().checked({k: v for k, v in values.items() if (k, v) != ("precision", "auto")})
 
     def but(self, **changes: Any) -> Self:
-        return self.of(self.model_dump(exclude_unset=True) | changes)
+        return self.checked(self.model_dump(exclude_unset=True) | changes)
 
     def with_defaults(self, defaults: dict[str, Any]) -> Self:
         """These settings, with the defaults filling in whatever is not given, inside sections too."""
         merged = dict(defaults)
         for name, value in self.model_dump(exclude_unset=True).items():
             merged[name] = defaults.get(name, {}) | value if value and isinstance(value, dict) else value
-        return self.of(merged)
-
-    def part(self, component: type[Part]) -> Part:
-        return component(**self.model_dump(include=set(component.model_fields)))
+        return self.checked(merged)
 
     def record(self) -> dict[str, Any]:
         """As a result stores them."""

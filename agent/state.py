@@ -41,6 +41,8 @@ class Attempt:
     """A second try samples, instead of repeating what is stored or what greedy decoding gave."""
     needs_recall: bool = True
     prompt: Prompt = Prompt()
+    feedback: Conversation = ()
+    """Failed replies, each followed by what the checker said of it."""
     failed_skills: tuple[Entry, ...] = ()
     requests: tuple[Request, ...] = ()
     """What the solver wants generated in the next round."""
@@ -55,6 +57,10 @@ class Attempt:
     chosen: Candidate | None = None
     cost: Cost = Cost()  # noqa: RUF009
     events: tuple[Event, ...] = ()
+
+    @property
+    def messages(self) -> Conversation:
+        return self.prompt.messages + self.feedback
 
     @property
     def candidates(self) -> list[Candidate]:

@@ -8,6 +8,7 @@ from lampwright.memory.edits import Edit
 from lampwright.memory.learning import example, lesson_of
 from lampwright.memory.outcome import Outcome
 from lampwright.memory.records import Draft, Entry, Evidence, Kind
+from lampwright.memory.scope import has_scope_of
 from lampwright.memory.store import Memory
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.grading import extract_answer, same_answer
@@ -57,7 +58,8 @@ def _is_undone(memory: Memory, change_id: int) -> bool:
 
 def _about(memory: Memory, outcome: Outcome) -> list[Entry]:
     kinds = (Kind.EXAMPLE, Kind.STRATEGY, Kind.PITFALL)
-    return [entry for kind in kinds for entry in memory.with_cue(kind, outcome.problem.question)]
+    cued = [entry for kind in kinds for entry in memory.with_cue(kind, outcome.problem.own_text)]
+    return [entry for entry in cued if entry.kind.is_lesson or has_scope_of(entry, outcome.problem)]
 
 
 def _withdrawals(memory: Memory, outcome: Outcome) -> list[Edit]:
@@ -78,11 +80,16 @@ def _withdrawals(memory: Memory, outcome: Outcome) -> list[Edit]:
 def _corrections(outcome: Outcome, answer: str | None) -> list[Edit]:
     problem = outcome.problem
     if answer is not None:
-        draft = example(problem, f"The answer is {kind_of(problem).present(answer)}.", Evidence.USER)
+        kind = kind_of(problem)
+        stated = f"The answer is {kind.present(answer)}." if kind.has_arithmetic else kind.present(answer)
+        draft = example(problem, stated, Evidence.USER)
         if draft is None:
             raise InputError("This problem is too long to be stored with its answer.")
-        return [Edit(replace(draft, data={**draft.data, "worked": False}))]
+        # A label needs no working, so it is as good an example as the model's own.
+        return [
+            Edit(draft if kind.closed_set(problem) else replace(draft, data={**draft.data, "worked": False}))
+        ]
     if outcome.answer is None:
         return []
-    text = f"{outcome.answer[:_QUOTED]} is a wrong answer to: {problem.question[:_QUOTED]}"
-    return [Edit(Draft(kind=Kind.PITFALL, text=text, cue=problem.question, evidence=Evidence.USER))]
+    text = f"{outcome.answer[:_QUOTED]} is a wrong answer to: {problem.own_text[:_QUOTED]}"
+    return [Edit(Draft(kind=Kind.PITFALL, text=text, cue=problem.own_text, evidence=Evidence.USER))]

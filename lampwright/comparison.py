@@ -82,10 +82,14 @@ class Comparison:
     """Checks every arm when it is made, and writes nothing until it runs."""
 
     def __init__(
-        self, arms: Mapping[str, Settings], items: Sequence[Item], folder: Path, notify: Callable[[str], None]
+        self,
+        arms: Mapping[str, Settings],
+        items: Mapping[str, Sequence[Item]],
+        folder: Path,
+        notify: Callable[[str], None],
     ) -> None:
         self._items, self._folder = items, folder
-        if not items:
+        if not all(items.values()):
             raise InputError("There are no problems to compare on.")
         self._refuse_foreign_folder()
         earlier = Manifest.read(folder).arms if self._begun else []
@@ -125,7 +129,7 @@ class Comparison:
                 if arm.agent.settings.mode.uses_memory and not _written(arm):
                     _copy_memory(arm.start, arm.memory)
                 with closing(arm.agent):
-                    yield arm.label, arm.results, run_batch(arm.agent, self._items, arm.results)
+                    yield arm.label, arm.results, run_batch(arm.agent, self._items[arm.label], arm.results)
 
     @property
     def _begun(self) -> bool:
@@ -139,7 +143,7 @@ class Comparison:
 
     def _check(self, arm: Arm, earlier_origin: str | None) -> None:
         settings = arm.agent.settings
-        arm.agent.refuse_unsolvable(self._items[0])
+        arm.agent.refuse_unsolvable(self._items[arm.label][0])
         for other in self._waiting:
             if (
                 other.origin == arm.origin
@@ -156,7 +160,7 @@ class Comparison:
             if written and not arm.memory.exists():
                 raise InputError(f"{arm.memory} is gone. Delete {arm.results} to run the arm again.")
         # Replaying what is written refuses other settings or problems, and stops short of solving.
-        deque(itertools.islice(run_batch(arm.agent, self._items, arm.results), written), maxlen=0)
+        deque(itertools.islice(run_batch(arm.agent, self._items[arm.label], arm.results), written), maxlen=0)
 
 
 def _written(arm: Arm) -> int:

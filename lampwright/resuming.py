@@ -7,12 +7,15 @@ from typing import Any
 from lampwright.agent.agent import Agent
 from lampwright.results_file import SPEED_SETTINGS, recorded_settings
 from lampwright.tasks.errors import InputError
+from lampwright.tasks.settings import ReadingSettings
 
 # A results file never gets to choose what is executed, contacted, written to or shown the key.
 _NEVER_ADOPTED = {"check", "base_url", "host", "curator_model", "curator_base_url", "memory"}
 _NEVER_ADOPTED |= {"reward", "learn_from_key", "allow_unconfined"}
 # Left to their defaults, these follow the machine.
 _NEVER_ADOPTED |= {"precision", "context"}
+# What the reading settings decide is compared instead, problem by problem.
+_FREE_TO_CHANGE = {*SPEED_SETTINGS, *ReadingSettings.model_fields, "check_timeout"}
 
 
 def continuing(agent: Agent, out: Path, earlier: Mapping[str, Any]) -> Agent:
@@ -20,10 +23,10 @@ def continuing(agent: Agent, out: Path, earlier: Mapping[str, Any]) -> Agent:
     before, now = recorded_settings(earlier), recorded_settings({"settings": agent.settings.record()})
     # The first release did not record which settings were given.
     given_then = earlier.get("given", [name for name in _NEVER_ADOPTED if before.get(name) is not None])
-    given = {*given_then, *agent.given}.difference(SPEED_SETTINGS)
+    given = {*given_then, *agent.given} - _FREE_TO_CHANGE
     _refuse_differences(out, {name: (before.get(name), now.get(name)) for name in sorted(given)})
 
-    defaulted = sorted(before.keys() - given - _NEVER_ADOPTED - {*SPEED_SETTINGS, "model_revision"})
+    defaulted = sorted(before.keys() - given - _NEVER_ADOPTED - _FREE_TO_CHANGE - {"model_revision"})
     # Today's default of max_tokens is not known until the model has loaded.
     if changed := [
         n for n in defaulted if n in now and n != "max_tokens" and before[n] not in (None, now[n])

@@ -11,9 +11,8 @@ from lampwright.agent.agent import Agent
 from lampwright.agent.result import Result
 from lampwright.agent.settings import Settings
 from lampwright.batch import run_batch
-from lampwright.tasks.given import make_item
 from lampwright.tasks.problem import Item
-from lampwright.tasks.sources import SourceOptions, open_source
+from lampwright.tasks.sources import open_source
 
 _log = logging.getLogger("lampwright")
 
@@ -33,7 +32,7 @@ class Solver:
 
     def solve(self, question: str, *, target: str | None = None, task: str | None = None) -> Result:
         """`target` is the answer key. It only grades the result, unless a setting asks for more."""
-        item = make_item(self._solved, question, target, task)
+        item = self._agent.settings.item(self._solved, question, target, task)
         self._agent.refuse_unsolvable(item)
         [result] = self._agent.results([item], self._solved)
         self._solved += 1
@@ -51,14 +50,12 @@ class Solver:
 
         With `out`, each result is also written there, and an unfinished file is continued.
         """
+        settings = self._agent.settings
         items: Iterable[Item]
         if isinstance(source, str | os.PathLike):
-            options = SourceOptions(task=task, limit=limit, seed=self._agent.settings.seed)
-            items = opened = open_source(os.fspath(source), options)
-            for note in opened.notes:
-                _log.info(note)
+            items = open_source(os.fspath(source), settings.source_options(limit, task), _log.info)
         else:
-            items = (make_item(*numbered, None, task) for numbered in enumerate(islice(source, limit)))
+            items = islice(settings.items(source, task), limit)
         return run_batch(self._agent, items, None if out is None else Path(out))
 
     def close(self) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from textwrap import shorten
 
 from lampwright.memory.edits import Edit, read_edits
 from lampwright.memory.outcome import Outcome
@@ -19,6 +20,8 @@ _EDITING = (
     '"MERGE n, m:" and then one text that replaces entries n and m',
     '"RETIRE n" if entry n is wrong or useless',
 )
+_MOST_MESSAGES = 2
+_LONGEST_TASK = 600
 _BOTH = (Kind.STRATEGY, Kind.PITFALL)
 _FORMS = (_ROLE, *_ADDING.values(), *_EDITING)
 
@@ -60,7 +63,12 @@ FitsCurator = Callable[[Briefing], bool]
 
 def debriefing(outcome: Outcome) -> Briefing:
     """Shows the curator a finished attempt, and no sheet yet."""
-    question = outcome.problem.question
+    question = outcome.problem.own_text
     verdict = {True: "Its answer is right.", False: "Its answer is wrong.", None: "Its answer is unchecked."}
     material = f"A problem:\n{question}\n\nAn attempt:\n{outcome.reply.strip()}\n\n{verdict[outcome.success]}"
+    if outcome.messages:
+        material += "\n\nA checker said this of the attempts that it rejected:\n"
+        material += "\n".join(outcome.messages[-_MOST_MESSAGES:])
+    if instructions := outcome.problem.spec.instructions:
+        material = f"The task:\n{shorten(instructions, _LONGEST_TASK)}\n\n{material}"
     return Briefing(material, question, outcome.evidence)

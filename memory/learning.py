@@ -16,6 +16,7 @@ from lampwright.memory.records import (
     Evidence,
     Kind,
 )
+from lampwright.memory.scope import scope_of
 from lampwright.memory.skills import answers_in, learn_skill
 from lampwright.memory.store import Change, Memory, NoSuchEntry
 from lampwright.tasks.grading import extract_answer, same_answer
@@ -59,7 +60,7 @@ def lesson_of(outcome: Outcome, edits: Sequence[Edit]) -> Lesson:
     problem, lesson = outcome.problem, Lesson(outcome, list(edits))
     if outcome.reply.strip():
         lesson.episode = Episode(
-            question=problem.question,
+            question=problem.own_text,
             task=problem.task,
             reply=outcome.reply,
             answer=outcome.answer,
@@ -73,11 +74,11 @@ def lesson_of(outcome: Outcome, edits: Sequence[Edit]) -> Lesson:
 
 def example(problem: Problem, reply: str, evidence: Evidence) -> Draft | None:
     """None if it is too long to store whole."""
-    text = f"{problem.question}\n\n{reply.strip()}"
+    text = f"{problem.own_text}\n\n{reply.strip()}"
     if len(text) > MAX_ENTRY_CHARACTERS:
         return None
-    data = {"task": problem.task}
-    return Draft(kind=Kind.EXAMPLE, text=text, cue=problem.question, evidence=evidence, data=data)
+    data = {"task": problem.task} | scope_of(problem)
+    return Draft(kind=Kind.EXAMPLE, text=text, cue=problem.own_text, evidence=evidence, data=data)
 
 
 def is_confirmed(skill: Entry) -> bool:
@@ -111,10 +112,11 @@ def skill_of(outcome: Outcome, run: RunProgram, checker: Checker | None) -> Draf
         answer = answer_of(problem, output, checker)
         return answer is not None if checker else _agree(problem, answer, outcome.answer)
 
-    if (draft := learn_skill(problem.question, outcome.program, run, passes)) is None:
+    if (draft := learn_skill(problem.own_text, outcome.program, run, passes)) is None:
         return None
     confirmed_on = [_digest(problem)] if outcome.evidence.is_exact else []
-    return replace(draft, evidence=outcome.evidence, data={**draft.data, CONFIRMED_ON: confirmed_on})
+    data = {**draft.data, **scope_of(problem), CONFIRMED_ON: confirmed_on}
+    return replace(draft, evidence=outcome.evidence, data=data)
 
 
 def _agree(problem: Problem, first: str | None, second: str | None) -> bool:
@@ -127,4 +129,4 @@ def _confirmed_on(skill: Entry) -> Sequence[str]:
 
 
 def _digest(problem: Problem) -> str:
-    return hashlib.sha256(" ".join(problem.question.split()).encode(errors="replace")).hexdigest()[:16]
+    return hashlib.sha256(" ".join(problem.own_text.split()).encode(errors="replace")).hexdigest()[:16]

@@ -22,3 +22,5 @@ class Outcome:
     program: str | None = None
     skill_answers: tuple[tuple[Entry, str | None], ...] = ()
     """Each stored skill that was run on this problem is paired with what it answered."""
+    messages: tuple[str, ...] = ()
+    """What a checker said of the attempts that it rejected, earliest first."""

@@ -23,6 +23,8 @@ class Recall:
     sheet: Sequence[Draft] = ()
     """Stored entries, and in `synthesis` the curator's revisions, which are stored with the result."""
     episodes: Sequence[Episode] = ()
+    notes: Sequence[str] = ()
+    """Why something that would have helped was left out, for the user."""
 
     @property
     def entries(self) -> tuple[Entry, ...]:

@@ -27,6 +27,8 @@ class TaskSpec:
     """The schema's text."""
     ordered: bool = False
     """Whether several labels answer several things in turn, so that their order counts."""
+    allow_unconfined: bool = False
+    """Whether code may be tested on a system where the sandbox cannot confine it."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "labels", tuple(self.labels))  # JSON gives them back as a list.
@@ -60,6 +62,8 @@ class Problem:
     spec: TaskSpec = TaskSpec()
     row: Mapping[str, Any] = field(default_factory=dict, compare=False)
     """The other columns of the row that it was read from, never the key."""
+    preamble: str = field(default="", compare=False)
+    """The start of the question, if the stream's other problems start with it too."""
 
     def __post_init__(self) -> None:
         if not self.question.strip():
@@ -69,6 +73,21 @@ class Problem:
                 f"The problem has {len(self.question):,} characters; "
                 f"the limit is {MAX_QUESTION_CHARACTERS:,}."
             )
+
+    @property
+    def own_text(self) -> str:
+        """The question without its preamble. The memory knows a problem by this."""
+        return self.question.removeprefix(self.preamble).strip()
+
+    @property
+    def shared_text(self) -> str:
+        """The user's instructions and the preamble, which a prompt needs only once."""
+        return f"{self.spec.instructions}\n\n{self.preamble}".strip()
+
+    @property
+    def whole_text(self) -> str:
+        """All that a judge needs to know what was asked."""
+        return f"{self.spec.instructions}\n\n{self.question}".strip()
 
 
 @dataclass(frozen=True)

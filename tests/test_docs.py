@@ -17,7 +17,7 @@ from lampwright.agent.backbones.diffusion.schedule import Schedule
 from lampwright.agent.graph import search_graph, solving_graph
 from lampwright.agent.settings import LampSettings, NablaSettings, ParticleSettings, Settings
 from lampwright.cli import app
-from lampwright.cli.solver_options import assign
+from lampwright.cli.config import assign
 from lampwright.repl.commands import COMMANDS
 
 ROOT = Path(__file__).parents[1]

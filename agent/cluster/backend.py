@@ -44,10 +44,10 @@ class RayBackend:
         self.pool = pool = Pool(worker_settings, placement, self._notify)
 
         def run_search(state: State, context: Context) -> State:
-            sends_key = settings.reward == "oracle"
+            examiners = [(attempt, context.examiners[attempt.position]) for attempt in active(state)]
             work = [
-                (attempt, context.examiners[attempt.position].item if sends_key else Item(attempt.problem))
-                for attempt in active(state)
+                (attempt, examiner.item if examiner.lends_key else Item(attempt.problem))
+                for attempt, examiner in examiners
             ]
             return updated(pool.map(Worker.search, chunked(work, settings)))
 

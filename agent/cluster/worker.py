@@ -48,7 +48,7 @@ class Worker:
         return Loaded(models.precision, contexts, chats, notices)
 
     def search(self, work: Sequence[tuple[Attempt, Item]]) -> list[Attempt]:
-        """An item has its answer key only under `--reward oracle`."""
+        """An item has its answer key only if that is the search's reward."""
         agent, state = self._agent, updated(attempt for attempt, _ in work)
         context = agent.context({attempt.position: item for attempt, item in work})
         context.models.backbone.forget()

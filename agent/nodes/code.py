@@ -18,7 +18,7 @@ _SHOWN_OUTPUT = 2000
 
 @for_each
 def run_code(attempt: Attempt, context: Context) -> Attempt:
-    if not context.runs_code:
+    if not (context.runs_code and kind_of(attempt.problem).runs_programs):
         return attempt
     ran = [_run(candidate, attempt, context) for candidate in attempt.pending]
     attempt = replace(attempt, pending=tuple(candidate for candidate, _ in ran))
@@ -54,7 +54,7 @@ def _run(candidate: Candidate, attempt: Attempt, context: Context) -> tuple[Cand
     code, problem, most = candidate.code, attempt.problem, context.settings.search.code_turns
     if not (code.conversation or (candidate.generation and not code.turns and not candidate.is_partial)):
         return candidate, None
-    *earlier, turn = code.conversation or (*attempt.prompt.messages, Message("assistant", candidate.reply))
+    *earlier, turn = code.conversation or (*attempt.messages, Message("assistant", candidate.reply))
     code = replace(code, turns=code.turns + 1, conversation=())
     # What follows a program is the output that the model imagined, which it must not see again.
     program, written = split_at_program(turn.content)

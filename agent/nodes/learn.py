@@ -75,11 +75,11 @@ def _request(briefing: Briefing, context: Context) -> Request:
 def _outcome(attempt: Attempt, chosen: Candidate, context: Context) -> Outcome:
     problem, examiner = attempt.problem, context.examiners[attempt.position]
     success, evidence = (None if chosen.evidence is Evidence.NONE else True), chosen.evidence
-    if chosen.verdict:
-        success, evidence = chosen.verdict.correct, examiner.evidence
-    elif examiner.teacher:
+    if examiner.teacher:
         verdict = grade(problem, chosen.reply, None, finished=chosen.finished, checker=examiner.teacher)
         success, evidence = verdict.correct, Evidence.KEY
+    elif chosen.verdict:
+        success, evidence = chosen.verdict.correct, examiner.evidence
     skills = [(c.entry, c.answer) for c in attempt.candidates if c.entry and c.entry.kind is Kind.SKILL]
     return Outcome(
         problem,
@@ -90,5 +90,6 @@ def _outcome(attempt: Attempt, chosen: Candidate, context: Context) -> Outcome:
         recalled=attempt.prompt.recall.entries if chosen.generation else (),
         source=chosen.entry,
         program=chosen.code.program,
+        messages=tuple(dict.fromkeys(c.message for c in attempt.candidates if c.message)),
         skill_answers=(*skills, *((skill, None) for skill in attempt.failed_skills)),
     )

@@ -40,7 +40,7 @@ def reuse(attempt: Attempt, context: Context) -> Attempt:
             evidence = Evidence.USER if entry.evidence is Evidence.USER else Evidence.NONE
             attempt = _offering(attempt, entry, entry.reply, evidence)
         elif context.runs_code:
-            program = bind_skill(entry, problem.question)
+            program = bind_skill(entry, problem.own_text)
             output = program and context.output_of(program)
             if not (program and output) or (answer := answer_of(problem, output, checker)) is None:
                 attempt = replace(attempt, failed_skills=(*attempt.failed_skills, entry))
@@ -75,7 +75,10 @@ def _look_up(attempt: Attempt, context: Context) -> Attempt:
             example_floor=settings.example_floor,
         )
         recalled = settings.mode.recall(memory, attempt.problem, limits)
-    met_before = memory is not None and memory.has_met(attempt.problem.question)
+        for note in recalled.notes:
+            context.notify(note)
+    texts = {attempt.problem.question, attempt.problem.own_text}
+    met_before = memory is not None and any(map(memory.has_met, texts))
     return replace(attempt, prompt=Prompt(recall=recalled, met_before=met_before))
 
 

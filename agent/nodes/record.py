@@ -13,7 +13,7 @@ from lampwright.agent.state import Attempt, State
 from lampwright.memory.learning import Lesson
 from lampwright.memory.records import Entry, Evidence
 from lampwright.tasks.errors import ProblemError
-from lampwright.tasks.problem import Checker
+from lampwright.tasks.problem import UNSCORED, Checker, Verdict
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def record(state: State, context: Context) -> State:
     graded = [_graded(attempt, context) for attempt in state["attempts"].values()]
     events: list[tuple[str, Event]] = []
     with memory.transaction() if memory else nullcontext():
-        for attempt, first_correct, correct in graded:
+        for attempt, first, verdict in graded:
             lesson, learned, change_id = state["lessons"].get(attempt.position), list[Entry](), None
             if memory and lesson:
                 with memory.change(f"problem {attempt.problem.id}", run) as change:
@@ -43,7 +43,7 @@ def record(state: State, context: Context) -> State:
                 change_id = change.id if lesson.episode else None
                 attempt = attempt.logging(Curated(tuple(learned), tuple(retired), lesson.note))
                 events.append((attempt.problem.id, attempt.events[-1]))
-            result = _result(attempt, first_correct, correct, learned, context)
+            result = _result(attempt, first, verdict, learned, context)
             if memory and run:
                 memory.save_result(run, attempt.position, result.model_dump(mode="json"))
             checker = context.examiners[attempt.position].checker
@@ -53,21 +53,21 @@ def record(state: State, context: Context) -> State:
     return {}
 
 
-def _graded(attempt: Attempt, context: Context) -> tuple[Attempt, bool | None, bool | None]:
-    """With whether the model's first reply is right, and whether the chosen one is."""
+def _graded(attempt: Attempt, context: Context) -> tuple[Attempt, Verdict, Verdict]:
+    """With the grade of the model's first reply, and that of the chosen one."""
     if (chosen := attempt.chosen) is None:
-        return attempt, None, None
+        return attempt, UNSCORED, UNSCORED
     first = next((candidate for candidate in attempt.candidates if candidate.generation), chosen)
     grade = context.examiners[attempt.position].grade
     try:
-        correct = grade(chosen.reply, chosen.finished).correct
-        return attempt, correct if first is chosen else grade(first.reply, first.finished).correct, correct
+        verdict = grade(chosen.reply, chosen.finished)
+        return attempt, verdict if first is chosen else grade(first.reply, first.finished), verdict
     except ProblemError as error:
-        return attempt.failing(str(error)), None, None
+        return attempt.failing(str(error)), UNSCORED, UNSCORED
 
 
 def _result(
-    attempt: Attempt, first_correct: bool | None, correct: bool | None, learned: list[Entry], context: Context
+    attempt: Attempt, first: Verdict, verdict: Verdict, learned: list[Entry], context: Context
 ) -> Result:
     problem, chosen, examiner = attempt.problem, attempt.chosen, context.examiners[attempt.position]
     recalled = [*attempt.prompt.recall.entries, *(c.entry for c in attempt.candidates if c.entry)]
@@ -85,8 +85,9 @@ def _result(
         evidence=chosen.evidence if chosen else Evidence.NONE,
         reason=chosen.reason if chosen else "",
         chosen=chosen.number if chosen else None,
-        correct=correct,
-        first_correct=first_correct,
+        correct=verdict.correct,
+        first_correct=first.correct,
+        score=verdict.score,
         status=attempt.status or "error",
         error=attempt.error,
         seconds=round((time.perf_counter() - context.started) / len(context.examiners), 4),

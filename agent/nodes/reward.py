@@ -1,5 +1,6 @@
 """The reward nodes: an exact check if there is one, else a reward model, or four verifiers and the rules."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -16,7 +17,7 @@ from lampwright.agent.solvers.search import Candidate
 from lampwright.agent.state import Attempt, Review, State, active, updated
 from lampwright.memory.records import Evidence
 from lampwright.rewards.calibration import sigmoid
-from lampwright.rewards.verifiers import STEP_VERIFIERS, VERIFIERS, under_review
+from lampwright.rewards.verifiers import STEP_VERIFIERS, VERIFIERS, under_review, verifiers_for
 from lampwright.tasks.grading import extract_answer, grade
 
 
@@ -44,11 +45,18 @@ def judges(state: State, runtime: Runtime[Context]) -> str | list[Send]:
 
 
 def verify(verifier: str, state: State, context: Context) -> State:
-    work = [(a, i) for a, i in _in_doubt(state) if verifier in STEP_VERIFIERS or not a.pending[i].is_partial]
-    texts = [under_review(attempt.problem.question, attempt.pending[index].reply) for attempt, index in work]
-    judgements = context.models.backbone.judge(texts, VERIFIERS[verifier]) if work else []
-    judged = zip(work, judgements, strict=True)
-    return {"reviews": [Review(a.position, index, verifier, judgement) for (a, index), judgement in judged]}
+    """Each kind of problem words the verifier's question in its own way, or does without it."""
+    by_question: dict[str, list[tuple[Attempt, int]]] = defaultdict(list)
+    for attempt, index in _in_doubt(state):
+        question = verifiers_for(attempt.problem).get(verifier)
+        if question and (verifier in STEP_VERIFIERS or not attempt.pending[index].is_partial):
+            by_question[question].append((attempt, index))
+    reviews = []
+    for question, work in by_question.items():
+        texts = [under_review(a.problem.whole_text, a.pending[index].reply) for a, index in work]
+        judged = zip(work, context.models.backbone.judge(texts, question), strict=True)
+        reviews += [Review(a.position, index, verifier, judgement) for (a, index), judgement in judged]
+    return {"reviews": reviews}
 
 
 def rate(state: State, context: Context) -> State:
@@ -56,7 +64,7 @@ def rate(state: State, context: Context) -> State:
         return {}
     attempts, is_stepwise = dict(state["attempts"]), SOLVERS[context.settings.search.solver].is_stepwise
     ratings = model.score(
-        [(attempt.problem.question, attempt.pending[index].reply) for attempt, index in work]
+        [(attempt.problem.whole_text, attempt.pending[index].reply) for attempt, index in work]
     )
     for (attempt, index), steps in zip(work, ratings, strict=True):
         # A particle gathers its own steps' scores. A whole reply is as good as its worst step.

@@ -5,15 +5,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lampwright.agent.backbones.base import Generation, Request
+from lampwright.agent.backbones.base import Choices, Generation, Request
 from lampwright.agent.context import Context
 from lampwright.agent.events import Proposed
 from lampwright.agent.nodes import for_each
+from lampwright.agent.nodes.feedback import with_feedback
 from lampwright.agent.result import Status
 from lampwright.agent.solvers import SOLVERS
 from lampwright.agent.solvers.search import Candidate, Search, best
 from lampwright.agent.state import Attempt, State, active, updated
 from lampwright.memory.records import Evidence, Kind
+from lampwright.tasks.kinds import kind_of
 
 
 def propose(state: State, context: Context) -> State:
@@ -38,6 +40,9 @@ def decide(attempt: Attempt, context: Context) -> Attempt:
 
 @for_each
 def adapt(attempt: Attempt, context: Context) -> Attempt:
+    if told := with_feedback(attempt, context):
+        attempt = told
+        del context.searches[attempt.position]  # Its latents and its plans belong to the old prompt.
     attempt = replace(attempt, earlier=tuple(attempt.candidates), pending=())
     if (search := context.searches.get(attempt.position)) is None:
         return attempt
@@ -58,7 +63,10 @@ def _new_search(attempt: Attempt, context: Context) -> Search:
     # A problem's randomness depends on nothing but the seed, its text and its place in the stream.
     digest = hashlib.sha256(ascii((settings.seed, attempt.position, problem.question)).encode()).digest()
     temperature = settings.temperature if attempt.is_retry else 0.0
-    greedy = Request(attempt.prompt.messages, settings.max_tokens, temperature, int.from_bytes(digest[:6]))
+    labels, seed = kind_of(problem).closed_set(problem), int.from_bytes(digest[:6])
+    choices = Choices(labels, problem.spec.multi_label) if labels else None
+    greedy = Request(attempt.messages, settings.max_tokens, temperature, seed, choices=choices)
+    settings = settings.model_copy(update={"budget": settings.budget - attempt.spent})
     if models.start_search and SOLVERS[settings.solver].needs != "text":
         return models.start_search(problem, greedy, settings)
     return (

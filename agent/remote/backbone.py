@@ -37,6 +37,7 @@ def prompted(request: Request) -> wire.Prompted:
         seed=request.seed,
         after=handle_of(request.after),
         one_step=request.one_step,
+        choices=request.choices,
     )
 
 

@@ -1,6 +1,7 @@
 """The client's end of a search that needs latents, and so runs on the host."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from lampwright.agent.backbones.base import Request
 from lampwright.agent.remote import wire
@@ -17,7 +18,8 @@ class RemoteSearch(Search):
     def __init__(self, link: Link, problem: Problem, greedy: Request, settings: SearchSettings) -> None:
         super().__init__(problem, greedy, settings)
         self._link = link
-        start = wire.Start(problem=problem, greedy=prompted(greedy), settings=settings)
+        # The row is for the user's checker, which runs here.
+        start = wire.Start(problem=replace(problem, row={}), greedy=prompted(greedy), settings=settings)
         self._opening = link.call(start, wire.Planned)
 
     def first(self) -> list[Request]:

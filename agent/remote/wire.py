@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, TypeAdapter
 
-from lampwright.agent.backbones.base import Conversation, Cost, Judgement, Piece
+from lampwright.agent.backbones.base import Choices, Conversation, Cost, Judgement, Piece
 from lampwright.agent.backbones.catalogue import Kind
 from lampwright.agent.events import Adapted
 from lampwright.agent.settings import SearchSettings
@@ -59,6 +59,7 @@ class Prompted(Wire):
     seed: int = Field(ge=0, lt=2**63)
     after: Handle | None = None
     one_step: bool = False
+    choices: Choices | None = None
 
 
 class ScoredCandidate(Wire):

@@ -16,17 +16,19 @@ class SolverSpec:
     """What it needs from a backbone. A search that needs more than text runs where the model is."""
     is_stepwise: bool = False
     """Whether it grows its replies one reasoning step at a time."""
+    takes_feedback: bool = False
+    """Whether the search starts afresh after a checker's message, with that message in its prompt."""
 
     def load(self) -> "type[Search]":
         return resolve_name(self.search) if isinstance(self.search, str) else self.search
 
 
 SOLVERS = {
-    "lamp": SolverSpec(f"{__name__}.lamp:Lamp", needs="latents"),
+    "lamp": SolverSpec(f"{__name__}.lamp:Lamp", needs="latents", takes_feedback=True),
     "direct": SolverSpec(f"{__name__}.search:Search"),
-    "best-of-n": SolverSpec(f"{__name__}.sampling:BestOfN"),
+    "best-of-n": SolverSpec(f"{__name__}.sampling:BestOfN", takes_feedback=True),
     "self-consistency": SolverSpec(f"{__name__}.sampling:SelfConsistency"),
     "particle-filter": SolverSpec(f"{__name__}.particles:ParticleFilter", is_stepwise=True),
     "beam": SolverSpec(f"{__name__}.particles:Beam", is_stepwise=True),
-    "nabla": SolverSpec(f"{__name__}.nabla:Nabla", needs="gradients"),
+    "nabla": SolverSpec(f"{__name__}.nabla:Nabla", needs="gradients", takes_feedback=True),
 }

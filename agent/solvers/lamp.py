@@ -16,7 +16,13 @@ from lampwright.agent.backbones.sampling import draw
 from lampwright.agent.events import Adapted, Event, TokenEdit
 from lampwright.agent.settings import SearchSettings
 from lampwright.agent.solvers.lamp_paper import PaperLamp
-from lampwright.agent.solvers.latent_policy import LatentPolicy, log_policy, span_positions
+from lampwright.agent.solvers.latent_policy import (
+    LatentPolicy,
+    decisions,
+    log_policy,
+    restrict,
+    span_positions,
+)
 from lampwright.agent.solvers.search import Candidate, Plan, Search
 from lampwright.tasks.problem import Problem
 
@@ -38,13 +44,14 @@ class _Base:
         generation = candidate.generation
         assert generation is not None
         assert generation.latents is not None
-        self.number, self.tokens, self.latents = candidate.number, generation.tokens, generation.latents
+        self.number, self.latents = candidate.number, generation.latents
+        self.tokens, self.allowed = decisions(search.backbone, search.greedy, generation)
         self.edits, self.prior = origin.edits, origin.prior
         self.tried: dict[int, dict[int, float]] = defaultdict(dict)
         for position, token in enumerate(self.tokens):
             self.tried[position][token] = advantage
         with torch.no_grad():
-            q = log_policy(search.backbone, self.latents).exp()
+            q = log_policy(search.backbone, self.latents, self.allowed).exp()
         self.confidence: list[float] = q[range(len(q)), list(self.tokens)].tolist()
         top = q.topk(_ALTERNATIVES)
         self._likely = [
@@ -52,11 +59,19 @@ class _Base:
             for row in zip(top.indices.tolist(), top.values.tolist(), strict=True)
         ]
         span = range(len(self.tokens))
-        if search.lamp.span == "answer":
+        if self.allowed:
+            # An edit always gives another label, so only an exact verdict is a reason to make one.
+            span = span if candidate.verdict else range(0)
+        elif search.lamp.span == "answer":
             span = span_positions(search.backbone, generation, candidate.answer)
         elif not (search.backbone.inpaints or candidate.verdict):
             span = span[: math.ceil(_OPENING * len(span))]
-        self.editable = [position for position in span if position not in origin.clamps]
+        self._span = [position for position in span if position not in origin.clamps]
+
+    @property
+    def editable(self) -> list[int]:
+        """In a reply that is held to labels, a position can run out of tokens to try."""
+        return [p for p in self._span if not self.allowed or {*self.allowed[p]} - self.tried[p].keys()]
 
     def doubt(self, position: int, ranking: str) -> float:
         """What a position still has to offer. At first that is 1 - confidence, or the top two's ratio."""
@@ -88,6 +103,7 @@ class Lamp(Search):
     ) -> None:
         super().__init__(problem, replace(greedy, latents=True), settings)
         self.backbone, self.lamp = backbone, settings.lamp
+        self._inpaints = backbone.inpaints and not greedy.choices
         # Anything short of good enough is a failure, and pushes away.
         self._baseline = max(settings.accept, _LEAST_BASELINE)
         self._bases: list[_Base] = []
@@ -133,14 +149,15 @@ class Lamp(Search):
 
     def _edit_set(self, base: _Base) -> list[int]:
         ranked = sorted(base.editable, key=lambda position: -base.doubt(position, self.lamp.ranking))
-        if not self.backbone.inpaints:  # Everything after the first edit is written again anyway.
+        if not self._inpaints:  # Everything after the first edit is written again anyway.
             return ranked[:1]
         chosen = ranked[: max(1, int((self.lamp.fraction or 0) * len(ranked)))]
         return [p for p in base.editable if any(abs(p - centre) <= self.lamp.window for centre in chosen)]
 
     def _edit(self, base: _Base) -> tuple[_Proposal, Adapted]:
         positions = self._edit_set(base)
-        policy = LatentPolicy(self.backbone, base.latents[positions], self.lamp)
+        allowed = base.allowed and [base.allowed[position] for position in positions]
+        policy = LatentPolicy(self.backbone, base.latents[positions], self.lamp, allowed)
         tokens, gate = self._update(policy, [base.tried[position] for position in positions])
         # If the gate lets nothing through, the round tries an untried sample instead of wasting itself.
         clamped = gate if any(gate) else [True] * len(positions)
@@ -170,8 +187,9 @@ class Lamp(Search):
             passed = zip(tokens.tolist(), policy.passes_gate(tokens).tolist(), tried, strict=True)
             if any(gate := [passes and token not in old for token, passes, old in passed]):
                 return tokens.tolist(), gate
-        untried = policy.probabilities.clamp_min(1e-30).log()
-        untried[:, self.backbone.control_tokens] = -torch.inf
+        untried = restrict(
+            self.backbone, policy.probabilities.clamp_min(1e-30).log(), policy.allowed, -torch.inf
+        )
         for row, token, _ in trials:
             untried[row, token] = -torch.inf
         return draw(untried, untried.new_tensor([self.rng.random() for _ in tried])).tolist(), gate
@@ -179,7 +197,7 @@ class Lamp(Search):
     def _kept(self, base: _Base, positions: list[int], edits: dict[int, int]) -> dict[int, int]:
         """The text that stays as it was, beside the edits."""
         first_edit = min(edits.keys() - base.edits.keys())
-        if self.lamp.keep == "prefix" or not self.backbone.inpaints:
+        if self.lamp.keep == "prefix" or not self._inpaints:
             return dict(enumerate(base.tokens[:first_edit]))
         if self.lamp.keep == "confident":
             sure = (p for p in range(len(base.tokens)) if base.confidence[p] >= self.lamp.keep_above)

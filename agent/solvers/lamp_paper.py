@@ -23,7 +23,9 @@ class PaperLamp(Search):
         self, problem: Problem, greedy: Request, settings: SearchSettings, backbone: LatentBackbone
     ) -> None:
         temperature = 1.0 if settings.lamp.variant == "appendix-d" else 0.0
-        super().__init__(problem, replace(greedy, latents=True, temperature=temperature), settings)
+        # Its clamps leave gaps, which a reply that is held to labels cannot have.
+        greedy = replace(greedy, latents=True, temperature=temperature, choices=None)
+        super().__init__(problem, greedy, settings)
         self.backbone, self.lamp = backbone, settings.lamp
         self._policy: LatentPolicy | None = None
         self._positions: list[int] = []

@@ -13,10 +13,10 @@ from lampwright.agent.backbones.base import Cost, Generation, GradientBackbone, 
 from lampwright.agent.backbones.sampling import draw
 from lampwright.agent.events import Adapted, TokenEdit
 from lampwright.agent.settings import SearchSettings
-from lampwright.agent.solvers.latent_policy import log_policy
+from lampwright.agent.solvers.latent_policy import decisions, log_policy
 from lampwright.agent.solvers.search import Candidate, Plan, Search
 from lampwright.rewards.soft import SoftReply
-from lampwright.rewards.verifiers import VERIFIERS, under_review
+from lampwright.rewards.verifiers import VERIFIERS, under_review, verifiers_for
 from lampwright.tasks.problem import Problem
 
 SoftReward = Callable[[SoftReply], Tensor]
@@ -54,9 +54,10 @@ class Nabla(Search):
     def start(
         cls, problem: Problem, greedy: Request, settings: SearchSettings, backbone: Any, reward_model: Any
     ) -> Search:
-        reward = partial(backbone.soft_gap, under_review(problem.question, ""), VERIFIERS["correctness"])
+        question = verifiers_for(problem).get("correctness", VERIFIERS["correctness"])
+        reward = partial(backbone.soft_gap, under_review(problem.whole_text, ""), question)
         if reward_model is not None:
-            reward = partial(reward_model.soft_score, problem.question)
+            reward = partial(reward_model.soft_score, problem.whole_text)
         return cls(problem, greedy, settings, backbone, reward)
 
     def observe(self, scored: Sequence[Candidate], candidates: Sequence[Candidate]) -> None:
@@ -72,7 +73,9 @@ class Nabla(Search):
         if generation is None or generation.latents is None:
             return Plan()
         with torch.no_grad():
-            logits, choices = log_policy(self.backbone, generation.latents).topk(_CHOICES)
+            _, allowed = decisions(self.backbone, self.greedy, generation)
+            policy = log_policy(self.backbone, generation.latents, allowed)
+            logits, choices = policy[: len(generation.tokens)].topk(_CHOICES)
         while (position := self._position) < len(generation.tokens):
             self._position += 1
             edit = self._resample(generation, position, logits[position:], choices[position:])

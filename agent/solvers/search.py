@@ -54,6 +54,11 @@ class Candidate:
     """Why it is believed to be right."""
 
     @property
+    def message(self) -> str:
+        """What a checker said was wrong with it, if it said anything."""
+        return self.verdict.message if self.verdict and not self.verdict.correct else ""
+
+    @property
     def is_partial(self) -> bool:
         """A prefix that is scored to steer the search, and is never an answer."""
         return self.generation is not None and self.generation.ending == "step"

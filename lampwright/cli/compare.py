@@ -9,16 +9,15 @@ from typing import Annotated
 
 import typer
 
-from lampwright.cli.options import Json, Show
+from lampwright.cli.config import Values, assign
+from lampwright.cli.options import Json, Limit, Show, SourceName
 from lampwright.cli.report import print_report
-from lampwright.cli.solver_options import Values, assign, with_batch_settings
-from lampwright.cli.source_options import SourceName, open_with_notices, with_source_options
-from lampwright.tasks.options import SourceOptions
+from lampwright.cli.solver_options import with_batch_settings
+from lampwright.tasks.errors import InputError
 from lampwright.terminal import notice
 
 
 @with_batch_settings
-@with_source_options
 def compare(
     source: SourceName,
     folder: Annotated[
@@ -31,10 +30,10 @@ def compare(
     picked: Annotated[
         list[str] | None, typer.Option("--arm", help='One arm, as "NAME=VALUE NAME=VALUE". Repeatable.')
     ] = None,
+    limit: Limit = None,
     show: Show = False,
     as_json: Json = False,
     *,
-    reading: SourceOptions,
     values: Values,
 ) -> None:
     """Solve the same problems under several settings, and pair each with the first.
@@ -49,6 +48,7 @@ def compare(
     from lampwright.comparison import Comparison, arm_assignments
     from lampwright.reports.report import Report
     from lampwright.reports.streams import Stream
+    from lampwright.tasks.sources import open_source
     from lampwright.views.progress import follow
 
     arms = {
@@ -56,12 +56,17 @@ def compare(
         for label, assignments in arm_assignments(picked or [], varied or []).items()
     }
     seed = Settings.of(values).seed  # The shared one, so that an arm's own seed changes only its sampling.
-    items = list(open_with_notices(source, replace(reading, seed=seed)))
+    readings = {label: replace(arm.source_options(limit), seed=seed) for label, arm in arms.items()}
+    if source == "-" and len(set(readings.values())) > 1:
+        raise InputError("Standard input is read only once, so arms that differ in their task need a file.")
+    notify = cache(notice)
+    read = cache(lambda options: list(open_source(source, options, notify)))
+    items = {label: read(options) for label, options in readings.items()}
     streams: list[Stream] = []
-    for label, file, solving in Comparison(arms, items, folder, cache(notice)).run():
+    for label, file, solving in Comparison(arms, items, folder, notify).run():
         notice(f"Arm {len(streams) + 1} of {len(arms)}: {label}")
         shown, results = tee(solving)
-        follow(shown, len(items), show=show and not as_json)
+        follow(shown, len(items[label]), show=show and not as_json)
         streams.append(Stream.of(label, file, results))
     print_report(Report(streams), as_json=as_json)
     notice(f"For plots and traces: lampwright report {shlex.quote(str(folder))} --html report.html")

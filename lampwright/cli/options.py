@@ -12,6 +12,10 @@ Command = Callable[..., None]
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on stdout, one object a line.")]
 Show = Annotated[bool, typer.Option("--show", help="Print each result in full as it comes.")]
+SourceName = Annotated[
+    str, typer.Argument(metavar="SOURCE", help="A file, a folder, a built-in task, or - for standard input.")
+]
+Limit = Annotated[int | None, typer.Option("--limit", min=1, help="Take only the first so many problems.")]
 MemoryFile = Annotated[
     Path | None,
     typer.Option("--memory", help="The memory database. Default: in your data folder, or LAMPWRIGHT_HOME."),

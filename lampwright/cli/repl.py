@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+from lampwright.cli.config import Values
 from lampwright.cli.options import Json
-from lampwright.cli.solver_options import Values, with_settings
+from lampwright.cli.solver_options import with_settings
 from lampwright.tasks.errors import InputError
 
 

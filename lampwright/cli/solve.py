@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
+from lampwright.cli.config import Values
 from lampwright.cli.options import Json
-from lampwright.cli.solver_options import Values, with_settings
-from lampwright.cli.source_options import TaskName
+from lampwright.cli.solver_options import with_settings
 from lampwright.tasks.errors import LampwrightError
 from lampwright.terminal import err, notice, out, print_json
 
@@ -17,7 +17,6 @@ from lampwright.terminal import err, notice, out, print_json
 def solve(
     problem: Annotated[str, typer.Argument(help="The problem, or - to read it from standard input.")],
     target: Annotated[str | None, typer.Option("--target", help="The right answer, to grade by.")] = None,
-    task: TaskName = None,
     as_json: Json = False,
     *,
     values: Values,
@@ -25,12 +24,12 @@ def solve(
     """Solve one problem, and learn from it."""
     from lampwright.agent.agent import Agent
     from lampwright.agent.settings import Settings
-    from lampwright.tasks.given import make_item
     from lampwright.views.result import result_view
     from lampwright.views.thinking import thinking
 
-    item = make_item(0, sys.stdin.read() if problem == "-" else problem, target, task)
-    with closing(Agent(Settings.of(values), notice)) as agent:
+    settings = Settings.of(values)
+    item = settings.item(0, sys.stdin.read() if problem == "-" else problem, target)
+    with closing(Agent(settings, notice)) as agent:
         agent.refuse_unsolvable(item)
         agent.load()
         with thinking(err) as listener:

@@ -1,7 +1,6 @@
-"""The options of every command that solves problems, and how they become settings."""
+"""The options that are settings, in the groups that commands take."""
 
-import tomllib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,22 +8,40 @@ import typer
 
 from lampwright.agent.names import LampVariant, PrecisionName
 from lampwright.agent.solvers import SOLVERS
+from lampwright.cli.config import Values, assign, read_config
 from lampwright.cli.options import Command, option_group
-from lampwright.tasks.errors import InputError
-from lampwright.tasks.text import wide_encoding
+from lampwright.tasks.kinds import KINDS
+from lampwright.tasks.options import AnswerIs, DecimalMark
 
-Values = dict[str, Any]
-"""Settings as the user gave them, before they are checked."""
+Options = Mapping[str, tuple[Any, str]]
 
-# The rest are reached with --set or --config. None stands for "not given", so that a config file can speak.
-_OPTIONS: dict[str, tuple[Any, str]] = {
+_TASK: Options = {
+    "task": (str, f"One of {', '.join(KINDS)}. Default: detected."),
+    "instructions": (str, "Your own instructions to the model, or @FILE."),
+    "template": (str, "Builds each problem from its row's {columns}. It may be @FILE."),
+    "labels": (str, "The closed set of answers: a,b,c or @FILE."),
+    "multi_label": (bool, "Allow several labels in an answer."),
+    "ordered": (bool, "Compare several labels in their order."),
+    "tolerance": (float, "How near a number must be to the answer key."),
+    "decimals": (int, "Compare numbers to so many decimal places."),
+    "json_schema": (str, "The JSON Schema that answers must fit, or @FILE."),
+    "check": (str, "FILE.py:FUNCTION, your own checker of (question, answer)."),
+    "check_timeout": (float, "The seconds that one call of your checker may take. Default: 30."),
+}
+_SOURCE: Options = {
+    "question_column": (str, "The questions' column; its number if there is no header."),
+    "answer_column": (str, "The answer key's column."),
+    "sheet": (str, "The sheet of a workbook."),
+    "decimal": (DecimalMark, "The answers' decimal mark, where the file leaves doubt."),
+    "answer_is": (AnswerIs, "Whether an answer of 2 is an option's text, or its index from 0 or 1."),
+}
+_SOLVING: Options = {
     "model": (str, "A Hugging Face id, a folder, countdown-tiny, or a served model's name."),
     "base_url": (str, "An OpenAI-compatible server. Its key is read from OPENAI_API_KEY."),
     "host": (str, "The URL of a `lampwright serve`. Its token is read from LAMPWRIGHT_TOKEN."),
     "solver": (str, f"One of {', '.join(SOLVERS)}. Default: lamp, or best-of-n on a server."),
     "budget": (int, "The most full generations for one problem, the first included. Default: 3."),
     "reward": (str, "auto (default), self, rules, checker, model:ID, or oracle, which uses the answer key."),
-    "check": (str, "FILE.py:FUNCTION, your own checker of (question, answer)."),
     "lamp_variant": (LampVariant, "Default: corrected."),
     "memory": (Path, "The memory database. Default: in your data folder, or LAMPWRIGHT_HOME."),
     "memory_mode": (str, "adaptive (default), off, empty, history, retrieval, cumulative or synthesis."),
@@ -35,64 +52,41 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
     "max_tokens": (int, "The longest reply. Default: 256 for diffusion, 512 for causal, 2048 on a server."),
     "thinking": (bool, "Let the model think before it replies, if its chat template has a thinking mode."),
     "batch_size": (int, "Problems that see the same memory and share model passes. Default: 1."),
-    "seed": (int, "Decides generated puzzles and all sampling. Default: 0."),
     "device": (str, "auto (default), cpu, cuda, cuda:1 and so on."),
     "precision": (PrecisionName, "Default: auto, the fastest that is safe on this device."),
-    "config": (Path, "A TOML file of settings. Options override it."),
-    "set": (list[str], "NAME=VALUE for any setting, such as lamp.rate=0.1. Repeatable."),
 }
-_CLUSTER_OPTIONS: dict[str, tuple[Any, str]] = {
+_CLUSTER: Options = {
     "ray": (str, "Spread the waves over a Ray cluster: its address, or local."),
     "workers": (int, "With --ray: how many model replicas."),
 }
+# The settings that have no option are reached with --set or --config.
+_ANY_SETTING: Options = {
+    "seed": (int, "Decides generated puzzles and all sampling. Default: 0."),
+    "config": (Path, "A TOML file of settings. Options override it."),
+    "set": (list[str], "NAME=VALUE for any setting, such as lamp.rate=0.1. Repeatable."),
+}
 
 
-def _as_values(options: Mapping[str, tuple[Any, str]]) -> Callable[[Command], Command]:
+def _as_values(**panels: Options) -> Callable[[Command], Command]:
+    """Each option defaults to None, which stands for "not given" and lets a config file speak."""
     annotated = {
-        name: Annotated[kind | None, typer.Option(f"--{name.replace('_', '-')}", help=text)]
+        name: Annotated[
+            kind | None, typer.Option(f"--{name.replace('_', '-')}", help=text, rich_help_panel=panel)
+        ]
+        for panel, options in (panels | {"Settings": _ANY_SETTING}).items()
         for name, (kind, text) in options.items()
     }
     return option_group("values", annotated, _values)
 
 
 def _values(**given: Any) -> Values:
-    values = _read_config(given.pop("config")) if "config" in given else {}
+    values = read_config(given.pop("config")) if "config" in given else {}
     assignments = given.pop("set", [])
     if "lamp_variant" in given:
         assignments = [f"lamp.variant={given.pop('lamp_variant')}", *assignments]
     return assign(values | given, assignments)
 
 
-def assign(values: Values, assignments: Iterable[str]) -> Values:
-    """The values with each NAME=VALUE or SECTION.NAME=VALUE applied."""
-    values = dict(values)
-    for assignment in assignments:
-        name, equals, text = (part.strip() for part in assignment.partition("="))
-        if not (name and equals):
-            raise InputError(f"{assignment!r} is not of the form NAME=VALUE.")
-        section, _, name = name.replace("-", "_").rpartition(".")
-        value = None if text == "default" else text
-        if not section:
-            values[name] = value
-        elif isinstance(values.get(section) or {}, dict):
-            values[section] = (values.get(section) or {}) | {name: value}
-        else:
-            raise InputError(f"The setting {section} has no parts.")
-    return values
-
-
-def _read_config(path: Path) -> Values:
-    def underscored(table: Values) -> Values:
-        return {k.replace("-", "_"): underscored(v) if isinstance(v, dict) else v for k, v in table.items()}
-
-    try:
-        data = path.read_bytes()
-        return underscored(tomllib.loads(data.decode(wide_encoding(data) or "utf-8-sig")))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except ValueError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from error
-
-
-with_settings = _as_values(_OPTIONS)
-with_batch_settings = _as_values(_OPTIONS | _CLUSTER_OPTIONS)
+with_task_settings = _as_values(Task=_TASK, Source=_SOURCE)
+with_settings = _as_values(Task=_TASK, Solving=_SOLVING)
+with_batch_settings = _as_values(Task=_TASK, Source=_SOURCE, Solving=_SOLVING, Cluster=_CLUSTER)

@@ -1,15 +1,14 @@
 """`lampwright tasks`: the built-in tasks, and any source's problems exactly as they are read."""
 
-from dataclasses import replace
-from typing import Annotated
 
 import typer
 
-from lampwright.cli.options import Json
-from lampwright.cli.source_options import SourceName, open_with_notices, with_source_options
+from lampwright.cli.config import Values, task_settings
+from lampwright.cli.options import Json, Limit, SourceName
+from lampwright.cli.solver_options import with_task_settings
 from lampwright.tasks.published import Published
-from lampwright.tasks.sources import BUILT_IN, SourceOptions
-from lampwright.terminal import out, plain, print_json
+from lampwright.tasks.sources import BUILT_IN, open_source
+from lampwright.terminal import notice, out, plain, print_json
 
 app = typer.Typer(help="List the built-in tasks, or show problems as they are read.", no_args_is_help=True)
 
@@ -33,16 +32,16 @@ def list_tasks(as_json: Json = False) -> None:
 
 
 @app.command()
-@with_source_options
+@with_task_settings
 def show(
     source: SourceName,
-    seed: Annotated[int, typer.Option(help="Decides generated puzzles.")] = 0,
+    limit: Limit = None,
     as_json: Json = False,
     *,
-    reading: SourceOptions,
+    values: Values,
 ) -> None:
     """Show a source's problems exactly as they are read."""
-    for item in open_with_notices(source, replace(reading, seed=seed)):
+    for item in open_source(source, task_settings(values).source_options(limit), notice):
         problem = item.problem
         if as_json:
             record = {

@@ -6,14 +6,13 @@ import shlex
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from rich.text import Text
 
-from lampwright.cli.solver_options import assign
-from lampwright.cli.source_options import open_with_notices
+from lampwright.cli.config import assign
 from lampwright.memory.exchange import export_memory, import_memory
 from lampwright.memory.records import Draft, Evidence, Kind
 from lampwright.repl.session import Session
@@ -21,8 +20,8 @@ from lampwright.tasks.errors import InputError, LampwrightError
 from lampwright.tasks.given import make_item
 from lampwright.tasks.grading import same_answer
 from lampwright.tasks.kinds import kind_of
-from lampwright.tasks.options import SourceOptions
-from lampwright.terminal import err, out, plain, print_json
+from lampwright.tasks.problem import Item
+from lampwright.terminal import err, notice, out, plain, print_json
 from lampwright.views.memory import describe, entries_view, matches_view
 from lampwright.views.progress import follow, summary_view
 from lampwright.views.result import result_view, trace_view
@@ -60,8 +59,11 @@ def execute(session: Session, line: str) -> None:
     return found.run(session, "".join(rest))
 
 
-def solve(session: Session, question: str, *, is_retry: bool = False) -> None:
-    item = make_item(session.solved, question)
+def solve(session: Session, question: str) -> None:
+    _solve(session, session.agent.settings.item(session.solved, question))
+
+
+def _solve(session: Session, item: Item, *, is_retry: bool = False) -> None:
     session.agent.refuse_unsolvable(item)
     agent = session.loaded_agent
     with thinking(err) as listener:
@@ -123,7 +125,8 @@ def _note(session: Session, text: str) -> None:
 @command("/retry")
 def _retry(session: Session, _: str) -> None:
     """Try the last problem again, another way."""
-    solve(session, session.last.attempt.problem.question, is_retry=True)
+    problem = replace(session.last.attempt.problem, id=str(session.solved + 1))
+    _solve(session, Item(problem), is_retry=True)
 
 
 @command("/why")
@@ -176,13 +179,14 @@ def _import(session: Session, name: str) -> None:
 def _run(session: Session, text: str) -> None:
     """Solve the problems of a file or a built-in task."""
     from lampwright.batch import run_batch
+    from lampwright.tasks.sources import open_source
 
     match = re.fullmatch(r"(.+?)(?:\s+([0-9]{1,9}))?", text, re.DOTALL)
     assert match is not None
     if match[1] == "-":
         raise InputError("The REPL is reading standard input itself. Name a file.")
-    options = SourceOptions(limit=int(match[2]) if match[2] else None, seed=session.agent.settings.seed)
-    problems = open_with_notices(str(_path(match[1])), options)
+    options = session.agent.settings.source_options(int(match[2]) if match[2] else None)
+    problems = open_source(str(_path(match[1])), options, notice)
     _say(session, summary_view(follow(run_batch(session.loaded_agent, problems, None), problems.total)))
 
 

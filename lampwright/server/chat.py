@@ -16,7 +16,7 @@ from lampwright.agent.result import Result
 from lampwright.server.faults import error_body, explain, refusal, status_of
 from lampwright.server.host import Host
 from lampwright.tasks.errors import InputError
-from lampwright.tasks.given import make_item
+from lampwright.tasks.text import well_formed
 
 _HEARTBEAT_SECONDS = 10
 _DETAILS = {"answer", "correct", "status", "reward", "evidence", "model_calls", "recalled", "learned"}
@@ -30,6 +30,12 @@ class _TextPart(BaseModel):
 class _Turn(BaseModel):
     role: str
     content: str | list[_TextPart] | None = None
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "\n".join(part.text for part in self.content)
+        return self.content or ""
 
 
 class _StreamOptions(BaseModel):
@@ -58,9 +64,12 @@ class ChatRequest(BaseModel):
         last = self.messages[-1]
         if last.role != "user":
             raise InputError("The last message is the problem, so it must be the user's.")
-        if isinstance(last.content, list):
-            return "\n".join(part.text for part in last.content)
-        return last.content or ""
+        return last.text
+
+    @property
+    def instructions(self) -> str:
+        given = (turn.text for turn in self.messages if turn.role in ("system", "developer"))
+        return well_formed("\n\n".join(given)).strip()
 
 
 async def complete(host: Host, body: bytes) -> Response:
@@ -80,7 +89,7 @@ async def complete(host: Host, body: bytes) -> Response:
 class _Completion:
     def __init__(self, host: Host, request: ChatRequest) -> None:
         self._host, self._request = host, request
-        self._item = make_item(0, request.question)
+        self._item = host.agent.settings.item(0, request.question, instructions=request.instructions)
         host.agent.refuse_unsolvable(self._item)
         longest = host.longest_reply
         self._cap = min(request.max_completion_tokens or request.max_tokens or longest, longest)

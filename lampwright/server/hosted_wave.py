@@ -105,8 +105,7 @@ class HostedWave:
     def _request(self, asked: wire.Prompted) -> Request:
         if asked.max_tokens > (context := self._host.backbone.context):
             raise InputError(f"A reply of {asked.max_tokens:,} tokens exceeds the context of {context:,}.")
-        after = self._generation(asked.after)
-        return Request(asked.messages, asked.max_tokens, asked.temperature, asked.seed, after, asked.one_step)
+        return Request(**dict(asked) | {"after": self._generation(asked.after)})
 
     def _generation(self, handle: int | None) -> Generation | None:
         return None if handle is None else _kept(self._generations, handle)

@@ -12,6 +12,7 @@ from lampwright.memory.modes.base import Mode
 from lampwright.memory.outcome import Outcome
 from lampwright.memory.recall import LESSONS, Recall, RecallLimits, most_that_fit
 from lampwright.memory.records import Entry, Evidence, Kind
+from lampwright.memory.scope import SCOPE, has_scope_of
 from lampwright.memory.skills import shape
 from lampwright.memory.store import Memory
 from lampwright.tasks.problem import Checker, Problem
@@ -21,6 +22,8 @@ _MOST_EXAMPLES = 2
 _MOST_SKILLS = 4
 _EXAMPLES_COMPARED = 32
 _WORDS_COMPARED = 200
+_OTHER_SCOPE = "Similar examples are not recalled, since they had other instructions or another preamble."
+_TOO_LONG = "Some entries are too long to be recalled. The setting recall_tokens makes more room for them."
 
 
 class Adaptive(Mode):
@@ -30,16 +33,26 @@ class Adaptive(Mode):
 
     def recall(self, memory: Memory, problem: Problem, limits: RecallLimits) -> Recall:
         """Lessons and examples are ranked apart, so that a crowd of examples cannot push out a note."""
-        near = memory.search(problem.question, 4 * _MOST_LESSONS, LESSONS)
+        near = memory.search(problem.own_text, 4 * _MOST_LESSONS, LESSONS)
         lessons = [m.item for m in near if m.score >= limits.lesson_floor and _is_of_use(m.item, problem)]
-        examples = _examples_alike(memory, problem, limits.example_floor)
+        alike = _examples_alike(memory, problem, limits.example_floor)
+        examples = [entry for entry in alike if SCOPE not in entry.data or has_scope_of(entry, problem)]
         ranked = lessons[:_MOST_LESSONS] + examples[:_MOST_EXAMPLES]
-        return Recall(most_that_fit(ranked, lambda some: limits.is_brief(Recall(some))))
+        notes = [_OTHER_SCOPE] if alike and not examples else []
+        sheet = most_that_fit(ranked, lambda some: limits.is_brief(Recall(some)))
+        if any(entry not in sheet and not limits.is_brief(Recall([entry])) for entry in ranked):
+            notes.append(_TOO_LONG)
+        return Recall(sheet, notes=notes)
 
     def reuse(self, memory: Memory, problem: Problem) -> Sequence[Entry]:
-        examples = memory.with_cue(Kind.EXAMPLE, problem.question)
+        def stored(kind: Kind, cue: str, asked: Problem) -> list[Entry]:
+            return [entry for entry in memory.with_cue(kind, cue) if has_scope_of(entry, asked)]
+
+        examples = stored(Kind.EXAMPLE, problem.own_text, problem)
+        if problem.preamble:  # It may have been solved on its own, and so stored whole.
+            examples += stored(Kind.EXAMPLE, problem.question, replace(problem, preamble=""))
         examples.sort(key=lambda entry: (entry.evidence.strength, entry.id))
-        skills = [s for s in memory.with_cue(Kind.SKILL, shape(problem.question)) if not _is_harmful(s)]
+        skills = [s for s in stored(Kind.SKILL, shape(problem.own_text), problem) if not _is_harmful(s)]
         skills.sort(key=lambda skill: skill.harmed - skill.helped)
         return examples[-1:] + skills[:_MOST_SKILLS]
 
@@ -67,8 +80,8 @@ class Adaptive(Mode):
 
 def _examples_alike(memory: Memory, problem: Problem, floor: float) -> list[Entry]:
     """Nearest in wording first: embeddings follow the nouns, and a model copies the method it is shown."""
-    words, alike = _words(problem.question), []
-    for match in memory.search(problem.question, _EXAMPLES_COMPARED, (Kind.EXAMPLE,)):
+    words, alike = _words(problem.own_text), []
+    for match in memory.search(problem.own_text, _EXAMPLES_COMPARED, (Kind.EXAMPLE,)):
         wording = SequenceMatcher(None, words, _words(match.item.cue), autojunk=False).ratio()
         if max(match.score, wording) >= floor and _is_of_use(match.item, problem):
             alike.append((wording, match.item))

@@ -12,9 +12,9 @@ from lampwright.tasks.problem import Problem
 
 class Cumulative(Mode):
     def recall(self, memory: Memory, problem: Problem, limits: RecallLimits) -> Recall:
-        return Recall(whole_sheet(memory, problem.question, lambda some: limits.fits(Recall(some))))
+        return Recall(whole_sheet(memory, problem.own_text, lambda some: limits.fits(Recall(some))))
 
     def brief_after(self, memory: Memory, outcome: Outcome, fits: FitsCurator) -> Briefing | None:
-        bare, question = debriefing(outcome), outcome.problem.question
+        bare, question = debriefing(outcome), outcome.problem.own_text
         sheet = whole_sheet(memory, question, lambda some: fits(replace(bare, sheet=some)))
         return replace(bare, sheet=sheet)

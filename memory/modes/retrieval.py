@@ -8,4 +8,4 @@ from lampwright.tasks.problem import Problem
 
 class Retrieval(Mode):
     def recall(self, memory: Memory, problem: Problem, limits: RecallLimits) -> Recall:
-        return limits.of_episodes(nearest_episodes(memory, problem.question))
+        return limits.of_episodes(nearest_episodes(memory, problem.own_text))

@@ -12,10 +12,10 @@ from lampwright.tasks.problem import Problem
 
 class Synthesis(Mode):
     def recall(self, memory: Memory, problem: Problem, limits: RecallLimits) -> Recall:
-        return Recall(whole_sheet(memory, problem.question, lambda some: limits.fits(Recall(some))))
+        return Recall(whole_sheet(memory, problem.own_text, lambda some: limits.fits(Recall(some))))
 
     def brief_before(self, memory: Memory, problem: Problem, fits: FitsCurator) -> Briefing | None:
-        question = problem.question
+        question = problem.own_text
         episodes = most_that_fit(
             nearest_episodes(memory, question), lambda some: fits(_brief(question, some))
         )

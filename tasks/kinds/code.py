@@ -2,7 +2,7 @@
 
 import ast
 import re
-from functools import cached_property
+from functools import cache
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
@@ -43,15 +43,8 @@ class Code(VerbatimKind):
     )
     check_is_proof = False
 
-    def __init__(self, *, allow_unconfined: bool = False, cpu_seconds: float = 10) -> None:
-        self._allow_unconfined, self._cpu_seconds = allow_unconfined, cpu_seconds
-
-    @cached_property
-    def _tester(self) -> "Tester":
-        # Windows cannot import the sandbox, and can still grade every other kind.
-        from lampwright.tasks.programs.testing import Tester
-
-        return Tester(self._allow_unconfined, self._cpu_seconds)
+    def __init__(self, *, cpu_seconds: float = 10) -> None:
+        self._cpu_seconds = cpu_seconds
 
     def detect(self, question: str) -> bool:
         if _ASKS_FOR_CODE.search(question) or ("def " in question and unfinished_function(question)):
@@ -87,20 +80,35 @@ class Code(VerbatimKind):
         if not is_test(target):
             return super().grade(problem, answer, target)
         # A failure quotes the tests, which are the key, so it is no message for the model.
-        if failures := self._tester.failures(problem.question, answer, tests=target):
+        if failures := _tester(problem.spec.allow_unconfined, self._cpu_seconds).failures(
+            problem.question, answer, tests=target
+        ):
             return Verdict(answer, False, f"The program fails the tests. {failures[0]}")
         return Verdict(answer, True, "The program passes the tests.")
 
     def can_check(self, problem: Problem) -> bool:
-        return bool(shown_examples(problem.question)) and self._tester.sandbox.available
+        return (
+            bool(shown_examples(problem.question))
+            and _tester(problem.spec.allow_unconfined, self._cpu_seconds).sandbox.available
+        )
 
     def check(self, problem: Problem, answer: str) -> Verdict:
         examples = shown_examples(problem.question)
-        if failures := self._tester.failures(problem.question, answer, examples=examples):
+        if failures := _tester(problem.spec.allow_unconfined, self._cpu_seconds).failures(
+            problem.question, answer, examples=examples
+        ):
             reason = "The program fails the problem's examples."
             message = "\n".join([reason, *failures[:_FAILURES_SHOWN]])
             return Verdict(answer, False, f"{reason} {failures[0]}", message=message)
         return Verdict(answer, True, "The program passes the examples that the problem shows.")
+
+
+@cache
+def _tester(allow_unconfined: bool, cpu_seconds: float) -> "Tester":
+    # Windows cannot import the sandbox, and can still grade every other kind.
+    from lampwright.tasks.programs.testing import Tester
+
+    return Tester(allow_unconfined, cpu_seconds)
 
 
 def _likeness(block: Block, question: str) -> tuple[bool, ...]:

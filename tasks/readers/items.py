@@ -17,6 +17,7 @@ from typing import cast
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.kinds import KINDS, detect_task
 from lampwright.tasks.options import DecimalMark, SourceOptions
+from lampwright.tasks.preamble import Preambles
 from lampwright.tasks.problem import Item, Problem, TaskSpec
 from lampwright.tasks.readers.columns import NO_COLUMN, Layout, has_column, layout_of
 from lampwright.tasks.readers.decimals import Decimals
@@ -51,6 +52,7 @@ class ItemReader:
         self._option_keys = OptionKeys(options.answer_is)
         self._labels = Labels(options)
         self._survey = Survey(options)
+        self._preambles = Preambles()
         self._own_ids = True
         self._path = None if source == STDIN else self._rereadable(source)
         if self._path is None and options.task == "label" and not options.spec.labels:
@@ -72,6 +74,7 @@ class ItemReader:
         with _Ids() as ids:
             for entry in self._entries():
                 self._observe(entry)
+                self._preambles.observe(entry.question)
                 named |= bool(entry.id)
                 self._own_ids = self._own_ids and bool(entry.id) and ids.add(entry.id)
         if not (count := self._survey.rows):
@@ -122,7 +125,7 @@ class ItemReader:
         spec = self._spec(task, self._labels.several if task == "label" else self._option_keys.several)
         if entry.instructions:
             spec = replace(spec, instructions=entry.instructions)
-        problem = Problem(name, entry.question, task, spec, entry.other_columns())
+        problem = self._preambles.marked(Problem(name, entry.question, task, spec, entry.other_columns()))
         return Item(problem, self._target(entry, task) if entry.key.parts else None)
 
     def _spec(self, task: str, several: bool) -> TaskSpec:

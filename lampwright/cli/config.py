@@ -1,0 +1,72 @@
+"""Settings as users write them: in a TOML file, or as NAME=VALUE."""
+
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lampwright.tasks.errors import InputError
+from lampwright.tasks.text import wide_encoding
+
+if TYPE_CHECKING:
+    from lampwright.tasks.settings import TaskSettings
+
+Values = dict[str, Any]
+"""Settings as the user gave them, before they are checked."""
+
+
+def assign(values: Values, assignments: Iterable[str]) -> Values:
+    """The values with each NAME=VALUE or SECTION.NAME=VALUE applied."""
+    values = dict(values)
+    for assignment in assignments:
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        if not (name and equals):
+            raise InputError(f"{assignment!r} is not of the form NAME=VALUE.")
+        section, _, name = name.replace("-", "_").rpartition(".")
+        value = None if text == "default" else text
+        if not section:
+            values[name] = value
+        elif isinstance(values.get(section) or {}, dict):
+            values[section] = (values.get(section) or {}) | {name: value}
+        else:
+            raise InputError(f"The setting {section} has no parts.")
+    return values
+
+
+def read_config(path: Path) -> Values:
+    """The files that a config names are found beside it."""
+    from lampwright.tasks.settings import FROM_FILES
+
+    try:
+        data = path.read_bytes()
+        values = _underscored(tomllib.loads(data.decode(wide_encoding(data) or "utf-8-sig")))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from error
+    for name in FROM_FILES:
+        if isinstance(value := values.get(name), str) and value.startswith("@"):
+            values[name] = f"@{path.parent / Path(value[1:]).expanduser()}"
+    # A checker in the current folder comes first, since that is where the first release looked.
+    file = Path(str(values.get("check")).rpartition(":")[0])
+    if not file.exists() and (path.parent / file).is_file():
+        values["check"] = str(path.parent / values["check"])
+    return values
+
+
+def _underscored(table: Values) -> Values:
+    """A JSON schema's names are the user's own, and stay as they are."""
+    table = {name.replace("-", "_"): value for name, value in table.items()}
+    sections = [name for name, value in table.items() if isinstance(value, dict) and name != "json_schema"]
+    return table | {name: _underscored(table[name]) for name in sections}
+
+
+def task_settings(values: Values) -> "TaskSettings":
+    """For a command that needs no model. The solver's code is imported only to check settings of its own."""
+    from lampwright.tasks.settings import TaskSettings
+
+    if values.keys() <= TaskSettings.model_fields.keys():
+        return TaskSettings.of(values)
+    from lampwright.agent.settings import Settings
+
+    return Settings.of(values)

@@ -1,0 +1,46 @@
+"""Finding the long opening that a stream's problems share, such as a list of tags or a database's schema."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from os.path import commonprefix
+
+from lampwright.tasks.problem import Problem
+
+_SHORTEST = 200
+_LEAST_SHARE = 0.1
+# Keeps the work's memory from growing with the stream.
+_MOST_OPENINGS = 100
+_UP_TO_A_LINE_END = re.compile(r".*\n", re.DOTALL)
+_UP_TO_A_SENTENCE_END = re.compile(r".*[.!?:] ", re.DOTALL)
+
+
+class Preambles:
+    """Is shown every question first. A stream that mixes tasks may have several preambles."""
+
+    def __init__(self) -> None:
+        self._questions = 0
+        self._counts: Counter[str] = Counter()
+        self._shared: dict[str, str] = {}
+        self._diverged: set[str] = set()
+
+    def observe(self, question: str) -> None:
+        self._questions += 1
+        opening = question[:_SHORTEST]
+        if opening == question or (opening not in self._shared and len(self._shared) == _MOST_OPENINGS):
+            return
+        self._counts[opening] += 1
+        if (shared := self._shared.setdefault(opening, question)) != question:
+            self._shared[opening] = commonprefix([shared, question])
+            self._diverged.add(opening)
+
+    def marked(self, problem: Problem) -> Problem:
+        """The problem with its preamble, if it has one."""
+        opening = problem.question[:_SHORTEST]
+        if opening not in self._diverged or self._counts[opening] < _LEAST_SHARE * self._questions:
+            return problem
+        # The problems' own parts may begin alike too, and each must keep its whole first line or sentence.
+        for boundary in (_UP_TO_A_LINE_END, _UP_TO_A_SENTENCE_END):
+            if (match := boundary.match(self._shared[opening])) and match.end() >= _SHORTEST:
+                return replace(problem, preamble=match[0])
+        return problem

@@ -1,0 +1,131 @@
+"""The settings that describe a user's task. They need no model, so `grade` takes them too."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_serializer, model_validator
+
+from lampwright.tasks.checkers import CHECKER_SECONDS, UserChecker, load_checker
+from lampwright.tasks.errors import InputError
+from lampwright.tasks.given import make_item, make_spec, text_or_file
+from lampwright.tasks.options import AnswerIs, DecimalMark, SourceOptions
+from lampwright.tasks.preamble import Preambles
+from lampwright.tasks.problem import Item, TaskSpec
+from lampwright.tasks.templates import apply_template
+
+Part = TypeVar("Part", bound=BaseModel)
+
+FROM_FILES = ("instructions", "template", "labels", "json_schema")
+"""The settings that may be given as `@FILE`."""
+
+
+class Section(BaseModel):
+    """A group of settings. They cannot change, and an unknown name is refused."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def checked(cls, values: dict[str, Any]) -> Self:
+        """A value of None counts as not given."""
+        try:
+            return cls(**{name: value for name, value in values.items() if value is not None})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            name = ".".join(map(str, fault["loc"]))
+            if fault["type"] == "extra_forbidden":
+                raise InputError(f"There is no setting named {name}.") from None
+            reason = fault["msg"].removeprefix("Value error, ")
+            raise InputError(f"The setting {name} cannot be {fault['input']!r}: {reason}.") from None
+
+    def part(self, component: type[Part]) -> Part:
+        return component(**self.model_dump(include=set(component.model_fields)))
+
+
+class ReadingSettings(Section):
+    """How a row becomes a problem. All that they decide shows in its question, its kind and its key."""
+
+    task: str | None = None
+    template: str | None = None
+    question_column: str | None = Field(None, coerce_numbers_to_str=True)
+    answer_column: str | None = Field(None, coerce_numbers_to_str=True)
+    sheet: str | None = Field(None, coerce_numbers_to_str=True)
+    decimal: DecimalMark | None = None
+    answer_is: AnswerIs | None = None
+
+
+class TaskSettings(ReadingSettings):
+    instructions: str = ""
+    labels: tuple[str, ...] = ()
+    multi_label: bool = False
+    ordered: bool = False
+    tolerance: float | None = None
+    decimals: int | None = None
+    json_schema: str | None = None
+    check: str | Callable[..., object] | None = None
+    check_timeout: float = Field(CHECKER_SECONDS, gt=0)
+    allow_unconfined: bool = False
+    seed: int = 0
+
+    @classmethod
+    def of(cls, values: dict[str, Any]) -> Self:
+        """From values as users write them. Only here are files read, so no stored text is taken for a path."""
+        values = dict(values)
+        if isinstance(labels := values.get("labels"), str):
+            values["labels"] = make_spec(labels=labels).labels
+        elif isinstance(labels, list | tuple):
+            values["labels"] = [str(label) if type(label) is int else label for label in labels]
+        for name in FROM_FILES:
+            if isinstance(value := values.get(name), str):
+                values[name] = text_or_file(value).strip()
+        if isinstance(schema := values.get("json_schema"), dict):
+            values["json_schema"] = json.dumps(schema, ensure_ascii=False, default=str)
+        return cls.checked(values)
+
+    @model_validator(mode="after")
+    def _refuse_a_bad_task(self) -> Self:
+        SourceOptions(task=self.task, template=self.template, spec=self.spec)
+        return self
+
+    @field_serializer("check", when_used="json")
+    def _name_the_checker(self, check: object) -> object:
+        return getattr(check, "__qualname__", type(check).__qualname__) if callable(check) else check
+
+    @property
+    def spec(self) -> TaskSpec:
+        return TaskSpec(**self.model_dump(include=set(TaskSpec.__dataclass_fields__)))
+
+    @cached_property
+    def checker(self) -> UserChecker | None:
+        return load_checker(self.check, seconds=self.check_timeout) if self.check else None
+
+    def source_options(self, limit: int | None = None, task: str | None = None) -> SourceOptions:
+        reading = self.part(ReadingSettings).model_dump() | {"task": self.task if task is None else task}
+        reads_row = self.checker is not None and self.checker.reads_row
+        return SourceOptions(
+            **reading, limit=limit, seed=self.seed, spec=self.spec, checker_reads_row=reads_row
+        )
+
+    def item(
+        self,
+        position: int,
+        question: str,
+        target: str | None = None,
+        task: str | None = None,
+        instructions: str | None = None,
+    ) -> Item:
+        """A problem that comes without a row. Its own kind and instructions overrule the settings'."""
+        spec = replace(self.spec, instructions=instructions) if instructions else self.spec
+        if isinstance(question, str):
+            question = apply_template(self.template, question)
+        return make_item(position, question, target, self.task if task is None else task, spec)
+
+    def items(self, questions: Iterable[str], task: str | None = None) -> Iterator[Item]:
+        """A list is read ahead to find its preamble. Any other iterable may have no end, and is not."""
+        preambles = Preambles()
+        for question in questions if isinstance(questions, Sequence) else ():
+            preambles.observe(apply_template(self.template, str(question).strip()))
+        for position, question in enumerate(questions):
+            yield Item(preambles.marked(self.item(position, question, None, task).problem))

@@ -64,7 +64,7 @@ class ModelSettings(Section):
     thinking: bool = False
     concurrency: int = Field(16, ge=1)
     context: int | None = Field(None, ge=1)
-    diffusion: dict[str, Any] = {}
+    diffusion: dict[str, Any] = Field(default_factory=dict)
 
     @field_validator("diffusion")
     @classmethod
@@ -97,7 +97,7 @@ class SearchSettings(_SearchOptions):
 
 class RewardSettings(Section):
     reward: str = "auto"
-    calibration: dict[str, float] = {}
+    calibration: dict[str, float] = Field(default_factory=dict)
     """The self-reward's weights. It is uncalibrated if there are none."""
 
     @field_validator("reward")

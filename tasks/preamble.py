@@ -31,7 +31,7 @@ class Preambles:
             return
         self._counts[opening] += 1
         if (shared := self._shared.setdefault(opening, question)) != question:
-            self._shared[opening] = commonprefix([shared, question])
+            self._shared[opening] = commonprefix([shared, question])  # noqa: RUF071
             self._diverged.add(opening)
 
     def marked(self, problem: Problem) -> Problem:

@@ -71,7 +71,7 @@ class TaskSettings(ReadingSettings):
 
     @classmethod
     def of(cls, values: dict[str, Any]) -> Self:
-        """From values as users write them. Only here are files read, so no stored text is taken for a path."""
+        """From values as users write them. Only this reads files, so stored text is never taken for one."""
         values = dict(values)
         if isinstance(labels := values.get("labels"), str):
             values["labels"] = make_spec(labels=labels).labels
@@ -102,7 +102,8 @@ class TaskSettings(ReadingSettings):
         return load_checker(self.check, seconds=self.check_timeout) if self.check else None
 
     def source_options(self, limit: int | None = None, task: str | None = None) -> SourceOptions:
-        reading = self.part(ReadingSettings).model_dump() | {"task": self.task if task is None else task}
+        reading = self.part(ReadingSettings).model_dump()
+        reading["task"] = self.task if task is None else task
         reads_row = self.checker is not None and self.checker.reads_row
         return SourceOptions(
             **reading, limit=limit, seed=self.seed, spec=self.spec, checker_reads_row=reads_row

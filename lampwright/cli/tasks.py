@@ -1,6 +1,5 @@
 """`lampwright tasks`: the built-in tasks, and any source's problems exactly as they are read."""
 
-
 import typer
 
 from lampwright.cli.config import Values, task_settings

@@ -17,7 +17,6 @@ from lampwright.memory.exchange import export_memory, import_memory
 from lampwright.memory.records import Draft, Evidence, Kind
 from lampwright.repl.session import Session
 from lampwright.tasks.errors import InputError, LampwrightError
-from lampwright.tasks.given import make_item
 from lampwright.tasks.grading import same_answer
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Item

@@ -105,7 +105,9 @@ class HostedWave:
     def _request(self, asked: wire.Prompted) -> Request:
         if asked.max_tokens > (context := self._host.backbone.context):
             raise InputError(f"A reply of {asked.max_tokens:,} tokens exceeds the context of {context:,}.")
-        return Request(**dict(asked) | {"after": self._generation(asked.after)})
+        fields = dict(asked)
+        fields["after"] = self._generation(asked.after)
+        return Request(**fields)
 
     def _generation(self, handle: int | None) -> Generation | None:
         return None if handle is None else _kept(self._generations, handle)

@@ -109,7 +109,7 @@ class Engine:
             if new := row.tokens[done : done + room]:
                 work[row], room = new, room - len(new)
         # Drafts use the arithmetic that is idle while the weights are read, and a full batch leaves none.
-        load, full = _TOKENS_PER_PASS - room, self.model.precision.full_batch
+        load, full = _TOKENS_PER_PASS - room, self.model.full_batch
         least_chance = (load + 0.5) / (full + 0.5)
         for row, new in work.items():
             is_writing = len(row.cache.tokens) + len(new) == len(row.tokens)

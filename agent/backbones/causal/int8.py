@@ -1,19 +1,19 @@
 """The two ways to run a causal model in int8 on a CPU: our compiled decoder, or torch's own products."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import torch
 from torch import Tensor, nn
 
-from lampwright.agent.backbones.causal.compiled import can_compile, instruction_set
+from lampwright.agent.backbones.causal.compiled import activation_bits, can_compile, instruction_set
 from lampwright.agent.backbones.causal.model import CausalModel, joined, joined_bias
 from lampwright.agent.backbones.kernels import ROTATION_BLOCK, Int8Linear, has_vnni, quantise
 
 Advance = Callable[[Sequence[nn.Linear]], None]
 """Told of the layers that have just been quantised."""
 
-_LAYOUT = 1  # A change to the compiled decoder's weights or arithmetic needs a new number.
+_LAYOUT = 2  # A change to the compiled decoder's weights or arithmetic needs a new number.
 
 
 class Int8Kernels(Protocol):
@@ -22,8 +22,8 @@ class Int8Kernels(Protocol):
         """What the prepared weights and their check depend on, besides the checkpoint."""
 
     @property
-    def cache_dtypes(self) -> Mapping[str, torch.dtype]:
-        """The formats that keys and values may have, the fastest first."""
+    def cache_dtype(self) -> torch.dtype:
+        """Of keys and values."""
 
     def quantise(self, model: CausalModel, advance: Advance) -> dict[str, Tensor]:
         """Switches the model to int8, and returns the tensors that `restore` needs."""
@@ -31,30 +31,34 @@ class Int8Kernels(Protocol):
     def restore(self, model: CausalModel, read: Callable[[str], Tensor]) -> None: ...
 
 
-def kernels_for(model: CausalModel) -> Int8Kernels:
-    return _Compiled() if can_compile(model.decoder) else _Torch()
+def kernels_for(model: CausalModel) -> list[Int8Kernels]:
+    """The fastest come first. Each later one rounds less, for a model that the one before it damages."""
+    if can_compile(model.decoder):
+        return [_Compiled(bits) for bits in activation_bits()]
+    # In a batch, float32 caches take as long to read as the weights, but some models' scores need them.
+    return [_Torch(torch.float16), _Torch(torch.float32)]
 
 
 class _Compiled:
-    def __init__(self) -> None:
-        self.recipe, self.cache_dtypes = (instruction_set(), _LAYOUT), {"float16": torch.float16}
+    cache_dtype = torch.float16
+
+    def __init__(self, bits: int) -> None:
+        self._bits, self.recipe = bits, (instruction_set(), bits, _LAYOUT)
 
     def quantise(self, model: CausalModel, advance: Advance) -> dict[str, Tensor]:
-        decoder = model.use_compiled()
+        decoder = model.use_compiled(self._bits)
         decoder.pack(model.stored, advance)
         decoder.tune()
         return decoder.tensors
 
     def restore(self, model: CausalModel, read: Callable[[str], Tensor]) -> None:
-        for name, tensor in model.use_compiled().tensors.items():
+        for name, tensor in model.use_compiled(self._bits).tensors.items():
             tensor.copy_(read(name))
 
 
 class _Torch:
-    def __init__(self) -> None:
-        self.recipe = (ROTATION_BLOCK, has_vnni())
-        # In a batch, float32 caches take as long to read as the weights, but some models' scores need them.
-        self.cache_dtypes = {"float16": torch.float16, "float32": torch.float32}
+    def __init__(self, cache_dtype: torch.dtype) -> None:
+        self.cache_dtype, self.recipe = cache_dtype, (ROTATION_BLOCK, has_vnni(), cache_dtype)
 
     def quantise(self, model: CausalModel, advance: Advance) -> dict[str, Tensor]:
         tensors = {}

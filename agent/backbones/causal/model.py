@@ -103,6 +103,10 @@ class CausalModel:
         """Whether a token's results are the same to the bit, whatever else is in its pass."""
         return self._compiled is not None
 
+    @property
+    def full_batch(self) -> int:
+        return (self._compiled or self.precision).full_batch
+
     def use(self, make: MakeLinear) -> None:
         self._compiled = None
         # Buffers hold rope's speeds, which must stay float32. Under int8, the large tables stay as stored.
@@ -119,11 +123,12 @@ class CausalModel:
                 part = fused.linear if len(names) == 1 else _Part(fused, index)
                 setattr(self.decoder.get_submodule(path), name, part)
 
-    def use_compiled(self) -> "CompiledDecoder":
+    def use_compiled(self, activation_bits: int) -> "CompiledDecoder":
         """Switches to the compiled decoder, which is returned so that it can be given its weights."""
         from lampwright.agent.backbones.causal.compiled.decoder import CompiledDecoder
 
-        self._compiled = CompiledDecoder(self.decoder, self.stored)
+        self._compiled, self.head = None, self._stored_head  # An earlier try's weights go first.
+        self._compiled = CompiledDecoder(self.decoder, self.stored, activation_bits)
         self.head = self._compiled.head
         return self._compiled
 

@@ -51,56 +51,70 @@ def load_causal(
 
 
 def _use_int8(model: CausalModel, folder: Path, notify: Callable[[str], None]) -> bool:
-    """Switch the model to int8, unless that damages it."""
-    kernels = kernels_for(model)
-    file = _cache_file(folder, kernels)
-    if (divergence := _restore(model, kernels, file)) is None:
-        notify("Preparing int8 weights and checking them against float32. This happens once.")
-        divergence = _prepare(model, kernels, file, notify)
-    if divergence > MOST_DIVERGENCE:
-        notify(f"Int8 damages this model (KL {divergence:.2f} from float32), so it runs in float32.")
-    return divergence <= MOST_DIVERGENCE
+    """Switch the model to the fastest int8 kernels that do not damage it, if there are any."""
+    preparation = _Preparation(model, notify)
+    for kernels in kernels_for(model):
+        file = _cache_file(folder, kernels)
+        if (divergence := _restore(model, kernels, file)) is None:
+            divergence = preparation.prepare(kernels, file)
+        if divergence <= MOST_DIVERGENCE:
+            return True
+    notify(f"Int8 damages this model (KL {divergence:.2f} from float32), so it runs in float32.")
+    return False
 
 
 def _restore(model: CausalModel, kernels: Int8Kernels, file: Path) -> float | None:
     """The divergence that the cached weights were found to have, or None if they cannot be read."""
     try:
         with safe_open(file, "pt") as cached:
-            verdict = cached.metadata()
-        model.pool = Pool(kernels.cache_dtypes[verdict["cache"]])
-        if (divergence := float(verdict["divergence"])) <= MOST_DIVERGENCE:
+            divergence = float(cached.metadata()["divergence"])
+        if divergence <= MOST_DIVERGENCE:
+            model.pool = Pool(kernels.cache_dtype)
             kernels.restore(model, partial(_read, file))
     except (OSError, SafetensorError, KeyError):
         return None
     return divergence
 
 
-def _prepare(model: CausalModel, kernels: Int8Kernels, file: Path, notify: Callable[[str], None]) -> float:
-    # The bar counts weights as they go through the float32 run and are quantised. A third part is the check.
-    bar = ProgressBar("of the preparation", 3 * sum(map(_weights_in, model.stored.values())), notify)
+class _Preparation:
+    def __init__(self, model: CausalModel, notify: Callable[[str], None]) -> None:
+        self._model, self._notify = model, notify
+        self._reference: Tensor | None = None
 
-    def widened(_: str, linears: Sequence[nn.Linear]) -> nn.Module:
-        layer = WidenedLinear([linear.weight.data for linear in linears], joined_bias(linears))
-        layer.register_forward_hook(lambda *_: bar.advance(_weights_in(linears)))
-        return layer
+    def prepare(self, kernels: Int8Kernels, file: Path) -> float:
+        """Quantises the model, caches the outcome, and returns its divergence from float32."""
+        model, weights = self._model, sum(map(_weights_in, self._model.stored.values()))
+        # The bar counts weights as they go through the float32 run and are quantised. Its rest is the check.
+        if self._reference is None:
+            self._notify("Preparing int8 weights and checking them against float32. This happens once.")
+            bar = ProgressBar("of the preparation", 3 * weights, self._notify)
+            self._reference = self._run_in_float32(bar)
+        else:
+            bar = ProgressBar("of a second try, with less rounding", 2 * weights, self._notify)
+        tensors = kernels.quantise(model, lambda linears: bar.advance(_weights_in(linears)))
+        model.pool = Pool(kernels.cache_dtype)
+        each = kl_div(probe(model, _STEPWISE), self._reference, reduction="none", log_target=True)
+        each = each.sum(-1).nan_to_num(99)
+        # Tokens that are run one at a time may take another path. They are few, so they get twice the room.
+        divergence = max(float(each.mean()), float(each[-_STEPWISE:].mean()) / 2)
+        try:
+            _save(tensors if divergence <= MOST_DIVERGENCE else {}, {"divergence": str(divergence)}, file)
+            bar.finish()
+        except (OSError, SafetensorError) as error:
+            self._notify(
+                f"The int8 weights could not be cached, so the next start prepares them again: {error}"
+            )
+        return divergence
 
-    model.use(widened)
-    model.pool = Pool(torch.float32)
-    reference = probe(model, stepwise=0)
-    tensors = kernels.quantise(model, lambda linears: bar.advance(_weights_in(linears)))
-    for cache in kernels.cache_dtypes:
-        model.pool = Pool(kernels.cache_dtypes[cache])
-        each = kl_div(probe(model, _STEPWISE), reference, reduction="none", log_target=True).sum(-1)
-        divergence = float(each.nan_to_num(99).mean())
-        if divergence <= MOST_DIVERGENCE and each[-_STEPWISE:].mean() <= 2 * MOST_DIVERGENCE:
-            break
-    verdict = {"divergence": str(divergence), "cache": cache}
-    try:
-        _save(tensors if divergence <= MOST_DIVERGENCE else {}, verdict, file)
-        bar.finish()
-    except (OSError, SafetensorError) as error:
-        notify(f"The int8 weights could not be cached, so the next start prepares them again: {error}")
-    return divergence
+    def _run_in_float32(self, bar: ProgressBar) -> Tensor:
+        def widened(_: str, linears: Sequence[nn.Linear]) -> nn.Module:
+            layer = WidenedLinear([linear.weight.data for linear in linears], joined_bias(linears))
+            layer.register_forward_hook(lambda *_: bar.advance(_weights_in(linears)))
+            return layer
+
+        self._model.use(widened)
+        self._model.pool = Pool(torch.float32)
+        return probe(self._model, stepwise=0)
 
 
 def _weights_in(linears: Sequence[nn.Linear]) -> int:

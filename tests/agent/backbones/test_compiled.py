@@ -67,19 +67,33 @@ def test_threads_and_tilings_change_no_bit(folder):
         assert torch.equal(model.extend([(Cache(), TOKENS)]), expected)
 
 
-@pytest.mark.parametrize("width", [64, 2048, 11008])
-def test_the_largest_possible_sum_does_not_overflow(width):
-    # The rotation spreads these rows evenly, so that every weight and activation is at its top level.
-    row = np.zeros((1, width), np.float32)
-    row[0, : width // products.ROTATED] = 1
-    linear, out = products.empty_linear(1, 1, width), np.empty((1, vectors.PANEL), np.float32)
-    products.pack_weights(row.copy(), linear.panels[0], linear.scales[0], 0)
-    levels, tiling = products.empty_levels(1, width), products.Tiling(4, 0)
+def product(weights, rows, bits):
+    linear = products.empty_linear(1, *weights.shape)
+    products.pack_weights(weights.copy(), linear.panels[0], linear.scales[0], 0, bits)
+    out, rows = np.empty((len(rows), linear.scales.shape[1]), np.float32), rows.copy()
+    levels, tiling = products.empty_levels(*rows.shape, bits), products.Tiling(4, products.NEXT_PANEL)
     threads.Team(1).run(
-        [1, 1], lambda schedule: products.run_linear(schedule, out, row, levels, linear, tiling)
+        [len(rows), 2], lambda schedule: products.run_linear(schedule, out, rows, levels, linear, tiling)
     )
-    assert np.count_nonzero(linear.panels == 127) == width
-    assert out[0, 0] == pytest.approx(width // products.ROTATED, rel=1e-5)
+    return out[:, : len(weights)]
+
+
+@pytest.mark.parametrize("bits", compiled.activation_bits())
+def test_a_product_is_close_to_that_of_floats_despite_outliers(bits):
+    random = np.random.default_rng(0)
+    weights, rows = (random.standard_normal((count, 768), np.float32) for count in (70, 29))
+    rows[:, 5] *= 100
+    exact = rows @ weights.T
+    assert np.linalg.norm(product(weights, rows, bits) - exact) / np.linalg.norm(exact) < 0.015
+
+
+@pytest.mark.parametrize("bits", compiled.activation_bits())
+@pytest.mark.parametrize(("width", "rotations"), [(64, 1), (2048, 1), (11008, 43)])
+def test_the_largest_possible_sum_does_not_overflow(width, rotations, bits):
+    # The rotation spreads this row evenly, so that every weight and activation is at its top level.
+    row = np.zeros((1, width), np.float32)
+    row[0, :: width // rotations] = 1
+    assert product(row, row, bits)[0, 0] == pytest.approx(rotations, rel=1e-5)
 
 
 def test_an_interrupt_stops_the_helpers_before_it_is_passed_on():

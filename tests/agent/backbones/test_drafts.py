@@ -62,7 +62,7 @@ def test_a_step_or_a_turn_that_ends_inside_a_draft_ends_there(backbones):
 
 
 def test_a_full_batch_and_a_held_reply_get_no_drafts(backbones):
-    full = [Request(PROMPT, 30)] * backbones[0].model.precision.full_batch
+    full = [Request(PROMPT, 30)] * backbones[0].model.full_batch
     held = [Request(PROMPT, 30, choices=Choices(("abc abc x", "abc abc y", "abd")))]
     for requests in (full, held):
         fast, slow = (backbone.generate(requests) for backbone in backbones)

@@ -30,6 +30,11 @@ def can_compile(decoder: Any) -> bool:
     )
 
 
+def activation_bits() -> tuple[int, ...]:
+    """The sizes that activations may be rounded to here, the fastest first."""
+    return (8, 16) if "VNNI" in str(instruction_set()) else (16,)
+
+
 @cache
 def instruction_set() -> str | None:
     """The vector instructions that the decoder uses here, or None where it cannot run."""

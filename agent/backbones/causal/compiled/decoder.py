@@ -13,8 +13,10 @@ from torch import Tensor, nn
 from lampwright.agent.backbones.causal.compiled.blocks import Batch, Blocks, Buffers, phases, run_blocks
 from lampwright.agent.backbones.causal.compiled.jit import Array
 from lampwright.agent.backbones.causal.compiled.products import (
+    NEXT_PANEL,
     Linear,
     Tiling,
+    aligned,
     empty_levels,
     empty_linear,
     pack_weights,
@@ -22,7 +24,7 @@ from lampwright.agent.backbones.causal.compiled.products import (
 )
 from lampwright.agent.backbones.causal.compiled.threads import Schedule, Team
 from lampwright.agent.backbones.causal.compiled.tuning import BATCH_SIZES, fastest_tilings
-from lampwright.agent.backbones.causal.compiled.vectors import PANEL, QUERIES, TALLEST
+from lampwright.agent.backbones.causal.compiled.vectors import LANES, PANEL, QUERIES, TALLEST
 from lampwright.agent.backbones.causal.pages import PAGE, Cache, Pool
 
 _LINEARS = ("self_attn.q_proj", "self_attn.o_proj", "mlp.gate_proj", "mlp.down_proj")
@@ -31,8 +33,12 @@ _ROWS_PACKED_AT_ONCE = 8 * PANEL
 
 
 class CompiledDecoder:
-    def __init__(self, decoder: Any, stored: Mapping[str, Sequence[nn.Linear]]) -> None:
-        """Makes room for the `stored` layers. Call `pack` next, or else fill in `tensors`."""
+    def __init__(self, decoder: Any, stored: Mapping[str, Sequence[nn.Linear]], bits: int) -> None:
+        """Makes room for the `stored` layers. Call `pack` next, or else fill in `tensors`.
+
+        Activations are rounded to `bits`, which must be one of `activation_bits()`.
+        """
+        self._bits = bits
         self._team, self._vocabulary = Team(torch.get_num_threads()), stored["head"][0].out_features
         self._places: dict[str, tuple[Linear, int]] = {}
         self._head = self._make_room(stored, ["head"])
@@ -43,7 +49,15 @@ class CompiledDecoder:
             _floats(decoder.rotary_emb.inv_freq),
             decoder.rotary_emb.attention_scaling,
         )
-        self._tilings = np.array([Tiling(TALLEST, 256)] * len(BATCH_SIZES))
+        self._tilings = np.array([Tiling(TALLEST, NEXT_PANEL)] * len(BATCH_SIZES))
+
+    @property
+    def full_batch(self) -> int:
+        """The rows at which arithmetic takes as long as reading the weights.
+
+        It is not timed, because it decides the drafts, and so the forward passes that a result records.
+        """
+        return 8 * LANES // self._bits
 
     @property
     def tensors(self) -> dict[str, Tensor]:
@@ -62,7 +76,7 @@ class CompiledDecoder:
             (linear, block), output = self._places[name], 0
             for rows in (rows for each in stored[name] for rows in each.weight.split(_ROWS_PACKED_AT_ONCE)):
                 floats = rows.to(torch.float32, copy=True).numpy()
-                pack_weights(floats, linear.panels[block], linear.scales[block], output)
+                pack_weights(floats, linear.panels[block], linear.scales[block], output, self._bits)
                 output += len(rows)
             return stored[name]
 
@@ -90,16 +104,16 @@ class CompiledDecoder:
         inputs = max(width, blocks.inner, blocks.heads * blocks.size)
         buffers = Buffers(
             np.zeros((tokens, width), np.float32),
-            np.empty((tokens, inputs), np.float32),
-            empty_levels(tokens, inputs),
-            np.empty((tokens, max(linear.scales.shape[1] for linear in blocks.linears)), np.float32),
-            np.empty((blocks.kv_heads, tokens * blocks.heads // blocks.kv_heads, blocks.size), np.float32),
+            aligned((tokens, inputs), "float32"),
+            empty_levels(tokens, inputs, self._bits),
+            aligned((tokens, max(linear.scales.shape[1] for linear in blocks.linears)), "float32"),
+            aligned((blocks.kv_heads, tokens * blocks.heads // blocks.kv_heads, blocks.size), "float32"),
         )
         buffers.outputs[:, :width] = embedded.numpy()
         tiling = self._tiling(tokens)
 
         def turn(schedule: Schedule) -> bool:
-            scores = np.empty((QUERIES, batch.pages.shape[1] * PAGE), np.float32)
+            scores = aligned((QUERIES, batch.pages.shape[1] * PAGE), "float32")
             return run_blocks(schedule, scores, blocks, batch, buffers, tiling)
 
         self._team.run(phases(blocks, batch, _PARTS_FOR_A_THREAD * self._team.size), turn)
@@ -131,7 +145,8 @@ class CompiledDecoder:
         )
 
     def _multiply(self, rows: Array, linear: Linear, tiling: Tiling) -> Array:
-        out, levels = np.empty((len(rows), linear.scales.shape[1]), np.float32), empty_levels(*rows.shape)
+        out = aligned((len(rows), linear.scales.shape[1]), "float32")
+        levels = empty_levels(len(rows), rows.shape[1], self._bits)
         self._team.run(
             [len(rows), _PARTS_FOR_A_THREAD * self._team.size],
             lambda schedule: run_linear(schedule, out, rows, levels, linear, tiling),

@@ -1,9 +1,10 @@
-"""Products of int8 weights and int16 activations.
+"""Products of 8-bit weights and 8-bit or 16-bit activations.
 
 Both are first rotated in the same way. That leaves the product as it is, and spreads a few huge channels over
 many, so that one scale can serve a whole row.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,18 +12,24 @@ import numpy as np
 from lampwright.agent.backbones.causal.compiled.jit import Array, entry_point, kernel
 from lampwright.agent.backbones.causal.compiled.threads import ITEMS_IN_A_TURN, Schedule, claim
 from lampwright.agent.backbones.causal.compiled.vectors import (
+    CACHE_LINE,
     LINE,
+    MIXED,
     PANEL,
     STREAMS,
     advance,
     integer_tile,
     larger,
+    mix,
 )
 
-ROTATED = 64
-"""How many channels the rotation mixes. A layer's inputs must be a multiple of it."""
 GROUP = 12
 """The tokens whose activations are stored together. A tile's height divides it."""
+NEXT_PANEL = -1
+"""A panel's tiles share the fetching of the next one, which keeps the memory busy while they compute."""
+
+_ZERO_POINT = 128  # VNNI wants one factor without a sign, so it gets weights with this added.
+_CACHED_BYTES = 400_000  # So many activations stay in a core's own cache while weights go by.
 
 
 class Linear(NamedTuple):
@@ -40,7 +47,9 @@ class Levels(NamedTuple):
     """Activations as integers."""
 
     levels: Array
-    """Int16 [tokens / GROUP, inputs / LINE, GROUP, LINE]"""
+    """Int8 or int16 [tokens / GROUP, inputs / LINE, GROUP, LINE]"""
+    starts: Array
+    """[tokens]: what a sum starts from, to cancel the weights' zero point."""
     units: Array
     """[tokens]: what one level is worth."""
 
@@ -51,25 +60,40 @@ class Tiling(NamedTuple):
     tokens: int
     """How many tokens share one reading of the weights."""
     ahead: int
-    """How many bytes early the weights are asked for."""
+    """How many bytes early the weights are asked for, or NEXT_PANEL."""
+
+
+def aligned(shape: tuple[int, ...], dtype: str) -> Array:
+    """An empty array that starts a cache line. Numpy's do not, and each vector would then be two loads."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.empty(size + CACHE_LINE, np.uint8)
+    return room[-room.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
 
 
 def empty_linear(blocks: int, outputs: int, inputs: int) -> Linear:
     panels = -(-outputs // PANEL)
     scales, bias = np.zeros((2, blocks, panels * PANEL), np.float32)
-    return Linear(np.zeros((blocks, STREAMS, panels, inputs * PANEL // STREAMS), np.int8), scales, bias)
+    return Linear(aligned((blocks, STREAMS, panels, inputs * PANEL // STREAMS), "int8"), scales, bias)
 
 
-def empty_levels(tokens: int, inputs: int) -> Levels:
-    levels = np.empty((-(-tokens // GROUP), inputs // LINE, GROUP, LINE), np.int16)
-    return Levels(levels, np.empty(tokens, np.float32))
+def empty_levels(tokens: int, inputs: int, bits: int) -> Levels:
+    levels = aligned((-(-tokens // GROUP), inputs // LINE, GROUP, LINE), f"int{bits}")
+    return Levels(levels, np.empty(tokens, np.int32), np.empty(tokens, np.float32))
+
+
+@kernel
+def _rotated(row: Array) -> int:
+    """How many neighbouring channels the rotation mixes: the largest power of two that divides them all."""
+    return len(row) & -len(row)
 
 
 @kernel
 def _rotate(row: Array) -> np.float32:
-    """A Walsh-Hadamard transform in place, which also scales by 8. Returns the largest magnitude."""
-    half = len(row) // ROTATED  # Channels that are mixed lie this far apart, so that the loops use vectors.
-    while half < len(row):
+    """Walsh-Hadamard transforms in place, without their scaling. Returns the largest magnitude."""
+    for start in range(0, len(row), MIXED):
+        mix(row, start)
+    half = MIXED
+    while half < _rotated(row):
         for start in range(0, len(row), 2 * half):
             low, high = row[start : start + half], row[start + half : start + 2 * half]
             for index in range(half):
@@ -82,30 +106,34 @@ def _rotate(row: Array) -> np.float32:
 
 
 @entry_point
-def pack_weights(weights: Array, panels: Array, scales: Array, first: int) -> None:
-    """Rounds the float32 weights of the outputs from `first` on, and overwrites them on the way."""
+def pack_weights(weights: Array, panels: Array, scales: Array, first: int, bits: int) -> None:
+    """Rounds and overwrites the float32 weights of the outputs from `first` on, for activations of `bits`."""
+    zero, apart, second_pair = (_ZERO_POINT, 4, 2) if bits == 8 else (0, 2, 2 * PANEL)
     for output in range(first, first + len(weights)):
-        row, panel = weights[output - first], panels[:, output // PANEL, 2 * (output % PANEL) :]
+        row, panel = weights[output - first], panels[:, output // PANEL, apart * (output % PANEL) :]
         unit = _rotate(row) / np.float32(127)
-        scales[output] = unit / ROTATED  # This undoes the scaling of both rotations.
+        scales[output] = unit / _rotated(row)  # This stands for the scaling of both rotations.
         for index in range(len(row)):
-            row[index] = np.rint(row[index] / unit)
+            row[index] = np.rint(row[index] / unit) + np.float32(zero)
         for turn in range(len(row) // 4):
             four, line = row[4 * turn :], panel[turn % STREAMS, turn // STREAMS * 4 * PANEL :]
-            line[0], line[1], line[2 * PANEL], line[2 * PANEL + 1] = four[0], four[1], four[2], four[3]
+            line[0], line[1] = np.int32(four[0]), np.int32(four[1])
+            line[second_pair], line[second_pair + 1] = np.int32(four[2]), np.int32(four[3])
 
 
 @kernel
 def round_token(row: Array, into: Levels, token: int) -> None:
     """Rounds one token's activations, and overwrites them on the way."""
-    # These are as many levels as can never overflow a 32-bit sum: 8,256 for 2,048 inputs.
-    most = np.float32(min(2**15 - 1, (2**31 - 1) // (127 * len(row))))
+    is_byte, total = into.levels.itemsize == 1, np.int32(0)
+    # Words get as many levels as can never overflow a 32-bit sum: 8,256 for 2,048 inputs.
+    most = np.float32(127 if is_byte else min(2**15 - 1, (2**31 - 1) // (127 * len(row))))
     per_unit = most / _rotate(row)
-    into.units[token] = 1 / per_unit
     for line in range(len(row) // LINE):
         given, levels = row[line * LINE :], into.levels[token // GROUP, line, token % GROUP]
-        for index in range(len(levels)):
-            levels[index] = np.int32(np.rint(given[index] * per_unit))
+        for index in range(LINE):
+            levels[index] = level = np.int32(np.rint(given[index] * per_unit))
+            total += level
+    into.starts[token], into.units[token] = -_ZERO_POINT * total if is_byte else 0, 1 / per_unit
 
 
 @kernel
@@ -116,13 +144,23 @@ def multiply(
     _, _, count, length = linear.panels.shape
     first = count - count * (parts - part) ** 2 // parts**2
     last = count - count * (parts - part - 1) ** 2 // parts**2
-    for panel in range(first, last):
-        weights, column = linear.panels[block, :, panel], panel * PANEL
-        scales, bias = linear.scales[block, column:], linear.bias[block, column:]
-        for token in range(0, len(out), tiling.tokens):
-            tile = out[token : token + tiling.tokens, column:]
-            levels = x.levels[token // GROUP, : length * STREAMS // (PANEL * LINE), token % GROUP :]
-            integer_tile(tile, levels, x.units[token:], weights, scales, bias, tiling.ahead)
+    inputs, groups = length * STREAMS // PANEL, len(x.levels)
+    chunks = -(-groups * GROUP * inputs * x.levels.itemsize // _CACHED_BYTES)
+    chunk = -(-groups // chunks) * GROUP
+    for start in range(0, len(out), chunk):
+        tiles = range(start, min(start + chunk, len(out)), tiling.tokens)
+        for panel in range(first, last):
+            weights, column = linear.panels[block, :, panel], panel * PANEL
+            scales, bias = linear.scales[block, column:], linear.bias[block, column:]
+            for index, token in enumerate(tiles):
+                tile = out[token : token + tiling.tokens, column:]
+                levels = x.levels[token // GROUP, : inputs // LINE, token % GROUP :]
+                ahead, pace = tiling.ahead, CACHE_LINE
+                if ahead == NEXT_PANEL:
+                    ahead, pace = length + length * index // len(tiles), -(-CACHE_LINE // len(tiles))
+                integer_tile(
+                    tile, levels, x.starts[token:], x.units[token:], weights, scales, bias, ahead, pace
+                )
 
 
 @entry_point

@@ -4,14 +4,14 @@ import itertools
 import time
 from collections.abc import Callable
 
-from lampwright.agent.backbones.causal.compiled.products import Tiling
+from lampwright.agent.backbones.causal.compiled.products import NEXT_PANEL, Tiling
 from lampwright.agent.backbones.causal.compiled.vectors import TALLEST
 
-BATCH_SIZES = (1, 2, 4, 8, 24)
+BATCH_SIZES = (1, 2, 4, 8, 12, 24, 48)
 """A batch uses the tiling of the first size that holds it, or else of the last."""
 
 _HEIGHTS = [height for height in (12, 6, 4) if height <= TALLEST]
-_LOOKAHEADS = (0, 256, 512, 1024)
+_LOOKAHEADS = (0, 512, 1024, 2048, NEXT_PANEL)
 _ROUNDS = 5
 
 

@@ -1,30 +1,37 @@
-"""What numba cannot say in Python, written in LLVM's language: two matrix tiles, float16 and atomics."""
+"""What numba cannot say in Python, in LLVM's language: matrix tiles, a rotation, float16 and atomics."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-_FEATURES = {name for name, present in binding.get_host_cpu_features().items() if present}
+# These are the processor's own, unless NUMBA_CPU_FEATURES gives others.
+_TARGET: Any = cpu_target
+_FEATURES = {name[1:] for name in _TARGET.target_context.codegen().magic_tuple()[2].split(",") if "+" in name}
 _IS_WIDE = "avx512bw" in _FEATURES
-_VNNI = " VNNI" if ("avx512vnni" if _IS_WIDE else "avxvnni") in _FEATURES else ""
-_CAN_RUN = {"avx2", "fma", "f16c"} <= _FEATURES and not (config.DISABLE_JIT or config.CPU_NAME)
-INSTRUCTION_SET = ("AVX-512" if _IS_WIDE else "AVX2") + _VNNI if _CAN_RUN else None
+HAS_VNNI = ("avx512vnni" if _IS_WIDE else "avxvnni") in _FEATURES
+_CAN_RUN = {"avx2", "fma", "f16c"} <= _FEATURES and not config.DISABLE_JIT
+INSTRUCTION_SET = ("AVX-512" if _IS_WIDE else "AVX2") + " VNNI" * HAS_VNNI if _CAN_RUN else None
 
 LANES = 16 if _IS_WIDE else 8
 """The 32-bit numbers in a register."""
-PANEL = 16
+PANEL = 2 * LANES
 """The outputs whose weights are stored together."""
-TALLEST = 12 * LANES // PANEL
-"""The most tokens in an integer tile, whose sums then fill twelve registers."""
+TALLEST = 12 if _IS_WIDE else 6
+"""The most tokens in an integer tile, whose sums then fill three quarters of the registers."""
 STREAMS = 4
-"""A panel's cache lines are dealt out to so many places. A core reads several at once faster than one."""
+"""A panel's weights are dealt out to so many places. A core reads several at once faster than one."""
 LINE = 32
-"""The activations in a cache line."""
+"""The activations of a token that are stored together."""
+CACHE_LINE = 64
+MIXED = 64
+"""The channels that `mix` takes."""
 QUERIES = 4
 """The most rows in a float tile."""
 COLUMNS = 64
@@ -32,8 +39,10 @@ COLUMNS = 64
 
 # LLVM turns this instruction and the addition after it into one, where the processor has VNNI.
 _MULTIPLY_PAIRS = "llvm.x86.avx512.pmaddw.d.512" if _IS_WIDE else "llvm.x86.avx2.pmadd.wd"
+_ADD_FOUR_PRODUCTS = f"llvm.x86.avx512.vpdpbusd.{32 * LANES}"
 _I8, _I16, _I32, _I64 = map(ir.IntType, (8, 16, 32, 64))
 _HALF, _FLOAT = ir.HalfType(), ir.FloatType()
+_SUMS = ir.VectorType(_I32, LANES)
 _HALVES = types.Array(types.uint16, 2, "C")
 
 
@@ -119,41 +128,77 @@ def _instruction(result: Any) -> Callable[[Callable[..., Any]], Callable[..., An
 
 @_instruction(types.void)
 def integer_tile(
-    code: _Code, out: Any, levels: Any, units: Any, panel: Any, scales: Any, bias: Any, ahead: Any
+    code: _Code,
+    out: Any,
+    levels: Any,
+    starts: Any,
+    units: Any,
+    panel: Any,
+    scales: Any,
+    bias: Any,
+    ahead: Any,
+    pace: Any,
 ) -> None:
-    """out[token] = (levels[token] @ panel) * units[token] * scales + bias, with exact integer sums.
+    """out[token] = (starts[token] + levels[token] @ panel) * units[token] * scales + bias, with exact sums.
 
-    `out` is [tokens, PANEL] and `levels` is int16 [lines, tokens, LINE]. `panel` is int8 [STREAMS, ...],
-    whose cache lines are [2 pairs, PANEL, 2 inputs]. Weights are asked for `ahead` bytes early.
+    `out` is [tokens, PANEL], `levels` is int8 or int16 [lines, tokens, LINE], and `panel` is [STREAMS, ...].
+    Each cache line of weights that is read asks for a later one. The first of those lies `ahead` bytes into
+    the stream, and each next one `pace` bytes further.
     """
     build, columns = code.builder, range(0, PANEL, LANES)
-    wide, whole = ir.VectorType(_I16, 2 * LANES), ir.VectorType(_I32, LANES)
+    level_bytes = levels.data.type.pointee.width // 8
+    add_products = _add_byte_products if level_bytes == 1 else _add_word_products
+    lines_in_a_turn, laps = 4 * PANEL // CACHE_LINE, LINE // 4 // STREAMS
     for tokens in code.each_case(code.size(out, 0), TALLEST):
-        sums = {(token, column): code.variable(whole(None)) for token in range(tokens) for column in columns}
-        # Each turn takes one cache line of weights, which is two pairs of inputs.
-        with code.loop(code.size(levels, 0)) as line, code.loop(LINE // 4) as turn:
-            stream, lap = build.urem(turn, _I64(STREAMS)), build.udiv(turn, _I64(STREAMS))
-            stored = code.shifted(
-                code.shifted(code.at(panel, stream), line, LINE * PANEL // STREAMS), lap, 64
-            )
-            given = code.shifted(code.at(levels, line), turn, 8)
-            code.prefetch(code.shifted(stored, ahead))
-            for pair in range(2):
-                weights = {
-                    column: build.sext(
-                        code.load(code.shifted(stored, pair * PANEL + column, 2), _I8, 2 * LANES), wide
-                    )
-                    for column in columns
-                }
-                for (token, column), total in sums.items():
-                    inputs = code.broadcast(code.shifted(given, token * LINE + 2 * pair, 2), _I32, LANES)
-                    products = code.call(_MULTIPLY_PAIRS, whole, weights[column], build.bitcast(inputs, wide))
-                    build.store(build.add(build.load(total), products), total)
+        sums = {
+            (token, column): code.variable(code.broadcast(code.at(starts, token), _I32, LANES))
+            for token in range(tokens)
+            for column in columns
+        }
+        with code.loop(code.size(levels, 0)) as line, code.loop(LINE // 4) as turn:  # A turn takes 4 inputs.
+            stream = code.at(panel, build.urem(turn, _I64(STREAMS)))
+            lap = build.add(build.mul(line, _I64(laps)), build.udiv(turn, _I64(STREAMS)))
+            later = code.shifted(code.shifted(stream, ahead), build.mul(lap, _I64(lines_in_a_turn)), pace)
+            for index in range(lines_in_a_turn):
+                code.prefetch(code.shifted(later, index, pace))
+            given = code.shifted(code.at(levels, line), turn, 4 * level_bytes)
+            add_products(code, sums, code.shifted(stream, lap, 4 * PANEL), given)
         for (token, column), total in sums.items():
             scale, offset = (code.load(code.at(array, column), _FLOAT, LANES) for array in (scales, bias))
             factor = build.fmul(scale, code.broadcast(code.at(units, token), _FLOAT, LANES))
             product = build.sitofp(build.load(total), scale.type)
             code.store(code.at(out, token, column), code.multiply_add(product, factor, offset))
+
+
+def _add_byte_products(code: _Code, sums: dict[tuple[int, int], Any], stored: Any, given: Any) -> None:
+    """For uint8 weights [PANEL, 4 inputs] and int8 activations. Only VNNI sums these without saturating."""
+    for (token, column), total in sums.items():
+        weights = code.load(code.shifted(stored, column, 4), _I32, LANES)
+        inputs = code.broadcast(code.shifted(given, token, LINE), _I32, LANES)
+        code.builder.store(
+            code.call(_ADD_FOUR_PRODUCTS, _SUMS, code.builder.load(total), weights, inputs), total
+        )
+
+
+def _add_word_products(code: _Code, sums: dict[tuple[int, int], Any], stored: Any, given: Any) -> None:
+    """For int8 weights [2 pairs, PANEL, 2 inputs] and int16 activations."""
+    build, words = code.builder, ir.VectorType(_I16, 2 * LANES)
+    for pair, ((token, column), total) in itertools.product(range(2), sums.items()):
+        weights = build.sext(code.load(code.shifted(stored, pair * PANEL + column, 2), _I8, 2 * LANES), words)
+        inputs = code.broadcast(code.shifted(given, token * LINE + 2 * pair, 2), _I32, LANES)
+        products = code.call(_MULTIPLY_PAIRS, _SUMS, weights, build.bitcast(inputs, words))
+        build.store(build.add(build.load(total), products), total)
+
+
+@_instruction(types.void)
+def mix(code: _Code, row: Any, first: Any) -> None:
+    """A Walsh-Hadamard transform of MIXED floats in place, without its scaling."""
+    values, lanes = code.load(code.at(row, first), _FLOAT, MIXED), range(MIXED)
+    for half in (2**level for level in range(MIXED.bit_length() - 1)):
+        partners = ir.VectorType(_I32, MIXED)([lane ^ half for lane in lanes])
+        signs = values.type([-1.0 if lane & half else 1.0 for lane in lanes])
+        values = code.multiply_add(values, signs, code.builder.shuffle_vector(values, values, partners))
+    code.store(code.at(row, first), values)
 
 
 @_instruction(types.void)

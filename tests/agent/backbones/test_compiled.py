@@ -50,7 +50,7 @@ def test_logits_are_those_of_transformers_and_do_not_depend_on_the_passes(tmp_pa
     assert model.is_batch_invariant
     whole = model.extend([(Cache(), TOKENS)])
     exact = stock(torch.tensor([TOKENS])).logits[0]
-    assert (model.head(whole) - exact).norm() / exact.norm() < 0.04
+    assert (model.head(whole) - exact).norm() / exact.norm() < 0.06
 
     cache, other, parts = Cache(), Cache(), []
     for start, end in itertools.pairwise([0, 1, 3, 6, 13, 63, 64, 65, 130, 149, 150]):

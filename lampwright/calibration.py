@@ -6,17 +6,23 @@ from dataclasses import replace
 from lampwright.agent.result import Result
 from lampwright.agent.scoring import rules_of
 from lampwright.agent.solvers.search import Candidate
+from lampwright.results_file import recorded_settings
 from lampwright.rewards.fitting import Graded
 from lampwright.rewards.verifiers import VERIFIERS
 from lampwright.tasks.grading import grade
 from lampwright.tasks.kinds import kind_of
-from lampwright.tasks.problem import Problem
+from lampwright.tasks.problem import Problem, TaskSpec
 
 
 def graded_replies(results: Iterable[Result]) -> Iterator[Graded]:
     """Each candidate as the reward saw it after each round, which is when the search asks whether to stop."""
     for result in results:
-        problem, candidates = Problem(result.id, result.question, result.task), candidates_of(result)
+        problem, candidates = (
+            Problem(result.id, result.question, result.task, _spec(result)),
+            candidates_of(result),
+        )
+        if kind_of(problem).verifiers is not None:  # The weights are for the four usual questions alone.
+            continue
         labels = [
             bool(c.answer) and grade(problem, kind_of(problem).present(c.answer or ""), result.target).correct
             for c in candidates
@@ -27,6 +33,12 @@ def graded_replies(results: Iterable[Result]) -> Iterator[Graded]:
             ):
                 if result.correct is not None and len(candidate.gaps) == len(VERIFIERS):
                     yield Graded(result.question, rules, candidate.gaps, bool(label))
+
+
+def _spec(result: Result) -> TaskSpec:
+    """What the run said about how near a number must be, so that replies are graded as they were then."""
+    settings = recorded_settings(result.run)
+    return TaskSpec(tolerance=settings.get("tolerance"), decimals=settings.get("decimals"))
 
 
 def candidates_of(result: Result) -> list[Candidate]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from lampwright.agent.result import Result
@@ -10,7 +10,7 @@ from lampwright.agent.result import Result
 _Z = 1.959964
 
 
-def wilson(successes: int, count: int) -> tuple[float, float]:
+def wilson(successes: float, count: int) -> tuple[float, float]:
     centre = successes + _Z**2 / 2
     spread = _Z * math.sqrt(successes * (count - successes) / count + _Z**2 / 4)
     return max(0, (centre - spread) / (count + _Z**2)), min(1, (centre + spread) / (count + _Z**2))
@@ -47,6 +47,33 @@ class PairedDifference:
 
 
 @dataclass
+class MeanScore:
+    """Of graded answers. One with no partial credit counts as 1 if it is right, and else as 0."""
+
+    count: int = 0
+    total: float = 0.0
+    has_partial_credit: bool = False
+
+    def add(self, correct: bool | None, score: float | None) -> None:
+        if correct is not None:
+            self.count += 1
+            self.total += correct if score is None else score
+            self.has_partial_credit |= score is not None
+
+    @property
+    def value(self) -> float | None:
+        """None where it would only repeat the accuracy."""
+        return self.total / self.count if self.has_partial_credit else None
+
+    def __str__(self) -> str:
+        """Wilson's interval errs on the wide side, since scores vary most when all are 0 or 1."""
+        if self.value is None:
+            return ""
+        low, high = wilson(self.total, self.count)
+        return f"{self.value:.3f} ({low:.3f} to {high:.3f})"
+
+
+@dataclass
 class Summary:
     total: int = 0
     graded: int = 0
@@ -61,6 +88,7 @@ class Summary:
     memory_size: int = 0
     used_key: int = 0
     met_before: int = 0
+    score: MeanScore = field(default_factory=MeanScore)
 
     @classmethod
     def of(cls, results: Iterable[Result]) -> Self:
@@ -73,6 +101,7 @@ class Summary:
         self.total += 1
         self.graded += result.correct is not None
         self.correct += result.correct is True
+        self.score.add(result.correct, result.score)
         self.errors += result.status == "error"
         self.model_calls += result.model_calls
         self.forward_passes += result.forward_passes
@@ -105,6 +134,7 @@ class Summary:
 
     def record(self) -> dict[str, Any]:
         return asdict(self) | {
+            "score": self.score.value,
             "accuracy": self.correct / self.graded if self.graded else None,
             "interval": wilson(self.correct, self.graded) if self.graded else None,
         }

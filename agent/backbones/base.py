@@ -27,6 +27,14 @@ class Message:
 Conversation = tuple[Message, ...]
 
 
+def without_system_role(messages: Conversation) -> Conversation:
+    """For a model that has no such role, the system message becomes the opening of the first user's."""
+    match messages:
+        case (Message("system", opening), Message("user", first), *rest):
+            return (Message("user", f"{opening}\n\n{first}"), *rest)
+    return messages
+
+
 @dataclass(frozen=True)
 class Cost:
     model_calls: int = 0

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from datetime import date
 from functools import cached_property
 
+from jinja2 import TemplateError
 from transformers import PreTrainedTokenizerBase
 
-from lampwright.agent.backbones.base import Conversation, Message
+from lampwright.agent.backbones.base import Conversation, Message, without_system_role
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.text import well_formed
 
@@ -39,6 +40,18 @@ class Chat:
         self._pieces: dict[int, str] = {}
 
     def render(self, messages: Conversation, *, thinking: bool = False) -> str:
+        has_place = messages[0].role != "system" or self._has_system_role
+        return self._apply_template(messages if has_place else without_system_role(messages), thinking)
+
+    @cached_property
+    def _has_system_role(self) -> bool:
+        """Some templates refuse a system message, and some drop it in silence."""
+        try:
+            return _SEAM in self._apply_template((Message("system", _SEAM), Message("user", "?")), False)
+        except TemplateError:
+            return False
+
+    def _apply_template(self, messages: Conversation, thinking: bool) -> str:
         turns = [{"role": message.role, "content": self._defuse(message)} for message in messages]
         text = self.tokenizer.apply_chat_template(
             turns,

@@ -12,13 +12,17 @@ from lampwright.reports.report import Report
 from lampwright.terminal import plain
 
 _ENTRIES = 3
+_LABELS = 10
+_CONFUSIONS = 5
 _NARROWEST_GRID = 78
 
 
 @group()
 def report_view(report: Report) -> Iterator[RenderableType]:
-    shown = [tables.accuracy(report), tables.differences(report), tables.cost(report)]
+    shown = [tables.accuracy(report), tables.scores(report), tables.differences(report), tables.cost(report)]
     shown += [tables.transitions(report), *(tables.entries(arm, _ENTRIES) for arm in report.arms)]
+    for arm in report.arms:
+        shown += [tables.labels(arm, _LABELS), tables.confusions(arm, _CONFUSIONS)]
     yield from (_TableView(table) for table in shown if table.rows)
     for arm in report.arms:
         yield from (plain(f"{arm.stream.label}: {caveat}", "yellow") for caveat in arm.caveats)

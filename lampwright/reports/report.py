@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from lampwright.reports.entries import EntryEffects
+from lampwright.reports.labels import LabelFigures
 from lampwright.reports.streams import Stream, marks
 from lampwright.statistics import PairedDifference
 
@@ -36,6 +37,7 @@ class ArmReport:
     change: PairedDifference | None
     transitions: Transitions | None
     effects: EntryEffects
+    labels: LabelFigures
 
     @classmethod
     def of(cls, number: int, stream: Stream, streams: Sequence[Stream]) -> Self:
@@ -44,7 +46,8 @@ class ArmReport:
             baseline = streams[0]
             pairs = baseline.pairs(stream)
             change = PairedDifference.of((one.correct for one, _ in pairs), (two.correct for _, two in pairs))
-        return cls(number, stream, baseline, change, Transitions.of(stream), EntryEffects.of(stream, streams))
+        effects = EntryEffects.of(stream, streams)
+        return cls(number, stream, baseline, change, Transitions.of(stream), effects, LabelFigures.of(stream))
 
     @property
     def name(self) -> str:
@@ -82,6 +85,7 @@ class ArmReport:
             "entries": [asdict(entry) for entry in self.effects.entries],
             "entries_basis": self.effects.basis,
             "entries_control": control and control.label,
+            **asdict(self.labels),
             "caveats": self.caveats,
             "settings": stream.settings,
         }

@@ -41,6 +41,16 @@ def accuracy(report: Report) -> Table:
     )
 
 
+def scores(report: Report) -> Table:
+    scored = [arm for arm in report.arms if arm.stream.summary.score.has_partial_credit]
+    return Table(
+        "Partial credit",
+        ["Arm", "Mean score (95% interval)"],
+        [_row(arm, str(arm.stream.summary.score)) for arm in scored],
+        "Only a score of 1 counts as right in the accuracy.",
+    )
+
+
 def differences(report: Report) -> Table:
     def cells(change: PairedDifference) -> list[str]:
         if not change.pairs:
@@ -109,6 +119,30 @@ def entries(arm: ArmReport, count: int) -> Table:
     return Table(
         f"Entries that helped and harmed most: {arm.name}", ["Entry", "Recalled", *columns], rows, note
     )
+
+
+def labels(arm: ArmReport, most: int | None = None) -> Table:
+    def share(part: int, whole: int) -> str:
+        return f"{part:,}/{whole:,} = {part / whole:.0%}" if whole else ""
+
+    counts = arm.labels.labels[:most]
+    rows = [
+        [str(rank), each.label, share(each.right, each.expected), share(each.right, each.given)]
+        for rank, each in enumerate(counts, 1)
+    ]
+    note = "Recall is of the times that the key had the label, and precision of the times that it was given."
+    if len(counts) < len(arm.labels.labels):
+        note += f" --html and --json have all {len(arm.labels.labels):,} labels."
+    return Table(f"Labels, the most missed first: {arm.name}", ["Label", "Recall", "Precision"], rows, note)
+
+
+def confusions(arm: ArmReport, most: int) -> Table:
+    rows = [
+        [str(rank), f"{each.expected} → {each.given or '(no label)'}", f"{each.count:,}"]
+        for rank, each in enumerate(arm.labels.confusions[:most], 1)
+    ]
+    note = "The key's label, and the one that was given in its place."
+    return Table(f"Commonest confusions: {arm.name}", ["Confusion", "Times"], rows, note)
 
 
 def _excerpt(entry: EntryEffect) -> str:

@@ -66,4 +66,6 @@ def summary_view(summary: Summary) -> Text:
         row("Memory", f"{summary.learned:,} entries learned, {summary.memory_size:,} in all"),
         row("Cost", f"{calls}, {summary.seconds:,.1f} s"),
     ]
+    if summary.score.has_partial_credit:
+        lines.insert(1, row("Score", f"{summary.score} on average"))
     return Text("\n").join([*lines, *(Text(caveat, "yellow") for caveat in summary.caveats)])

@@ -53,7 +53,7 @@ class Label(VerbatimKind):
 
     def compare(self, problem: Problem, answer: str, target: str) -> Comparison:
         given, expected = (self.labels_in(problem, text) or [text] for text in (answer, target))
-        in_order = problem.spec.ordered or _has_repeats(given) or _has_repeats(expected)
+        in_order = problem.spec.ordered or has_repeats(given) or has_repeats(expected)
         return same_or_not(_agreement(given, expected, in_order) == 1, "label")
 
     def grade(self, problem: Problem, answer: str, target: str) -> Verdict:
@@ -68,10 +68,10 @@ class Label(VerbatimKind):
             raise ProblemError(f"The answer key {key[:200]!r} is not among the labels.")
         if len(expected) > 1 and not problem.spec.multi_label:
             raise ProblemError("The answer key has several labels. Allow that with --multi-label.")
-        return _agreement(given, expected, problem.spec.ordered or _has_repeats(expected))
+        return _agreement(given, expected, problem.spec.ordered or has_repeats(expected))
 
 
-def _has_repeats(labels: list[str]) -> bool:
+def has_repeats(labels: list[str]) -> bool:
     """A set has none, so a list that has them answers several things in turn."""
     return len(set(labels)) < len(labels)
 

@@ -178,3 +178,49 @@ def test_only_the_page_needs_matplotlib(command, results_file, monkeypatch):
     assert "100.0%" in command("report", file, "--csv", "rows.csv")
     with pytest.raises(InputError, match=r"\.\[report\]"):
         command("report", file, "--html", "page.html")
+
+
+def labelled(*pairs, several=False):
+    return [
+        {"task": "label", "target": key, "answer": answer, "correct": key.lower() == answer}
+        | ({"score": float(key == answer)} if several else {})
+        for key, answer in pairs
+    ]
+
+
+@pytest.mark.parametrize("recorded", [["ham", "spam", "[red]eggs"], []])
+def test_each_label_has_its_figures_and_confusions_are_ranked(command, results_file, tmp_path, recorded):
+    pairs = [("spam", "[red]eggs"), *[("Spam", "ham")] * 2, ("spam", "spam"), ("ham", "ham"), ("ham", None)]
+    file = results_file("a.jsonl", [*labelled(*pairs), labelled(("ham", None))[0] | ERROR], labels=recorded)
+    [arm] = command("report", file, "--json")
+    assert [tuple(each.values()) for each in arm["labels"]] == [
+        ("spam", 4, 1, 1),
+        ("ham", 2, 3, 1),
+        ("[red]eggs", 0, 1, 0),
+    ]
+    assert [tuple(each.values()) for each in arm["confusions"]] == [
+        ("spam", "ham", 2),
+        ("spam", "[red]eggs", 1),
+        ("ham", None, 1),
+    ]
+    for text in (command("report", file, "--html", "page.html"), Page(tmp_path / "page.html").text):
+        assert "spam → [red]eggs" in text
+        assert "1/4 = 25%" in text
+
+
+@pytest.mark.parametrize(
+    ("ordered", "confusions"),
+    [(False, [("c", "d", 1)]), (True, [("a", "b", 1), ("b", "a", 1), ("c", "d", 1)])],
+)
+def test_several_labels_are_compared_as_they_were_graded(command, results_file, ordered, confusions):
+    file = results_file("a.jsonl", labelled(("a,b,c", "b, a, d"), several=True), ordered=ordered)
+    [arm] = command("report", file, "--json")
+    assert [tuple(each.values()) for each in arm["confusions"]] == confusions
+
+
+def test_partial_credit_is_averaged_over_graded_answers(command, results_file, tmp_path):
+    file = results_file("a.jsonl", [RIGHT, WRONG | {"score": 0.5}, WRONG, ERROR, UNGRADED])
+    scored, plain = command("report", file, results_file("b.jsonl", [RIGHT]), "--json")
+    assert (scored["score"], plain["score"], plain["labels"]) == (0.5, None, [])
+    assert "0.500 (" in command("report", file, "--csv", "a.csv")
+    assert [row["score"] for row in rows(tmp_path / "a.csv")] == ["", "0.5", "", "", ""]

@@ -1,9 +1,10 @@
 """One reply from the served model, kept within its context."""
 
+import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
-from lampwright.agent.backbones.base import Conversation, Cost, Message, overflow
+from lampwright.agent.backbones.base import Conversation, Cost, Message, overflow, without_system_role
 from lampwright.agent.backbones.server import tokens
 from lampwright.agent.backbones.server.catalogue import look_up
 from lampwright.agent.backbones.server.completion import Completion
@@ -13,6 +14,10 @@ from lampwright.tasks.errors import InputError
 
 ASSUMED_CONTEXT = 8192
 
+_REFUSES_SYSTEM_ROLE = re.compile(
+    r"system\W+(?:role|message|prompt)|role\b.*\bsystem|roles must alternate|developer instruction",
+    re.IGNORECASE,
+)
 _SMALLEST_CONTEXT = 256
 """A count of prompt tokens below this is a server's bad bookkeeping, not the size of its context."""
 
@@ -36,6 +41,7 @@ class Chat:
         self._notify = notify
         self._tokenizer: tokens.Tokenizer | None = None
         self._has_warned_of_counts = False
+        self._has_system_role = True
 
     async def open(self, context: int | None) -> None:
         served = await look_up(self._connection, self._model)
@@ -48,6 +54,7 @@ class Chat:
             self._tokenizer = None
 
     async def count(self, messages: Conversation) -> int:
+        messages = messages if self._has_system_role else without_system_role(messages)
         if self._tokenizer is None:
             return tokens.estimate_prompt(messages)
         return len(await self._tokenizer.prompt(messages))
@@ -56,6 +63,23 @@ class Chat:
         self, messages: Conversation, max_tokens: int, listener: Listener, begun: str = "", **sampling: object
     ) -> tuple[Completion, Cost]:
         """Returns what the model writes after `begun`. Raises RefusedError if the server refuses this one."""
+        if self._has_system_role:
+            try:
+                return await self._reply(messages, max_tokens, listener, begun, sampling)
+            except RefusedError as refusal:
+                if messages[0].role != "system" or not _REFUSES_SYSTEM_ROLE.search(str(refusal)):
+                    raise
+                self._has_system_role = False
+        return await self._reply(without_system_role(messages), max_tokens, listener, begun, sampling)
+
+    async def _reply(
+        self,
+        messages: Conversation,
+        max_tokens: int,
+        listener: Listener,
+        begun: str,
+        sampling: dict[str, object],
+    ) -> tuple[Completion, Cost]:
         prompt = await self._prepare(messages, begun)
         room = max_tokens - prompt.begun
         if reason := overflow(prompt.fewest - prompt.begun, max_tokens, self.context):

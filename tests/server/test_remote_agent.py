@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from support.models import make_causal
 from websockets.sync.client import connect
 
 from lampwright import Solver
@@ -209,3 +210,11 @@ def test_a_client_waits_for_a_full_queue(serve):
         settings = Settings(model="countdown-tiny", host=served.url, memory_mode="off")
         Agent(settings, lambda notice: (notices.append(notice), other.close())).close()
     assert "is busy" in notices[0]
+
+
+def test_a_host_holds_its_model_to_the_clients_labels(serve, tmp_path):
+    make_causal(tmp_path)
+    task = {"model": str(tmp_path), "labels": ["north", "south"], "instructions": "Point.", "max_tokens": 8}
+    remote = solve(["Up?", "Down?"], host=serve(model=str(tmp_path)).url, **task)
+    assert remote == solve(["Up?", "Down?"], **task)
+    assert {result["reply"] for result in remote} <= {"north", "south"}

@@ -1,21 +1,27 @@
 """The local engine beside transformers' float32 `generate` and llama.cpp at Q8_0, on the same threads.
 
+    pip install llama-cpp-python  # This compiles llama.cpp for the processor that it runs on.
     python tests/support/gguf_export.py HuggingFaceTB/SmolLM2-1.7B-Instruct model.gguf --type q8_0
     python benchmarks/causal.py GSM8K.jsonl --gguf model.gguf
 
-The file's worked answers are the text on which KL is measured. llama-batched-bench must be on PATH.
+The file's worked answers are the text on which KL is measured.
 Every engine gets prompts of 48 tokens that share nothing, and writes 16 more.
 """
 
 import argparse
 import gc
+import itertools
 import json
 import statistics
 import subprocess
+import sys
 import time
+import timeit
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
+import llama_cpp as llama
 import torch
 from torch.nn.functional import kl_div
 from transformers import AutoModelForCausalLM
@@ -23,12 +29,14 @@ from transformers import AutoModelForCausalLM
 from lampwright.agent.backbones.base import Message
 from lampwright.agent.backbones.catalogue import find_model
 from lampwright.agent.backbones.causal.backbone import CausalBackbone
+from lampwright.agent.backbones.causal.compiled import instruction_set
+from lampwright.agent.backbones.causal.compiled.threads import Team
 from lampwright.agent.backbones.causal.engine import Row
 from lampwright.agent.backbones.causal.pages import Cache
 from lampwright.agent.backbones.loading import load_backbone
 from lampwright.agent.settings import Settings
 
-PROMPT, NEW, BATCHES, REPEATS, KL_TOKENS, STEPWISE = 48, 16, (1, 8), 3, 5000, 8
+PROMPT, NEW, BATCHES, REPEATS, KL_TOKENS, STEPWISE = 48, 16, (1, 8), 5, 5000, 8
 Speeds = tuple[float, float]  # Tokens a second: reading prompts, and writing.
 
 
@@ -45,11 +53,11 @@ def timed(batch: int, generate: Callable[[Callable[[], None]], None]) -> Speeds:
 
 def ours(backbone: CausalBackbone, batch: int) -> Speeds:
     def generate(mark: Callable[[], None]) -> None:
-        backbone.forget()
+        backbone._engine._kept.clear()  # `forget` would keep the prompts for the next run.
         rows, marked = [Row(prompt) for prompt in prompts(batch).tolist()], PROMPT
         for ready, hidden in backbone._engine.run(rows):
             for row, token in zip(
-                ready, backbone.model.sampling_logits(hidden).argmax(-1).tolist(), strict=True
+                ready, backbone.model.sampling_logits(hidden).numpy().argmax(-1).tolist(), strict=True
             ):
                 row.tokens.append(token)
             if (shortest := min(len(row.tokens) for row in rows)) > marked:
@@ -76,15 +84,66 @@ def stock(model: AutoModelForCausalLM, batch: int) -> Speeds:
     return timed(batch, generate)
 
 
-def llama_cpp(gguf: Path) -> dict[int, list[Speeds]]:
-    threads, batches = str(torch.get_num_threads()), ",".join(map(str, (1, *BATCHES * REPEATS)))
-    command = ["llama-batched-bench", "-m", str(gguf), "-t", threads, "-tb", threads, "-c", "2048"]
-    command += ["-npp", str(PROMPT), "-ntg", str(NEW), "-npl", batches, "--output-format", "jsonl"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    runs = [json.loads(line) for line in (done.stdout + done.stderr).splitlines() if line.startswith("{")][1:]
-    return {
-        batch: [(run["speed_pp"], run["speed_tg"]) for run in runs if run["pl"] == batch] for batch in BATCHES
-    }
+class LlamaCpp:
+    """llama.cpp's own batched decoding, with no sampling or text between its passes."""
+
+    def __init__(self, gguf: Path) -> None:
+        llama.llama_backend_init()
+        model = llama.llama_model_load_from_file(bytes(gguf), llama.llama_model_default_params())
+        options = llama.llama_context_default_params()
+        options.n_ctx, options.n_seq_max = 2048, max(BATCHES)
+        options.n_threads = options.n_threads_batch = torch.get_num_threads()
+        self._context, self._batch = (
+            llama.llama_init_from_model(model, options),
+            llama.llama_batch_init(512, 0, 1),
+        )
+
+    def __call__(self, batch: int) -> Speeds:
+        def generate(mark: Callable[[], None]) -> None:
+            llama.llama_memory_clear(llama.llama_get_memory(self._context), True)
+            self._decode(prompts(batch).tolist(), 0)
+            mark()
+            for position in range(PROMPT, PROMPT + NEW):
+                self._decode([[position]] * batch, position)
+                mark()
+
+        return timed(batch, generate)
+
+    def _decode(self, rows: list[list[int]], start: int) -> None:
+        batch, places = self._batch, list(itertools.product(range(len(rows)), range(len(rows[0]))))
+        for at, (row, column) in enumerate(places):
+            batch.token[at], batch.pos[at] = rows[row][column], start + column
+            batch.n_seq_id[at], batch.seq_id[at][0], batch.logits[at] = 1, row, column == len(rows[0]) - 1
+        batch.n_tokens = len(places)
+        if llama.llama_decode(self._context, batch):
+            raise RuntimeError("llama.cpp could not decode the batch.")
+
+
+def bandwidth() -> float:
+    """Bytes a second, at the best of several sums over an array that no cache holds."""
+    array = torch.ones(400_000_000)
+    return array.nbytes / min(timeit.repeat(array.sum, number=1, repeat=7))
+
+
+def sharing(backbone: CausalBackbone) -> str:
+    """Writing at batch 1 beside a busy process, against one thread on an idle machine."""
+    decoder, alone, beside = backbone.model._compiled, [], []
+    team = decoder._team
+    for _ in range(REPEATS):
+        decoder._team = Team(1)
+        alone.append(ours(backbone, 1)[1])
+        decoder._team = team
+        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+            try:
+                beside.append(ours(backbone, 1)[1])
+            finally:
+                busy.kill()
+    ratio = statistics.median(beside) / statistics.median(alone)
+    return f"Beside a busy process {spread(beside)}, one thread alone {spread(alone)}: {ratio:.0%}"
+
+
+def spread(speeds: list[float]) -> str:
+    return f"{statistics.median(speeds):.1f} ({min(speeds):.1f} to {max(speeds):.1f})"
 
 
 @torch.inference_mode()
@@ -118,16 +177,23 @@ def main() -> None:
     backbone = load_backbone(card, Settings(device="cpu"), print)
     resident = int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e9
     print(
-        f"Loaded as {backbone.model.precision.name} in {time.perf_counter() - started:.1f} s, "
-        f"{resident:.1f} GB resident"
+        f"Loaded as {backbone.model.precision.name} on {instruction_set()} "
+        f"in {time.perf_counter() - started:.1f} s, {resident:.1f} GB resident"
     )
 
-    ours(backbone, 8)
-    runs = {"Lampwright": {batch: [ours(backbone, batch) for _ in range(REPEATS)] for batch in BATCHES}}
-    runs["llama.cpp Q8_0"] = llama_cpp(arguments.gguf)
+    engines = {"Lampwright": partial(ours, backbone), "llama.cpp Q8_0": LlamaCpp(arguments.gguf)}
+    runs = {name: {batch: [] for batch in BATCHES} for name in engines}
+    for engine in engines.values():
+        engine(1)
+    for _, batch, name in itertools.product(range(REPEATS), BATCHES, engines):  # The rivals take turns.
+        runs[name][batch].append(engines[name](batch))
+    weights = sum(tensor.nbytes for tensor in backbone.model._compiled.tensors.values())
+    read, most = weights * statistics.median(run[1] for run in runs["Lampwright"][1]), bandwidth()
+    print(f"Batch 1 reads {read / 1e9:.1f} GB a second, {read / most:.0%} of the {most / 1e9:.1f} measured")
+    print(sharing(backbone))
     reference = AutoModelForCausalLM.from_pretrained(card.folder, dtype=torch.float32)
     print(divergence(backbone, reference, arguments.problems))  # This also warms the reference up.
-    del backbone
+    del backbone, engines
     gc.collect()
     runs["transformers float32"] = {batch: [stock(reference, batch)] for batch in BATCHES}
 
@@ -138,9 +204,7 @@ def main() -> None:
         for batch, phase in ((1, 1), (8, 1), (8, 0)):
             speeds, own = ([run[phase] for run in each[batch]] for each in (by_batch, runs["Lampwright"]))
             ratio = statistics.median(own) / statistics.median(speeds)
-            cells.append(
-                f"{statistics.median(speeds):.1f} ({min(speeds):.1f} to {max(speeds):.1f}), {ratio:.2f}×"
-            )
+            cells.append(f"{spread(speeds)}, {ratio:.2f}×")
         print(f"| {name} | {' | '.join(cells)} |")
 
 

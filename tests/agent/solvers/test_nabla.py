@@ -15,7 +15,7 @@ GREEDY = Request((Message("user", "Say something."),), 6)
 @pytest.fixture(scope="module")
 def backbone(tmp_path_factory):
     make_causal(folder := tmp_path_factory.mktemp("model"), initializer_range=0.1)
-    return load(folder, solver="nabla")
+    return load(folder, solver="nabla", speculate=False)  # Drafts would save passes of their own.
 
 
 def started(backbone, reward, **options):

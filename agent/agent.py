@@ -65,11 +65,7 @@ class Agent:
 
     @cached_property
     def memory(self) -> Memory:
-        settings = self.settings
-        embedder = _embedder(settings.embedder)
-        return Memory.open(
-            settings.memory, embedder=embedder, read_only=settings.freeze_memory, notify=self.notify
-        )
+        return open_memory(self.settings, self.notify)
 
     @cached_property
     def models(self) -> Models:
@@ -166,6 +162,11 @@ class Agent:
         finally:
             backbone.forget()
         return records
+
+
+def open_memory(settings: MemorySettings, notify: Notify) -> Memory:
+    embedder = _embedder(settings.embedder)
+    return Memory.open(settings.memory, embedder=embedder, read_only=settings.freeze_memory, notify=notify)
 
 
 def _backend(settings: Settings, notify: Notify, backbones: Backbones) -> Backend:

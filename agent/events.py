@@ -110,6 +110,14 @@ class Stepped(Event):
 
 
 @dataclass(frozen=True)
+class Repaired(Event):
+    """The chosen reply missed the key, and working that reaches it was looked for."""
+
+    remedy: str | None
+    """What found it. None if nothing did."""
+
+
+@dataclass(frozen=True)
 class Curated(Event):
     learned: tuple[Entry, ...]
     retired: tuple[int, ...]

@@ -1,7 +1,13 @@
 """The keeper of a problem's answer key."""
 
+from copy import copy
+from typing import Self
+
 from lampwright.agent.settings import Settings
+from lampwright.memory.edits import Edit
+from lampwright.memory.learning import examples_of
 from lampwright.memory.records import Evidence
+from lampwright.memory.store import Memory
 from lampwright.tasks.grading import checker_for, grade_item
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Checker, Item, Problem, Verdict
@@ -28,13 +34,37 @@ class Examiner:
         """Why the problem cannot be solved under these settings, if it cannot."""
         if reward == "checker" and self.checker is None:
             self.refusal = f"A {item.problem.task} problem has no checker. Give one with --check."
-        elif self.uses_key and not (self._has_key or exact):
+        elif self.uses_key and not self.has_answer:
             self.refusal = (
                 "--reward oracle and --learn-from-key need an answer key, and this problem has none."
             )
 
     def grade(self, reply: str, finished: bool = True) -> Verdict:
         return grade_item(self.item, reply, finished=finished, checker=self._own_checker)
+
+    def as_reward(self) -> Self:
+        """An examiner whose grade guides the search, for repairing a miss."""
+        lender = copy(self)
+        lender.checker, lender.evidence = lambda _, reply: self.grade(reply), Evidence.KEY
+        return lender
+
+    def stated_key(self) -> str | None:
+        """The key as a whole reply, if the problem needs no working and that reply is graded right."""
+        kind, target = kind_of(self.item.problem), self.item.target
+        if target is None or kind.needs_working or self.item.checker:
+            return None
+        verdict = self.grade(kind.present(kind.accepted(target)[0]))
+        return kind.present(verdict.answer) if verdict.correct and verdict.answer else None
+
+    def withdrawals(self, memory: Memory) -> list[Edit]:
+        """Retires the stored answers to this problem that the key contradicts."""
+        stored = examples_of(memory, self.item.problem)
+        return [Edit(None, (entry.id,)) for entry in stored if self.grade(entry.reply).correct is False]
+
+    @property
+    def has_answer(self) -> bool:
+        """Whether anything can tell a right reply from a wrong one."""
+        return self._has_key or bool(self._own_checker or checker_for(self.item.problem))
 
     @property
     def _has_key(self) -> bool:

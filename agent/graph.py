@@ -15,7 +15,7 @@ from langsmith import tracing_context
 from lampwright.agent.caller import Caller, current_caller
 from lampwright.agent.context import Context
 from lampwright.agent.events import Listener
-from lampwright.agent.nodes import Node, code, learn, recall, record, reward, search
+from lampwright.agent.nodes import Node, code, learn, recall, record, repair, reward, search
 from lampwright.agent.state import State, active, awaiting_recall, updated
 from lampwright.rewards.verifiers import VERIFIERS
 
@@ -33,9 +33,11 @@ def solving_graph() -> Graph:
     graph.add_sequence(
         [("recall", _node(recall.recall)), ("reuse", _node(recall.reuse)), ("search", _search)]
     )
-    graph.add_sequence([("learn", _node(learn.learn)), ("record", _node(record.record))])
+    graph.add_sequence(
+        [("repair", _repair_if_asked), ("learn", _node(learn.learn)), ("record", _node(record.record))]
+    )
     graph.add_edge(START, "recall")
-    _branch(graph, "search", awaiting_recall, then="recall", otherwise="learn")
+    _branch(graph, "search", awaiting_recall, then="recall", otherwise="repair")
     return graph.compile(checkpointer=False, name="lampwright")
 
 
@@ -64,12 +66,17 @@ def search_graph() -> Graph:
 @cache
 def worker_graph() -> Graph:
     """The search alone, for a worker whose driver does the rest."""
-    return (
-        StateGraph(State, Context)
-        .add_node("search", _search)
-        .add_edge(START, "search")
-        .compile(checkpointer=False)
-    )
+    return _alone("search", _search)
+
+
+@cache
+def repair_graph() -> Graph:
+    """The repair alone, for a right answer that the user gives afterwards."""
+    return _alone("repair", _repair)
+
+
+def _alone(name: str, node: Any) -> Graph:
+    return StateGraph(State, Context).add_node(name, node).add_edge(START, name).compile(checkpointer=False)
 
 
 def run_graph(graph: Graph, state: State, context: Context, listener: Listener, *, tracing: bool) -> State:
@@ -103,6 +110,26 @@ def _search(state: State, runtime: Runtime[Context]) -> State:
     config = RunnableConfig(max_concurrency=_MOST_SERVED_SEARCHES if is_served else 1)
     groups = search_graph().batch(groups, config, context=context)
     return updated(attempt for group in groups for attempt in group["attempts"].values())
+
+
+def _repair_if_asked(state: State, runtime: Runtime[Context]) -> State:
+    return _repair(state, runtime) if runtime.context.settings.memory.repairs else {}
+
+
+def _repair(state: State, runtime: Runtime[Context]) -> State:
+    """Each remedy runs the search subgraph again, for the misses that those before it did not mend."""
+
+    def after(work: Node) -> State:
+        return {"attempts": state["attempts"] | _node(work)(state, runtime)["attempts"]}
+
+    state = after(repair.diagnose)
+    for remedy in repair.REMEDIES:
+        if repair.missed(state) and (context := remedy.context(runtime.context)):
+            own = runtime.override(context=context)
+            retries = _node(remedy.start)(state, own)
+            if active(retries):
+                state = after(partial(remedy.conclude, _search(retries, own)))
+    return after(repair.give_up)
 
 
 def _node(work: Node, *, asks_model: bool = False) -> Any:

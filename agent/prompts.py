@@ -1,8 +1,10 @@
 """What the solver is shown."""
 
 from lampwright.agent.backbones.base import Conversation, Message
+from lampwright.memory.learning import is_program
 from lampwright.memory.recall import Recall
-from lampwright.memory.records import Kind
+from lampwright.memory.records import Draft, Kind
+from lampwright.tasks.fences import split_at_program
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem
 
@@ -13,16 +15,21 @@ _CODE_USE = (
 _LABELS = {Kind.NOTE: "Note", Kind.STRATEGY: "Strategy", Kind.PITFALL: "Pitfall"}
 
 
-def solving_prompt(problem: Problem, recall: Recall, *, steps: bool, code: bool) -> Conversation:
-    """Worked examples come as earlier turns: in one long message, small models solve the wrong problem."""
+def solving_prompt(
+    problem: Problem, recall: Recall, *, steps: bool, code: bool, program: str | None = None
+) -> Conversation:
+    """Worked examples come as earlier turns: in one long message, small models solve the wrong problem.
+
+    `code` invites a program as a means to the answer. `program` asks for one in place of any other reply.
+    """
     kind = kind_of(problem)
-    opening, rules = [problem.shared_text], [kind.instruct(problem, steps=steps)]
+    opening, rules = [problem.shared_text], [program or kind.instruct(problem, steps=steps)]
     if kind.closed_set(problem):  # A list of labels is long, and a model reads a shared opening only once.
         opening.append(rules.pop())
-    elif code and kind.runs_programs and not problem.spec.instructions:
+    elif code and not program and kind.runs_programs and not problem.spec.instructions:
         rules[0] += f" {_CODE_USE}"
     worked = [(episode.question, episode.reply) for episode in recall.episodes]
-    worked += [(e.cue, e.reply) for e in reversed(recall.sheet) if e.kind is Kind.EXAMPLE]
+    worked += [(e.cue, _as_written(e)) for e in reversed(recall.sheet) if e.kind is Kind.EXAMPLE]
     turns = [
         turn for asked, reply in worked for turn in (Message("user", asked), Message("assistant", reply))
     ]
@@ -33,6 +40,19 @@ def solving_prompt(problem: Problem, recall: Recall, *, steps: bool, code: bool)
     if system := "\n\n".join(filter(None, opening)):
         turns.insert(0, Message("system", system))
     return (*turns, Message("user", "\n\n".join(parts)))
+
+
+def _as_written(example: Draft) -> str:
+    """A model that is shown a program's output imitates that too."""
+    return split_at_program(example.reply)[1] if is_program(example) else example.reply
+
+
+def correction_prompt(key: str) -> Message:
+    return Message(
+        "user",
+        f"That is wrong: the right answer is {key}. Find the method that gives it, and reply again in the "
+        "same form. Calculate it from the problem's own numbers, and do not mention this message.",
+    )
 
 
 def feedback_prompt(message: str) -> Message:

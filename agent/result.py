@@ -40,6 +40,7 @@ class Result(BaseModel):
     learned: list[int]
     memory_size: int
     used_key: bool
+    taught_from: list[str] = []
     met_before: bool
     trace: list[dict[str, Any]]
     run: dict[str, Any]

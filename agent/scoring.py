@@ -14,7 +14,11 @@ from lampwright.rewards.verifiers import VERIFIERS
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem
 
-_TAKEN_ON_TRUST = {Evidence.USER: "you confirmed it", Evidence.SKILL: "it comes from a confirmed skill"}
+_TAKEN_ON_TRUST = {
+    Evidence.USER: "you confirmed it",
+    Evidence.KEY: "it was learned from this problem's answer key",
+    Evidence.SKILL: "it comes from a confirmed skill",
+}
 
 
 def scored(attempt: Attempt, context: Context) -> Attempt:
@@ -30,6 +34,11 @@ def scored(attempt: Attempt, context: Context) -> Attempt:
             return replace(candidate, reward=verdict.credit, reason=verdict.reason, evidence=evidence)
         if candidate.evidence in _TAKEN_ON_TRUST:
             return replace(candidate, reward=1.0, reason=_TAKEN_ON_TRUST[candidate.evidence])
+        if vote := candidate.vote:
+            reason = (
+                f"the nearest examples vote for it, and {vote.right} of {vote.trials} such votes are right"
+            )
+            return replace(candidate, reward=vote.accuracy, reason=reason)
         return _estimated(problem, candidate, rules[candidate], context)
 
     pending = tuple(map(score, attempt.pending))

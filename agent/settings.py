@@ -75,7 +75,7 @@ class ModelSettings(Section):
 class _SearchOptions(Section):
     budget: int = Field(3, ge=1)
     width: int = Field(1, ge=1)
-    prompt: Literal["steps", "answer"] = "steps"
+    prompt: Literal["auto", "steps", "program", "answer"] = "auto"
     weighted: bool = False
     accept: float = Field(0.7, ge=0, le=1)
     seed: int = 0
@@ -124,6 +124,7 @@ class MemorySettings(Section):
     memory_mode: str = "adaptive"
     freeze_memory: bool = False
     learn_from_key: bool = False
+    curate: bool = True
     recall_tokens: int = Field(600, ge=0)
     recall_floor: float = Field(0.3, ge=-1, le=1)
     example_floor: float = Field(0.6, ge=-1, le=1)
@@ -136,6 +137,10 @@ class MemorySettings(Section):
     @property
     def learns(self) -> bool:
         return not self.freeze_memory and self.mode.uses_memory
+
+    @property
+    def repairs(self) -> bool:
+        return self.learn_from_key and self.mode.keeps_examples
 
 
 @dataclass(frozen=True)

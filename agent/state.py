@@ -24,6 +24,8 @@ class Prompt:
 
     messages: Conversation = ()
     recall: Recall = Recall()  # noqa: RUF009
+    asks_program: bool = False
+    """Whether the model is to reply with a program whose output is the answer."""
     edits: Sequence[Edit] = ()
     """What the curator changed before solving. It is shown at once, and stored with the result."""
     met_before: bool = False
@@ -55,6 +57,9 @@ class Attempt:
     status: Status | None = None
     error: str | None = None
     chosen: Candidate | None = None
+    needs_repair: bool = False
+    repaired: Candidate | None = None
+    """Working that reaches the key, found after the chosen reply missed it. Only the memory gets this."""
     cost: Cost = Cost()  # noqa: RUF009
     events: tuple[Event, ...] = ()
 

@@ -3,7 +3,13 @@
 from dataclasses import replace
 
 from lampwright.agent.context import Context
+from lampwright.agent.events import Listener
+from lampwright.agent.examiner import Examiner
+from lampwright.agent.graph import repair_graph, run_graph
+from lampwright.agent.nodes.learn import outcome_of_repair
 from lampwright.agent.nodes.record import Recorded
+from lampwright.agent.settings import Settings
+from lampwright.agent.state import updated
 from lampwright.memory.edits import Edit
 from lampwright.memory.learning import example, lesson_of
 from lampwright.memory.outcome import Outcome
@@ -13,12 +19,18 @@ from lampwright.memory.store import Memory
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.grading import extract_answer, same_answer
 from lampwright.tasks.kinds import kind_of
+from lampwright.tasks.problem import Item
 
 _QUOTED = 300
 
 
 def teach(
-    context: Context, last: Recorded, *, right: bool, answer: str | None = None
+    context: Context,
+    last: Recorded,
+    *,
+    right: bool,
+    answer: str | None = None,
+    listener: Listener | None = None,
 ) -> tuple[Recorded, list[int]]:
     """Returns the record with what is now learned from it, and the ids of the entries withdrawn.
 
@@ -38,13 +50,14 @@ def teach(
         lesson.edits += [
             edit for edit in last.lesson.edits if edit.draft is None or edit.draft.kind.is_lesson
         ]
+    corrections = [] if right else _worked(context, last, answer, listener) or _corrections(outcome, answer)
     with memory.transaction():
         taught = _about(memory, outcome)
         if last.change is not None and not _is_undone(memory, last.change):
             memory.undo(last.change)
         if not right:
             lesson.episode = None
-            lesson.edits += [*_withdrawals(memory, outcome), *_corrections(outcome, answer)]
+            lesson.edits += [*_withdrawals(memory, outcome), *corrections]
         with memory.change(f"your verdict on problem {outcome.problem.id}") as change:
             learned, _ = lesson.write(memory, change)
         remaining = {entry.text for entry in [*_about(memory, outcome), *learned]}
@@ -75,6 +88,20 @@ def _withdrawals(memory: Memory, outcome: Outcome) -> list[Edit]:
     examples = [entry for entry in entries if entry.kind is Kind.EXAMPLE and is_as_wrong(entry.reply)]
     strategies = [entry for entry in entries if examples and entry.kind is Kind.STRATEGY]
     return [Edit(None, (entry.id,)) for entry in (*examples, *strategies)]
+
+
+def _worked(context: Context, last: Recorded, answer: str | None, listener: Listener | None) -> list[Edit]:
+    """What is learned from working that reaches the user's answer, if the repair finds any."""
+    attempt, mode = last.attempt, context.settings.memory.mode
+    if answer is None or not (mode.keeps_examples and kind_of(attempt.problem).has_arithmetic):
+        return []
+    examiner = Examiner(Item(attempt.problem, answer), Settings(), None)
+    context = replace(context, examiners={attempt.position: examiner}, is_watched=listener is not None)
+    state = updated([replace(attempt, repaired=None)])
+    state = run_graph(repair_graph(), state, context, listener or (lambda *_: None), tracing=False)
+    if (repaired := state["attempts"][attempt.position].repaired) is None:
+        return []
+    return mode.learn(outcome_of_repair(attempt.problem, repaired, Evidence.USER), context.output_of, None)
 
 
 def _corrections(outcome: Outcome, answer: str | None) -> list[Edit]:

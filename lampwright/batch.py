@@ -33,7 +33,7 @@ def run_batch(
         raise InputError(f"Cannot write to {out}: its folder is missing or read-only.")
     stream = itertools.chain([first], stream)
     with ExitStack() as stack:
-        writer, run, done, redone = None, _new_run(), 0, list[Item]()
+        writer, run, done, redone = None, new_run(), 0, list[Item]()
         if out is not None and out.exists():
             writer = stack.enter_context(closing(ResultsWriter(out)))
             if earlier := _earlier_run(agent, out):
@@ -67,7 +67,7 @@ def run_batch(
             yield from wave
 
 
-def _new_run() -> str:
+def new_run() -> str:
     return uuid.uuid4().hex[:12]
 
 

@@ -88,6 +88,7 @@ class Summary:
     memory_size: int = 0
     used_key: int = 0
     met_before: int = 0
+    taught_from: list[str] = field(default_factory=list)
     score: MeanScore = field(default_factory=MeanScore)
 
     @classmethod
@@ -112,6 +113,8 @@ class Summary:
         self.memory_size = result.memory_size
         self.used_key += result.used_key
         self.met_before += result.met_before
+        if not result.used_key:
+            self.taught_from = sorted({*self.taught_from, *result.taught_from})
 
     @property
     def accuracy(self) -> str:
@@ -130,6 +133,8 @@ class Summary:
             )
         if self.met_before:
             caveats.append(f"The memory had already met {self.met_before:,} of these problems.")
+        if self.taught_from:
+            caveats.append(f"The memory was taught on other problems, from {', '.join(self.taught_from)}.")
         return caveats
 
     def record(self) -> dict[str, Any]:

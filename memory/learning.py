@@ -16,7 +16,7 @@ from lampwright.memory.records import (
     Evidence,
     Kind,
 )
-from lampwright.memory.scope import scope_of
+from lampwright.memory.scope import has_scope_of, scope_of
 from lampwright.memory.skills import answers_in, learn_skill
 from lampwright.memory.store import Change, Memory, NoSuchEntry
 from lampwright.tasks.grading import extract_answer, same_answer
@@ -72,13 +72,28 @@ def lesson_of(outcome: Outcome, edits: Sequence[Edit]) -> Lesson:
     return lesson
 
 
-def example(problem: Problem, reply: str, evidence: Evidence) -> Draft | None:
+def example(problem: Problem, reply: str, evidence: Evidence, *, as_program: bool = False) -> Draft | None:
     """None if it is too long to store whole."""
     text = f"{problem.own_text}\n\n{reply.strip()}"
     if len(text) > MAX_ENTRY_CHARACTERS:
         return None
-    data = {"task": problem.task} | scope_of(problem)
+    data = {"task": problem.task} | scope_of(problem) | ({"form": "program"} if as_program else {})
     return Draft(kind=Kind.EXAMPLE, text=text, cue=problem.own_text, evidence=evidence, data=data)
+
+
+def is_program(entry: Draft) -> bool:
+    """Whether this is an example whose reply is a short program that prints the answer."""
+    return entry.data.get("form") == "program"
+
+
+def is_about(entry: Draft, problem: Problem) -> bool:
+    """Whether the entry comes from this very problem."""
+    return entry.cue in (problem.own_text, problem.question)
+
+
+def examples_of(memory: Memory, problem: Problem) -> list[Entry]:
+    """The stored answers to this very problem, under the same instructions."""
+    return [e for e in memory.with_cue(Kind.EXAMPLE, problem.own_text) if has_scope_of(e, problem)]
 
 
 def is_confirmed(skill: Entry) -> bool:

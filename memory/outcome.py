@@ -20,6 +20,8 @@ class Outcome:
     source: Entry | None = None
     """This example or skill gave the answer, if the model did not."""
     program: str | None = None
+    is_program: bool = False
+    """Whether the reply is that program alone, whose output is the answer."""
     skill_answers: tuple[tuple[Entry, str | None], ...] = ()
     """Each stored skill that was run on this problem is paired with what it answered."""
     messages: tuple[str, ...] = ()

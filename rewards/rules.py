@@ -54,12 +54,16 @@ def is_legible(answer: str | None) -> bool:
     return answer is not None and "\ufffd" not in answer and "".join(answer.split()).isprintable()
 
 
-def arithmetic_slips(reply: str) -> Iterator[str]:
-    """Yields each written `a op b = c` that is false, even allowing for `c` being rounded."""
+def calculations(reply: str) -> list[tuple[str, str]]:
+    """Returns both sides of each written `a op b = c`."""
     for spelling, plain in _SPELLINGS:
         reply = spelling.sub(plain, reply)
-    for match in _CLAIM.finditer(reply):
-        expression, written = match.groups()
+    return _CLAIM.findall(reply)
+
+
+def arithmetic_slips(reply: str) -> Iterator[str]:
+    """Yields each calculation that is false, even allowing for its result being rounded."""
+    for expression, written in calculations(reply):
         try:
             error = abs(evaluate(expression) - evaluate(written))
         except ValueError:

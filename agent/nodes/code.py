@@ -11,6 +11,7 @@ from lampwright.agent.solvers.search import Candidate
 from lampwright.agent.state import Attempt, State, active, updated
 from lampwright.memory.learning import answer_of
 from lampwright.tasks.kinds import kind_of
+from lampwright.tasks.problem import Problem
 from lampwright.tasks.sandbox import split_at_program
 
 _SHOWN_OUTPUT = 2000
@@ -41,6 +42,20 @@ def follow_up(state: State, context: Context) -> State:
     return updated(followed)
 
 
+def answered_by(candidate: Candidate, problem: Problem, program: str, output: str) -> Candidate | None:
+    """The candidate as this program alone. None if what it printed is no answer."""
+    if (answer := answer_of(problem, output, None)) is None:
+        return None
+    transcript = _with_output(f"```python\n{program}\n```", _shortened(output.strip()))
+    code = replace(candidate.code, transcript=transcript, program=program, is_answer=True)
+    reply = f"{transcript}The answer is {kind_of(problem).present(answer)}"
+    return replace(candidate, reply=reply, finished=True, code=code)
+
+
+def _with_output(written: str, output: str) -> str:
+    return f"{written}\n\nOutput:\n```\n{output}\n```\n\n"
+
+
 def _continued(candidate: Candidate, turn: Generation) -> Candidate:
     code = candidate.code
     if turn.error:  # The conversation has outgrown the context. What it has so far stands.
@@ -59,15 +74,20 @@ def _run(candidate: Candidate, attempt: Attempt, context: Context) -> tuple[Cand
     # What follows a program is the output that the model imagined, which it must not see again.
     program, written = split_at_program(turn.content)
     if program is None or code.turns > most:
-        return replace(candidate, code=code), None
+        # A program that was to print the answer and did not has none, whatever numbers it contains.
+        finished = candidate.finished and not (program and attempt.prompt.asks_program)
+        return replace(candidate, code=code, finished=finished), None
     execution, checker = context.sandbox.run(program), context.examiners[attempt.position].checker
     output, is_repeat = _shortened(execution.output.strip()), program == code.program
     if not is_repeat:
-        code = replace(code, transcript=f"{code.transcript}{written}\n\nOutput:\n```\n{output}\n```\n\n")
+        code = replace(code, transcript=code.transcript + _with_output(written, output))
     if execution.status == "ok":
         code = replace(code, program=program)
     candidate, event = replace(candidate, code=code), Executed(candidate.number, execution.status, output)
-    if checker and candidate.finished and checker(problem, candidate.reply).correct:
+    if attempt.prompt.asks_program:
+        if execution.status == "ok" and (answered := answered_by(candidate, problem, program, output)):
+            return answered, event
+    elif checker and candidate.finished and checker(problem, candidate.reply).correct:
         return candidate, event
     # A model that answers a program's output with the same program has nothing to add to it.
     if execution.status == "ok" and (checker or is_repeat):

@@ -12,8 +12,10 @@ from lampwright.memory.edits import Edit
 from lampwright.memory.learning import Lesson, lesson_of
 from lampwright.memory.outcome import Outcome
 from lampwright.memory.records import Evidence, Kind
+from lampwright.memory.store import Memory
 from lampwright.tasks.errors import ProblemError
 from lampwright.tasks.grading import grade
+from lampwright.tasks.problem import Problem
 
 _CURATOR_TOKENS = {"causal": 160, "diffusion": 96, "server": 1024}
 
@@ -29,7 +31,7 @@ def learn(state: State, context: Context) -> State:
             continue
         try:
             outcome = _outcome(attempt, attempt.chosen, context)
-            edits = mode.learn(outcome, context.output_of, context.examiners[attempt.position].checker)
+            edits = _edits(attempt, outcome, memory, context)
         except ProblemError as error:
             briefings.append((attempt.failing(str(error)), None))
             continue
@@ -49,7 +51,7 @@ def consult(
     briefings: Sequence[tuple[Attempt, Briefing | None]], context: Context
 ) -> list[tuple[Attempt, list[Edit] | None]]:
     """Ask the curator about all briefings in one batch. The edits are None where it was not asked."""
-    can_read = context.curator_card.follows_instructions
+    can_read = context.curator_card.follows_instructions and context.settings.memory.curate
     work = [(a, [_request(b, context)] if b and can_read else []) for a, b in briefings]
     # A reply that was cut off changes nothing.
     return [
@@ -72,6 +74,21 @@ def _request(briefing: Briefing, context: Context) -> Request:
     return Request((Message("user", briefing.prompt),), longest)
 
 
+def _edits(attempt: Attempt, outcome: Outcome, memory: Memory, context: Context) -> list[Edit]:
+    settings, examiner = context.settings.memory, context.examiners[attempt.position]
+    edits = examiner.withdrawals(memory) if settings.repairs else []
+    if attempt.repaired:
+        outcome = outcome_of_repair(attempt.problem, attempt.repaired, Evidence.KEY)
+    return edits + settings.mode.learn(outcome, context.output_of, examiner.checker)
+
+
+def outcome_of_repair(problem: Problem, repaired: Candidate, evidence: Evidence) -> Outcome:
+    program, is_program = repaired.code.program, repaired.code.is_answer
+    return Outcome(
+        problem, repaired.reply, repaired.answer, True, evidence, program=program, is_program=is_program
+    )
+
+
 def _outcome(attempt: Attempt, chosen: Candidate, context: Context) -> Outcome:
     problem, examiner = attempt.problem, context.examiners[attempt.position]
     success, evidence = (None if chosen.evidence is Evidence.NONE else True), chosen.evidence
@@ -90,6 +107,7 @@ def _outcome(attempt: Attempt, chosen: Candidate, context: Context) -> Outcome:
         recalled=attempt.prompt.recall.entries if chosen.generation else (),
         source=chosen.entry,
         program=chosen.code.program,
+        is_program=chosen.code.is_answer,
         messages=tuple(dict.fromkeys(c.message for c in attempt.candidates if c.message)),
         skill_answers=(*skills, *((skill, None) for skill in attempt.failed_skills)),
     )

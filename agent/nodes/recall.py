@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from lampwright.agent.backbones.base import Conversation, overflow
+from lampwright.agent.backbones.base import overflow
 from lampwright.agent.context import Context
 from lampwright.agent.events import Proposed, Recalled
 from lampwright.agent.nodes import for_each, isolated
@@ -12,12 +12,14 @@ from lampwright.agent.nodes.learn import consult, curator_fits
 from lampwright.agent.prompts import solving_prompt
 from lampwright.agent.state import Attempt, Prompt, State, awaiting_recall, updated
 from lampwright.memory.edits import Edit, preview
-from lampwright.memory.learning import answer_of, is_confirmed
+from lampwright.memory.learning import answer_of, is_confirmed, is_program
 from lampwright.memory.recall import Recall, RecallLimits, most_that_fit
 from lampwright.memory.records import Entry, Evidence, Kind
 from lampwright.memory.skills import bind_skill
+from lampwright.memory.store import Memory
 from lampwright.tasks.errors import ProblemError
 from lampwright.tasks.kinds import kind_of
+from lampwright.tasks.problem import Problem
 
 
 def recall(state: State, context: Context) -> State:
@@ -31,13 +33,13 @@ def recall(state: State, context: Context) -> State:
 
 @for_each
 def reuse(attempt: Attempt, context: Context) -> Attempt:
-    """A stored example of the same problem, and the skills of its shape, become the first candidates."""
+    """A stored example of the same problem, skills of its shape, or the memory's vote are tried first."""
     if context.memory is None or attempt.is_retry or attempt.candidates:
         return attempt
     problem, checker = attempt.problem, context.examiners[attempt.position].checker
     for entry in context.settings.memory.mode.reuse(context.memory, problem):
         if entry.kind is not Kind.SKILL:
-            evidence = Evidence.USER if entry.evidence is Evidence.USER else Evidence.NONE
+            evidence = entry.evidence if entry.evidence in (Evidence.USER, Evidence.KEY) else Evidence.NONE
             attempt = _offering(attempt, entry, entry.reply, evidence)
         elif context.runs_code:
             program = bind_skill(entry, problem.own_text)
@@ -51,7 +53,16 @@ def reuse(attempt: Attempt, context: Context) -> Attempt:
             attempt = _offering(attempt, entry, reply, Evidence.SKILL if is_trusted else Evidence.NONE)
             if checker or is_trusted:
                 break
-    return attempt
+    return attempt if attempt.pending else _with_vote(attempt, context.memory, context)
+
+
+def _with_vote(attempt: Attempt, memory: Memory, context: Context) -> Attempt:
+    settings = context.settings.memory
+    if (vote := settings.mode.vote(memory, attempt.problem, settings.example_floor)) is None:
+        return attempt
+    reply, evidence = vote.example.reply, Evidence.AGREEMENT if vote.is_trusted else Evidence.NONE
+    attempt = attempt.adding(reply, entry=vote.example, vote=vote, evidence=evidence)
+    return attempt.logging(Proposed(attempt.pending[-1].number, "vote", reply, "end"))
 
 
 def _offering(attempt: Attempt, entry: Entry, reply: str, evidence: Evidence) -> Attempt:
@@ -88,18 +99,29 @@ def _prompted(attempt: Attempt, edits: Sequence[Edit], context: Context) -> Atte
         revised = preview(recalled.entries, edits)
         sheet = most_that_fit(revised, lambda some: _length(attempt, Recall(some), context) <= room)
         recalled = replace(recalled, sheet=sheet)
-    prompt = Prompt(_messages(attempt, recalled, context), recalled, edits, attempt.prompt.met_before)
+    prompt = prompt_for(attempt.problem, recalled, context)
+    prompt = replace(prompt, edits=edits, met_before=attempt.prompt.met_before)
     event = Recalled(recalled.entries, len(recalled.episodes), prompt.messages)
     return replace(attempt, prompt=prompt, needs_recall=False).logging(event)
 
 
 def _length(attempt: Attempt, recalled: Recall, context: Context) -> int:
-    return context.models.backbone.count_tokens(_messages(attempt, recalled, context))
+    return context.models.backbone.count_tokens(prompt_for(attempt.problem, recalled, context).messages)
 
 
-def _messages(attempt: Attempt, recalled: Recall, context: Context) -> Conversation:
+def prompt_for(problem: Problem, recalled: Recall, context: Context) -> Prompt:
     if not context.card.follows_instructions:
-        return context.card.own_prompt(attempt.problem)
-    search = context.settings.search
-    invites_code = search.invite_code and context.runs_code
-    return solving_prompt(attempt.problem, recalled, steps=search.prompt == "steps", code=invites_code)
+        return Prompt(context.card.own_prompt(problem), recalled)
+    search, program = context.settings.search, None
+    if _takes_form_of_program(search.prompt, recalled) and context.runs_code:
+        program = kind_of(problem).ask_for_program(problem)
+    code = search.invite_code and context.runs_code
+    messages = solving_prompt(problem, recalled, steps=search.prompt != "answer", code=code, program=program)
+    return Prompt(messages, recalled, asks_program=program is not None)
+
+
+def _takes_form_of_program(form: str, recalled: Recall) -> bool:
+    """Left to us, the form is that of the nearest example that is known to be right."""
+    checked = (entry for entry in recalled.sheet if entry.kind is Kind.EXAMPLE and entry.evidence.is_exact)
+    nearest = next(checked, None)
+    return form == "program" or (form == "auto" and nearest is not None and is_program(nearest))

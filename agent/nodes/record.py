@@ -3,6 +3,7 @@
 import time
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 from langgraph.config import get_stream_writer
 
@@ -10,10 +11,12 @@ from lampwright.agent.context import Context
 from lampwright.agent.events import Curated, Event
 from lampwright.agent.result import Result
 from lampwright.agent.state import Attempt, State
-from lampwright.memory.learning import Lesson
+from lampwright.memory.learning import Lesson, is_about
 from lampwright.memory.records import Entry, Evidence
 from lampwright.tasks.errors import ProblemError
 from lampwright.tasks.problem import UNSCORED, Checker, Verdict
+
+_EARLIER = "an earlier run or import"
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,13 @@ def _result(
 ) -> Result:
     problem, chosen, examiner = attempt.problem, attempt.chosen, context.examiners[attempt.position]
     recalled = [*attempt.prompt.recall.entries, *(c.entry for c in attempt.candidates if c.entry)]
-    evidence = [entry.evidence for entry in recalled] + [e.evidence for e in attempt.prompt.recall.episodes]
+    keyed = [entry for entry in recalled if entry.evidence is Evidence.KEY]
+    saw_keyed_episode = any(episode.evidence is Evidence.KEY for episode in attempt.prompt.recall.episodes)
+    # What was learned from a problem can pass into skills and other entries, so any of them may hold its key.
+    met_before = attempt.prompt.met_before or any(is_about(entry, problem) for entry in keyed)
+    taught_from = {_teacher_of(entry, context) for entry in keyed} | (
+        {_EARLIER} if saw_keyed_episode else set()
+    )
     return Result(
         **asdict(attempt.cost),
         id=problem.id,
@@ -94,8 +103,14 @@ def _result(
         recalled=list(dict.fromkeys(entry.id for entry in recalled)),
         learned=[entry.id for entry in learned],
         memory_size=context.memory.count() if context.memory else 0,
-        used_key=examiner.uses_key or Evidence.KEY in evidence,
+        used_key=examiner.uses_key or (met_before and bool(taught_from)),
+        taught_from=sorted(taught_from),
         met_before=attempt.prompt.met_before,
         trace=[event.trace() for event in attempt.events],
         run=context.provenance,
     )
+
+
+def _teacher_of(entry: Entry, context: Context) -> str:
+    output = context.memory.output_behind(entry.id) if context.memory else None
+    return Path(output).name if output else _EARLIER

@@ -98,5 +98,7 @@ def _in_doubt(state: State) -> list[tuple[Attempt, int]]:
         (attempt, index)
         for attempt in active(state)
         for index, candidate in enumerate(attempt.pending)
-        if candidate.verdict is None and candidate.evidence is Evidence.NONE and candidate.reply.strip()
+        if not (candidate.verdict or candidate.vote)
+        and candidate.evidence is Evidence.NONE
+        and candidate.reply.strip()
     ]

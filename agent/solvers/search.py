@@ -9,6 +9,7 @@ from lampwright.agent.backbones.base import Backbone, Conversation, Cost, Genera
 from lampwright.agent.events import Event
 from lampwright.agent.settings import SearchSettings
 from lampwright.memory.records import Entry, Evidence
+from lampwright.memory.vote import Vote
 from lampwright.tasks.grading import same_answer
 from lampwright.tasks.problem import Problem, Verdict
 
@@ -25,6 +26,8 @@ class CodeUse:
     """Each program so far, and what it really printed."""
     program: str | None = None
     """The last one that ran without an error."""
+    is_answer: bool = False
+    """Whether that program is the whole reply, and its output the answer."""
     conversation: Conversation = ()
     """The exchange with the model, for as long as it goes on."""
 
@@ -38,6 +41,8 @@ class Candidate:
     """The model's first turn, if a model wrote the reply."""
     entry: Entry | None = None
     """The example or skill that the reply came from otherwise."""
+    vote: Vote | None = None
+    """The memory's vote, if the example is another problem's and lends only its label."""
     independent: bool = True
     """False if most of it is kept from another candidate, so that their agreement says little."""
     code: CodeUse = CodeUse()

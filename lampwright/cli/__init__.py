@@ -6,7 +6,20 @@ import sys
 
 import typer
 
-from lampwright.cli import calibrate, compare, doctor, grade, memory, repl, report, run, serve, solve, tasks
+from lampwright.cli import (
+    calibrate,
+    compare,
+    doctor,
+    grade,
+    learn,
+    memory,
+    repl,
+    report,
+    run,
+    serve,
+    solve,
+    tasks,
+)
 from lampwright.tasks.errors import LampwrightError
 from lampwright.terminal import complain
 
@@ -14,6 +27,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 app.callback(invoke_without_command=True)(repl.repl)
 app.command()(solve.solve)
 app.command()(run.run)
+app.command()(learn.learn)
 app.command()(compare.compare)
 app.command()(report.report)
 app.command()(grade.grade)

@@ -46,7 +46,7 @@ _SOLVING: Options = {
     "memory": (Path, "The memory database. Default: in your data folder, or LAMPWRIGHT_HOME."),
     "memory_mode": (str, "adaptive (default), off, empty, history, retrieval, cumulative or synthesis."),
     "freeze_memory": (bool, "Recall from the memory without writing to it."),
-    "learn_from_key": (bool, "Tell the curator whether each answer matched the answer key."),
+    "learn_from_key": (bool, "After each answer, let the memory learn from the answer key."),
     "curator_model": (str, "The model that curates. Default: the one that solves."),
     "curator_base_url": (str, "The curator's server. Default: --base-url."),
     "max_tokens": (int, "The longest reply. Default: 256 for diffusion, 512 for causal, 2048 on a server."),

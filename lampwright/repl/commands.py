@@ -85,7 +85,8 @@ def _teach(session: Session, *, right: bool, answer: str | None = None) -> None:
     from lampwright.agent.teaching import teach  # This loads LangGraph, which the prompt does not wait for.
 
     context = session.loaded_agent.context({})
-    session.last, withdrawn = teach(context, session.last, right=right, answer=answer)
+    with thinking(err) as listener:
+        session.last, withdrawn = teach(context, session.last, right=right, answer=answer, listener=listener)
     lines = [f"Withdrew {', '.join(f'#{id_}' for id_ in withdrawn)}."] if withdrawn else []
     lines += [f"Learned {entry.kind} #{entry.id}." for entry in session.last.learned]
     _say(session, " ".join(lines) or "Noted.")

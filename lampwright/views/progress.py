@@ -1,7 +1,8 @@
 """A batch as it runs, and its summary."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from rich.text import Text
@@ -14,9 +15,12 @@ from lampwright.views.result import result_view, row
 _SECONDS_BETWEEN_LOG_LINES = 10
 
 
-def follow(results: Iterable[Result], total: int | None, *, show: bool = False) -> Summary:
-    """Consumes the results under a live bar, or with a line now and then where stderr is a log."""
-    summary, logged = Summary(), time.monotonic()
+@contextmanager
+def tracking(total: int | None) -> Iterator[Callable[[int, float, str, bool], None]]:
+    """A live bar, or a line now and then where stderr is a log.
+
+    It is updated with the count done, the seconds that they took, a state, and whether a line may be logged.
+    """
     progress = Progress(
         BarColumn(bar_width=20),
         MofNCompleteColumn(),
@@ -27,29 +31,40 @@ def follow(results: Iterable[Result], total: int | None, *, show: bool = False) 
         disable=not err.is_terminal,
         redirect_stdout=out.is_terminal,
     )
-    bar = progress.add_task("", total=total, left="")
+    bar, logged = progress.add_task("", total=total, left=""), time.monotonic()
+
+    def update(done: int, seconds: float, state: str, may_log: bool) -> None:
+        nonlocal logged
+        left = _time_left(done, seconds, total)
+        progress.update(bar, completed=done, description=state, left=left)
+        if progress.disable and may_log and time.monotonic() - logged > _SECONDS_BETWEEN_LOG_LINES:
+            logged = time.monotonic()
+            notice(f"{done:,}/{total or '?'} {left} {state}")
+
     with progress:
+        yield update
+
+
+def follow(results: Iterable[Result], total: int | None, *, show: bool = False) -> Summary:
+    """Goes by the results' own times, which unlike the clock are right for waves and for resumed runs."""
+    summary = Summary()
+    with tracking(total) as update:
         for result in results:
             summary.add(result)
-            state = _state(summary)
-            progress.update(bar, advance=1, description=state, left=_time_left(summary, total))
             if show:
                 shown = Text("\n").join([plain(result.question, "bold"), result_view(result), Text()])
                 (err if err.is_terminal and out.is_terminal else out).print(shown, soft_wrap=True)
             elif result.error:
                 err.print(plain(f"Problem {result.id}: {result.error}", "red"), soft_wrap=True)
             ends_wave = summary.total % result.run["settings"]["batch_size"] == 0
-            if progress.disable and ends_wave and time.monotonic() - logged > _SECONDS_BETWEEN_LOG_LINES:
-                logged = time.monotonic()
-                notice(f"{summary.total:,}/{total or '?'} {_time_left(summary, total)} {state}")
+            update(summary.total, summary.seconds, _state(summary), ends_wave)
     return summary
 
 
-def _time_left(summary: Summary, total: int | None) -> str:
-    """Uses the results' own times, which unlike the clock are right for waves and for resumed runs."""
+def _time_left(done: int, seconds: float, total: int | None) -> str:
     if total is None:
         return ""
-    minutes, seconds = divmod(round(summary.seconds / summary.total * (total - summary.total)), 60)
+    minutes, seconds = divmod(round(seconds / done * (total - done)), 60)
     return f"{minutes}:{seconds:02} left"
 
 
@@ -68,4 +83,4 @@ def summary_view(summary: Summary) -> Text:
     ]
     if summary.score.has_partial_credit:
         lines.insert(1, row("Score", f"{summary.score} on average"))
-    return Text("\n").join([*lines, *(Text(caveat, "yellow") for caveat in summary.caveats)])
+    return Text("\n").join([*lines, *(plain(caveat, "yellow") for caveat in summary.caveats)])

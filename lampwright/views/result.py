@@ -24,6 +24,14 @@ _STATUS = {
     "budget": "the search ran to its end",
     "settled": "the vote was settled",
 }
+REMEDIES = {
+    "key": "by storing the key, which needs no working",
+    "scale": "by changing a unit or a scale",
+    "search": "by searching with the key as the reward",
+    "correction": "by showing the model the right answer",
+    "steps": "by working in steps instead of a program",
+    "curator": "by the curator's model",
+}
 _EXCERPT_LENGTH = 90
 
 
@@ -63,6 +71,8 @@ def _details(result: Result) -> Iterator[Text]:
     yield row("Cost", cost)
     if result.used_key:
         yield row("Caution", Text("the answer key took part in this result", "yellow"))
+    elif result.taught_from:
+        yield row("Taught", f"on other problems, from {', '.join(result.taught_from)}")
 
 
 def trace_view(result: Result) -> Text:
@@ -95,6 +105,8 @@ def describe(event: Mapping[str, Any]) -> Iterator[Text]:
             scores = " ".join(f"{score:.2f}" for score in event["scores"])
             parents = event["parents"] and " ".join(str(parent + 1) for parent in event["parents"])
             yield row("Step", f"scores {scores}" + (f"; going on from {parents}" if parents else ""))
+        case "repaired":
+            yield row("Repair", REMEDIES.get(event["remedy"], "nothing reached the right answer"))
         case "curated":
             yield from (row("Learned", _entry(entry)) for entry in event["learned"])
 

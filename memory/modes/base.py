@@ -9,6 +9,7 @@ from lampwright.memory.outcome import Outcome
 from lampwright.memory.recall import Recall, RecallLimits
 from lampwright.memory.records import Entry
 from lampwright.memory.store import Memory
+from lampwright.memory.vote import Vote
 from lampwright.tasks.problem import Checker, Problem
 
 
@@ -22,6 +23,8 @@ class Mode:
     """Whether, by default, even a small model is told that it may write a program."""
     needs_instructions = True
     """Whether the mode is of no use to a model that cannot follow instructions."""
+    keeps_examples = False
+    """Whether it stores worked examples. Only then is a miss worth repairing."""
 
     def recall(self, memory: Memory, problem: Problem, limits: RecallLimits) -> Recall:
         """What to show the model. Nothing stored is changed by being left out."""
@@ -30,6 +33,10 @@ class Mode:
     def reuse(self, memory: Memory, problem: Problem) -> Sequence[Entry]:
         """The examples and skills that may answer the problem without the model, best first."""
         return ()
+
+    def vote(self, memory: Memory, problem: Problem, floor: float) -> Vote | None:
+        """The answer that the examples of other problems agree on, if they can have a say."""
+        return None
 
     def learn(self, outcome: Outcome, run: RunProgram, checker: Checker | None) -> list[Edit]:
         """What the outcome teaches without a curator."""

@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 
 from lampwright.memory.store.database import Database
 from lampwright.memory.store.rows import AnyRow, scan
-from lampwright.memory.store.schema import LARGEST_ID, Action, changes, revisions
+from lampwright.memory.store.schema import LARGEST_ID, Action, changes, revisions, runs
 from lampwright.tasks.errors import InputError
 
 
@@ -58,6 +58,12 @@ def summarise(db: Database, row: AnyRow) -> ChangeSummary:
     return ChangeSummary(
         id=row.id, at=at, origin=row.origin, run=row.run, undone_by=row.undone_by, actions=actions
     )
+
+
+def output_behind(db: Database, entry_id: int) -> str | None:
+    query = select(runs.c.output).join_from(revisions, changes).join(runs, runs.c.name == changes.c.run)
+    added = query.where(revisions.c.entry_id == entry_id, revisions.c.action == Action.ADD.value)
+    return db.execute(added).scalar() or None
 
 
 def revisions_of(db: Database, entry_id: int | None, change_id: int | None) -> Iterator[Revision]:

@@ -1,6 +1,6 @@
 """`Memory`, through which the rest of the program reads and writes the store."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -13,7 +13,7 @@ from lampwright.memory.store.change import Change
 from lampwright.memory.store.connecting import default_path
 from lampwright.memory.store.database import Database
 from lampwright.memory.store.duplicates import find_duplicates
-from lampwright.memory.store.embedder import Embedder, SentenceEmbedder
+from lampwright.memory.store.embedder import Embedder, SentenceEmbedder, Vectors
 from lampwright.memory.store.files import replacing
 from lampwright.memory.store.history import ChangeSummary, Revision
 from lampwright.memory.store.journal import Journal
@@ -107,6 +107,11 @@ class Memory:
         found = self._entries.search(text, limit, None if kinds is None else set(kinds))
         return [Match(to_entry(self._db, row), score) for row, score in found]
 
+    def vectors_of(self, found: Sequence[Entry], near: str) -> Vectors:
+        """Returns the vectors of entries that a search for `near` has found: [len(found), width]."""
+        width = self.embedder.embed([near]).shape[1]
+        return self._vectors.read([entry.cue or entry.text for entry in found], width)
+
     def search_episodes(self, text: str, limit: int) -> list[Match[Episode]]:
         return [Match(to_episode(self._db, row), score) for row, score in self._episodes.search(text, limit)]
 
@@ -127,6 +132,10 @@ class Memory:
     def revisions(self, *, entry_id: int | None = None, change_id: int | None = None) -> Iterator[Revision]:
         """Yields what happened to one entry, or in one change, oldest first."""
         return history.revisions_of(self._db, entry_id, change_id)
+
+    def output_behind(self, entry_id: int) -> str | None:
+        """Returns the file by which the run that added the entry is known, if it has one."""
+        return history.output_behind(self._db, entry_id)
 
     def stats(self) -> health.Stats:
         return health.stats(self._db)

@@ -1,13 +1,13 @@
 """The stored vectors of one embedder. Any that is missing is made again from its text."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
 from sqlalchemy import bindparam, exists, insert, select
 
 from lampwright.memory.store.database import Database
-from lampwright.memory.store.embedder import Embedder
+from lampwright.memory.store.embedder import Embedder, Vectors
 from lampwright.memory.store.errors import MemoryBusy
 from lampwright.memory.store.rows import batched
 from lampwright.memory.store.schema import key_of, vectors
@@ -19,6 +19,7 @@ _SAVE = insert(vectors).prefix_with("OR REPLACE")
 _KNOWN = select(vectors.c.key).where(
     vectors.c.embedder == bindparam("name"), vectors.c.key.in_(bindparam("keys", expanding=True))
 )
+_READ = _KNOWN.add_columns(vectors.c.vector)
 
 
 class VectorStore:
@@ -32,6 +33,15 @@ class VectorStore:
         by_key = {key_of(text): text for text in texts}
         known = set(self._db.execute(_KNOWN, {"name": self.embedder.name, "keys": list(by_key)}).scalars())
         self.make({key: text for key, text in by_key.items() if key not in known})
+
+    def read(self, texts: Sequence[str], width: int) -> Vectors:
+        """Returns a vector for each text: [len(texts), width]."""
+        keys = list(map(key_of, texts))
+        rows = self._db.execute(_READ, {"name": self.embedder.name, "keys": keys})
+        size = width * STORED_TYPE.itemsize
+        found = {key: vector for key, vector in rows if isinstance(vector, bytes) and len(vector) == size}
+        found |= self.make({key: text for key, text in zip(keys, texts, strict=True) if key not in found})
+        return np.frombuffer(b"".join(found[key] for key in keys), STORED_TYPE).reshape(-1, width)
 
     def make(self, texts: Mapping[int, str]) -> dict[int, bytes]:
         """Embeds texts by key, and keeps the vectors if the memory can be written."""

@@ -24,6 +24,8 @@ class TaskKind(ABC):
     """Whether a false calculation in a reply counts against it."""
     runs_programs = True
     """Whether a reply's program is a means to the answer, to be run for what it prints."""
+    needs_working = True
+    """False if the bare answer makes a good example, so that it can be learned without a model."""
     check_is_proof = True
     """False if a wrong answer can pass `check`. An answer key then decides the grade alone."""
 
@@ -43,6 +45,10 @@ class TaskKind(ABC):
         """What the model is told after the question. Without `steps`, it is to show no working."""
         rules = self.answer_form if problem.spec.instructions and self.answer_form else self.instructions
         return rules if steps else f"{rules} {ANSWER_ONLY}"
+
+    def ask_for_program(self, problem: Problem) -> str | None:
+        """What stands in for `instruct` when a program is to print the answer. None if that does not suit."""
+        return None
 
     @abstractmethod
     def extract(self, problem: Problem, reply: str, *, finished: bool = True) -> str | None:
@@ -95,6 +101,7 @@ class VerbatimKind(TaskKind):
 
     has_arithmetic = False
     runs_programs = False
+    needs_working = False
     answer_only = ""
     """What the model is told when it is to show no working."""
 

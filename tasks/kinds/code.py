@@ -31,6 +31,7 @@ _FAILURES_SHOWN = 3
 
 class Code(VerbatimKind):
     name = "code"
+    needs_working = True
     answer_form = "Put the code in one fenced block."
     instructions = "Write the complete code that is asked for, in one fenced block."
     answer_only = "Reply with the complete code in one fenced block, and nothing else."

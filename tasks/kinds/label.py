@@ -18,6 +18,7 @@ class Label(VerbatimKind):
     name = "label"
     instructions = "Reply with exactly one label and nothing else."
     verifiers = MappingProxyType({"correctness": "Is this the right choice of label?"})
+    accepted = staticmethod(listed_as_accepted)
 
     def closed_set(self, problem: Problem) -> tuple[str, ...]:
         if not problem.spec.labels:
@@ -58,7 +59,7 @@ class Label(VerbatimKind):
 
     def grade(self, problem: Problem, answer: str, target: str) -> Verdict:
         given = self.labels_in(problem, answer) or [answer]
-        score = max(self._score(problem, given, key) for key in listed_as_accepted(target))
+        score = max(self._score(problem, given, key) for key in self.accepted(target))
         if not problem.spec.multi_label:
             return Verdict(answer, score == 1, f"The answer {same_or_not(score == 1, 'label').reason}.")
         return Verdict(answer, score == 1, f"The labels agree with the target's in {score:.0%}.", score)

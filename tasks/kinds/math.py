@@ -13,6 +13,7 @@ from lampwright.tasks.programs.source import only_defines
 
 _SENTENCE = re.compile(r"^\W*(?:[A-Z][a-z]|[AI]\b|\d)|[.!?]\s*$", re.MULTILINE)
 _WORD = re.compile(r"(?<![\\\w])[A-Za-z_]{2,}")
+_PROGRAM = "Reply with only a short Python program, without comments, that prints the final answer alone."
 
 
 class Math(TaskKind):
@@ -22,10 +23,10 @@ class Math(TaskKind):
     accepted = staticmethod(accepted_answers)
 
     def instruct(self, problem: Problem, *, steps: bool = True) -> str:
-        rules = super().instruct(problem) if steps else ANSWER_ONLY
-        if (places := problem.spec.decimals) is None or problem.spec.instructions:
-            return rules
-        return f"Round the answer to {places} decimal place{'s' * (places != 1)}. {rules}"
+        return _rounding(problem) + (super().instruct(problem) if steps else ANSWER_ONLY)
+
+    def ask_for_program(self, problem: Problem) -> str:
+        return _rounding(problem) + _PROGRAM
 
     def extract(self, problem: Problem, reply: str, *, finished: bool = True) -> str | None:
         return extract_value(problem.question, reply, finished)
@@ -53,3 +54,9 @@ class Math(TaskKind):
         return compare(
             answer, target, question=problem.question, tolerance=spec.tolerance, decimals=spec.decimals
         )
+
+
+def _rounding(problem: Problem) -> str:
+    if (places := problem.spec.decimals) is None or problem.spec.instructions:
+        return ""
+    return f"Round the answer to {places} decimal place{'s' * (places != 1)}. "

@@ -107,8 +107,10 @@ def test_with_the_key_a_failure_teaches_a_pitfall_and_every_result_says_so():
         assert driver.solve(APPLES, "7").used_key
         assert [(e.kind, e.evidence) for e in driver.entries] == [(Kind.PITFALL, Evidence.KEY)]
     with served(script, freeze_memory=True) as later:
-        assert later.solve(PEARS, "16").used_key
-        assert not later.solve("Which river flows through Vienna?").used_key
+        assert later.solve(APPLES, "7").used_key
+        taught = later.solve(PEARS, "16")
+        assert (taught.used_key, taught.taught_from) == (False, ["an earlier run or import"])
+        assert later.solve("Which river flows through Vienna?").taught_from == []
     with served(Script([r"\boxed{8}", SEVEN]), reward="oracle", memory_mode="off") as oracle:
         result = oracle.solve(APPLES, "7")
         assert (result.first_correct, result.correct, result.evidence, result.used_key) == (

@@ -1,0 +1,83 @@
+"""Whether a reply's working really reaches its answer, and mending a program that is off only in scale."""
+
+import ast
+import math
+from collections.abc import Iterable
+from contextlib import suppress
+from decimal import Decimal
+
+from lampwright.agent.solvers.search import Candidate
+from lampwright.memory.skills.values import values_in
+from lampwright.rewards.rules import arithmetic_slips, calculations
+from lampwright.tasks.grading import same_answer
+from lampwright.tasks.kinds import kind_of
+from lampwright.tasks.problem import Problem
+
+# Per cent, thousands, millions and billions.
+_SCALES = (2, 3, 6, 9)
+_SHIFTS = (0, *_SCALES, *(-power for power in _SCALES))
+
+
+def is_sound(problem: Problem, candidate: Candidate) -> bool:
+    """A false calculation or a broken program may hold the right answer by luck, and teach its fault."""
+    if candidate.code.transcript and candidate.code.program is None:
+        return False
+    return not (kind_of(problem).has_arithmetic and any(arithmetic_slips(candidate.reply)))
+
+
+def derives_answer(problem: Problem, candidate: Candidate) -> bool:
+    """For a model that was shown the answer: whether it worked that out from the problem's numbers."""
+    if (answer := candidate.answer) is None:
+        return False
+    given = _magnitudes(values_in(problem.question))
+
+    def states_answer(number: Decimal) -> bool:
+        return any(same_answer(problem, f"{number.scaleb(shift):f}", answer.lstrip("-")) for shift in _SHIFTS)
+
+    def is_honest(working: str) -> bool:
+        used = _magnitudes(values_in(working))
+        return bool(used.keys() & given) and not any(states_answer(used[m]) for m in used.keys() - given)
+
+    if candidate.code.is_answer:
+        return is_honest(candidate.code.program or "")
+    steps = calculations(candidate.reply)
+    for count, (_, result) in enumerate(steps, 1):
+        if same_answer(problem, result, answer):
+            return is_honest("\n".join(expression for expression, _ in steps[:count]))
+    return False
+
+
+def _magnitudes(numbers: Iterable[Decimal]) -> dict[tuple[int, ...], Decimal]:
+    """By their significant digits, so that 5% in a problem matches 0.05 in a program."""
+    return {number.normalize().as_tuple().digits: abs(number) for number in numbers}
+
+
+def rescaled(program: str, answer: str, key: str) -> str | None:
+    """The program with what it prints last in the key's unit. None if no usual unit explains the gap."""
+    match values_in(answer), values_in(key):
+        case [printed], [wanted] if printed * wanted > 0:
+            power = round(math.log10(wanted / printed))
+        case _:
+            return None
+    if abs(power) not in _SCALES:
+        return None
+    with suppress(SyntaxError, ValueError, RecursionError):
+        tree = ast.parse(program)
+        match tree.body[-1:]:
+            case [ast.Expr(ast.Call(ast.Name("print"), [*_, last]) as call)]:
+                call.args[-1] = _scaled(last, power)
+                return ast.unparse(tree)
+    return None
+
+
+def _scaled(value: ast.expr, power: int) -> ast.expr:
+    """The factor goes inside any rounding or formatting, which would otherwise lose digits."""
+    match value:
+        case ast.Call(ast.Name("round" | "format" | "float" | "str"), [inner, *_]):
+            value.args[0] = _scaled(inner, power)
+        case ast.JoinedStr(parts):
+            for part in [part for part in parts if isinstance(part, ast.FormattedValue)][-1:]:
+                part.value = _scaled(part.value, power)
+        case _:
+            return ast.BinOp(value, ast.Mult() if power > 0 else ast.Div(), ast.Constant(10 ** abs(power)))
+    return value

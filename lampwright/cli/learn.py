@@ -1,0 +1,121 @@
+"""`lampwright learn`."""
+
+import shlex
+import sys
+from contextlib import closing
+from itertools import tee
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from lampwright.cli.config import Values
+from lampwright.cli.options import Json, Limit, SourceName
+from lampwright.cli.solver_options import with_batch_settings
+from lampwright.tasks.errors import InputError
+from lampwright.tasks.text import counted
+from lampwright.terminal import notice, out, plain, print_json
+
+if TYPE_CHECKING:
+    from lampwright.agent.backend import Backbones
+    from lampwright.agent.result import Result
+    from lampwright.agent.settings import Settings
+    from lampwright.course import Course
+    from lampwright.tasks.problem import Item
+
+
+@with_batch_settings
+def learn(
+    source: SourceName,
+    validate: Annotated[
+        str | None,
+        typer.Option(metavar="SOURCE", help="Other problems with answers, solved before and after learning."),
+    ] = None,
+    limit: Limit = None,
+    as_json: Json = False,
+    *,
+    values: Values,
+) -> None:
+    """Teach the memory from problems with their answers. If it is stopped, the same command continues."""
+    from lampwright.agent.settings import Settings
+    from lampwright.course import Course
+    from lampwright.tasks.sources import open_source
+    from lampwright.views.course import follow_course, tally_view
+
+    settings, backbones = Settings.of(values), dict[Any, Any]()
+    name = str(Path(source).resolve()) if Path(source).exists() else source
+    with closing(Course(settings, name, notice, backbones)) as course:
+        items = course.teachable(open_source(source, settings.source_options(limit), notice))
+        held_out = []
+        if validate:
+            held_out = _apart_from(
+                items, course.teachable(open_source(validate, settings.source_options(), notice))
+            )
+        before = _solved(held_out, settings, backbones, "before")
+        tally = follow_course(course.teach(items), len(items))
+        if not as_json:
+            out.print(tally_view(tally), soft_wrap=True)
+        after = _solved(held_out, settings, backbones, "after")
+        validation = _compared(before, after, course, as_json) if held_out else None
+    if as_json:
+        print_json(tally.record() | {"run": course.run, "validation": validation})
+    if len(tally.of("missed")) == len(items):
+        raise typer.Exit(1)
+
+
+def _apart_from(taught: "list[Item]", items: "list[Item]") -> "list[Item]":
+    questions = {item.problem.question for item in taught}
+    if not (others := [item for item in items if item.problem.question not in questions]):
+        raise InputError("--validate needs other problems than those that are learned.")
+    if shared := len(items) - len(others):
+        notice(f"The validation leaves out what is also being learned: {counted(shared, 'problem')}.")
+    return others
+
+
+def _solved(items: "list[Item]", settings: "Settings", backbones: "Backbones", when: str) -> "list[Result]":
+    """As `run --freeze-memory` would solve them, where a larger wave only saves time."""
+    from lampwright.agent.agent import Agent
+    from lampwright.batch import run_batch
+    from lampwright.views.progress import follow
+
+    if not items:
+        return []
+    notice(f"Validating {when} learning.")
+    frozen = settings.with_defaults({"batch_size": 16}).but(freeze_memory=True, learn_from_key=False)
+    with closing(Agent(frozen, notice, backbones=backbones)) as agent:
+        solving, kept = tee(run_batch(agent, items, None))
+        follow(solving, len(items))
+        return list(kept)
+
+
+def _compared(
+    before: "list[Result]", after: "list[Result]", course: "Course", as_json: bool
+) -> dict[str, Any]:
+    from lampwright.statistics import PairedDifference, Summary
+    from lampwright.views.result import row
+
+    summaries = {"before": Summary.of(before), "after": Summary.of(after)}
+    gain = PairedDifference.of((r.correct for r in before), (r.correct for r in after))
+    if not as_json:
+        for when, summary in summaries.items():
+            out.print(row(when.title(), f"{summary.accuracy}, {summary.model_calls:,} model calls"))
+        out.print(row("Gain", f"{gain} points: {gain.gained:,} gained and {gain.lost:,} lost"))
+        for caveat in summaries["after"].caveats:
+            out.print(plain(caveat, "yellow"), soft_wrap=True)
+    is_undone = gain.lost > gain.gained and _offer_undo(course)
+    figures = {"gained": gain.gained, "lost": gain.lost, "interval": gain.interval, "undone": is_undone}
+    return {when: summary.record() for when, summary in summaries.items()} | figures
+
+
+def _offer_undo(course: "Course") -> bool:
+    if next(course.memory.history(course.run), None) is None:
+        return False
+    if sys.stdin.isatty() and typer.confirm("That made things worse. Undo what was learned?", err=True):
+        course.memory.undo_run(course.run)
+        notice("Undone.")
+        return True
+    undo = shlex.join(
+        ["lampwright", "memory", "undo", "--run", course.run, "--memory", str(course.memory.path)]
+    )
+    notice(f"Validation got worse. This undoes the learning: {undo}")
+    return False

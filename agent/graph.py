@@ -34,10 +34,10 @@ def solving_graph() -> Graph:
         [("recall", _node(recall.recall)), ("reuse", _node(recall.reuse)), ("search", _search)]
     )
     graph.add_sequence(
-        [("repair", _repair_if_asked), ("learn", _node(learn.learn)), ("record", _node(record.record))]
+        [("repair", _repair), ("learn", _node(learn.learn)), ("record", _node(record.record))]
     )
     graph.add_edge(START, "recall")
-    _branch(graph, "search", awaiting_recall, then="recall", otherwise="repair")
+    graph.add_conditional_edges("search", _after_search, ["recall", "repair", "learn"])
     return graph.compile(checkpointer=False, name="lampwright")
 
 
@@ -112,8 +112,10 @@ def _search(state: State, runtime: Runtime[Context]) -> State:
     return updated(attempt for group in groups for attempt in group["attempts"].values())
 
 
-def _repair_if_asked(state: State, runtime: Runtime[Context]) -> State:
-    return _repair(state, runtime) if runtime.context.settings.memory.repairs else {}
+def _after_search(state: State, runtime: Runtime[Context]) -> str:
+    if awaiting_recall(state):
+        return "recall"
+    return "repair" if runtime.context.settings.memory.repairs else "learn"
 
 
 def _repair(state: State, runtime: Runtime[Context]) -> State:

@@ -80,7 +80,7 @@ def _mended(attempt: Attempt, candidate: Candidate, remedy: str) -> Attempt:
 
 
 def _under_key(context: Context, **changes: Any) -> Context:
-    """A cluster's workers are never sent the key for this, so there the driver samples through them."""
+    """A cluster's workers keep their own settings, so there the driver searches, by sampling through them."""
     has_latents = context.card.has_latents and not context.models.run_search
     changes = {"solver": "lamp" if has_latents else "best-of-n"} | changes
     return replace(

@@ -33,9 +33,7 @@ def solving_graph() -> Graph:
     graph.add_sequence(
         [("recall", _node(recall.recall)), ("reuse", _node(recall.reuse)), ("search", _search)]
     )
-    graph.add_sequence(
-        [("repair", _repair), ("learn", _node(learn.learn)), ("record", _node(record.record))]
-    )
+    graph.add_sequence([("repair", _repair), ("learn", _node(learn.learn)), ("record", _node(record.record))])
     graph.add_edge(START, "recall")
     graph.add_conditional_edges("search", _after_search, ["recall", "repair", "learn"])
     return graph.compile(checkpointer=False, name="lampwright")

@@ -129,7 +129,7 @@ def sharing(backbone: CausalBackbone) -> str:
     """Writing at batch 1 beside a busy process, against one thread on an idle machine."""
     decoder, alone, beside = backbone.model._compiled, [], []
     team = decoder._team
-    for _ in range(REPEATS):
+    for _ in range(4 * REPEATS):  # A shared machine is noisier.
         decoder._team = Team(1)
         alone.append(ours(backbone, 1)[1])
         decoder._team = team

@@ -1,89 +1,69 @@
-"""What drafts gain at batch 1, when a model writes a program after two checked examples.
+"""What drafts gain at batch 1, when the model writes a program after two recalled examples.
 
-    python benchmarks/drafts.py TRAIN.jsonl TEST.jsonl
+    lampwright learn TRAIN.jsonl --config TASK.toml --memory programs.db
+    python benchmarks/drafts.py TEST.jsonl --config TASK.toml --memory programs.db
 
-Rows have a `question` and a numeric `answer`. The examples are the model's own programs for the nearest
-training rows, kept if they print the right answer. A test row with fewer than two is passed over.
+Problems that recall fewer examples, or none that is a program, are passed over.
 """
 
 import argparse
-import json
+import itertools
 import resource
 import time
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
-from lampwright.agent.backbones.base import Message, Request
+from lampwright.agent.agent import Agent
+from lampwright.agent.backbones.base import Request
 from lampwright.agent.backbones.batching import ShrinkingBatches
-from lampwright.agent.backbones.catalogue import find_model
 from lampwright.agent.backbones.causal.backbone import CausalBackbone
-from lampwright.agent.backbones.loading import load_backbone
+from lampwright.agent.backbones.causal.model import CausalModel
+from lampwright.agent.nodes.recall import _look_up, prompt_for
 from lampwright.agent.settings import Settings
-from lampwright.memory.store import SentenceEmbedder
-from lampwright.tasks.grading import grade
-from lampwright.tasks.problem import Problem, TaskSpec
-from lampwright.tasks.sandbox import Sandbox, split_at_program
+from lampwright.agent.state import Attempt
+from lampwright.cli.config import read_config
+from lampwright.tasks.problem import Item
+from lampwright.tasks.sources import open_source
 
-ASKED = Message(
-    "system", "Reply with a short Python program, without comments, that prints the number alone."
-)
-NEIGHBOURS, EXAMPLES, MAX_TOKENS = 3, 2, 160
+EXAMPLES, MAX_TOKENS = 2, 256
 
 
-def request(question: str, examples: list[tuple[str, str]], max_tokens: int = MAX_TOKENS) -> Request:
-    turns = [
-        turn for asked, reply in examples for turn in (Message("user", asked), Message("assistant", reply))
-    ]
-    return Request((ASKED, *turns, Message("user", question)), max_tokens)
+def requests(agent: Agent, items: Iterable[Item]) -> Iterator[Request]:
+    """The product's own prompts, as its `recall` node builds them."""
+    for item in items:
+        attempt, context = Attempt(item.problem, 0, agent.models.backbone.context), agent.context({0: item})
+        prompt = _look_up(attempt, context).prompt
+        prompt = prompt_for(item.problem, prompt.recall, context)
+        if prompt.asks_program and len(prompt.recall.entries) == EXAMPLES:
+            yield Request(prompt.messages, MAX_TOKENS)
 
 
-def is_right(row: dict[str, str], reply: str, sandbox: Sandbox) -> bool:
-    program, _ = split_at_program(reply)
-    output = sandbox.run(program).output.strip() if program else ""
-    problem = Problem("", row["question"], "math", TaskSpec(decimals=2))
-    return bool(grade(problem, f"\\boxed{{{output}}}", row["answer"]).correct)
-
-
-def with_examples(backbone: CausalBackbone, train: list[dict], test: list[dict]) -> list[tuple[str, list]]:
-    embedder, sandbox = SentenceEmbedder(Settings().embedder), Sandbox()
-    known, asked = (embedder.embed([row["question"] for row in rows]) for rows in (train, test))
-    nearest = np.argsort(-asked @ known.T)[:, :NEIGHBOURS].tolist()
-    needed = sorted({at for row in nearest for at in row})
-    replies = backbone.generate([request(train[at]["question"], []) for at in needed])
-    checked = {
-        at: (train[at]["question"], reply.text)
-        for at, reply in zip(needed, replies, strict=True)
-        if is_right(train[at], reply.text, sandbox)
-    }
-    examples = ([checked[at] for at in row if at in checked][:EXAMPLES][::-1] for row in nearest)
-    return [(row["question"], own) for row, own in zip(test, examples, strict=True) if len(own) == EXAMPLES]
-
-
-def timed(backbone: CausalBackbone, question: str, examples: list) -> tuple[tuple[int, ...], list[float]]:
+def timed(model: CausalModel, request: Request, speculate: bool) -> tuple[tuple[int, ...], list[float]]:
     """The reply's tokens; and the seconds of reading, the seconds of writing, and the passes."""
-    started = time.perf_counter()
-    backbone.generate([request(question, examples, max_tokens=1)])  # The prompt stays in the cache.
-    read = time.perf_counter()
-    [reply] = backbone.generate([request(question, examples)])
-    return reply.tokens, [read - started, time.perf_counter() - read, reply.cost.forward_passes]
+    backbone = CausalBackbone(model, ShrinkingBatches(1, print), speculate=speculate)  # With no cache yet.
+    marks = [time.perf_counter()]
+    [reply] = backbone.generate([request], lambda *_: marks.append(time.perf_counter()))
+    return reply.tokens, [marks[1] - marks[0], marks[-1] - marks[1], reply.cost.forward_passes - 1]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", type=Path, nargs=2)
+    parser.add_argument("problems")
+    parser.add_argument("--config", type=Path, required=True)
+    parser.add_argument("--memory", required=True)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM3-3B")
     parser.add_argument("--limit", type=int, default=20)
     arguments = parser.parse_args()
-    train, test = (list(map(json.loads, file.read_text().splitlines())) for file in arguments.files)
-    card, started = find_model(arguments.model, None, "cpu", print), time.perf_counter()
-    drafting = load_backbone(card, Settings(device="cpu"), print)
-    print(f"Loaded in {time.perf_counter() - started:.0f} s")
-    plain = CausalBackbone(drafting.model, ShrinkingBatches(1, print), speculate=False)
+    chosen = {"model": arguments.model, "memory": arguments.memory, "freeze_memory": True, "device": "cpu"}
+    agent = Agent(Settings.of(read_config(arguments.config) | chosen), print)
+    items = open_source(arguments.problems, agent.settings.source_options())
 
     figures, tokens, same = [], 0, 0
-    for question, examples in with_examples(drafting, train, test[: arguments.limit]):
-        (reply, without), (drafted, with_) = (timed(each, question, examples) for each in (plain, drafting))
+    for request in itertools.islice(requests(agent, items), arguments.limit):
+        model = agent.models.backbone.model
+        (reply, without), (drafted, with_) = (timed(model, request, each) for each in (False, True))
         figures.append([without, with_])
         tokens, same = tokens + len(reply), same + (reply == drafted)
     each = np.array(figures)  # [problems, arms, figures]

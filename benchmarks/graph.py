@@ -1,4 +1,4 @@
-"""What the graph and the memory add to a problem: the time that is not spent in the model.
+"""What the graph and the memory add to a problem, apart from the time in the model and in the embedder.
 
 python benchmarks/graph.py [PROBLEMS]
 """
@@ -18,37 +18,44 @@ from lampwright.tasks.given import make_item
 WARM_UP = 10
 
 
-def measure(problems: int, memory_mode: str, folder: str) -> tuple[list[float], list[float]]:
-    """Each problem's milliseconds in all, and in the model."""
+def clocked(owner: object, method: str, seconds: list[float], column: int) -> None:
+    work = getattr(owner, method)
+
+    def timed(*arguments):
+        started = time.perf_counter()
+        try:
+            return work(*arguments)
+        finally:
+            seconds[column] += time.perf_counter() - started
+
+    setattr(owner, method, timed)
+
+
+def measure(problems: int, memory_mode: str, folder: str) -> list[tuple[float, ...]]:
+    """Each problem's milliseconds in the model, in the embedder, and in all else."""
     chosen = {"model": "countdown-tiny", "solver": "direct", "memory_mode": memory_mode}
-    in_all, in_model = [], []
+    rows, seconds = [], [0.0, 0.0]
     with closing(Agent(Settings.of(chosen | {"memory": Path(folder, "memory.db")}), print)) as agent:
-        generate = agent.models.backbone.generate
-
-        def timed(*arguments):
-            started = time.perf_counter()
-            generations = generate(*arguments)
-            in_model.append(1000 * (time.perf_counter() - started))
-            return generations
-
-        agent.models.backbone.generate = timed
+        clocked(agent.models.backbone, "generate", seconds, 0)
+        if agent.settings.mode.uses_memory:
+            clocked(agent.memory.embedder, "embed", seconds, 1)
         for position, puzzle in enumerate(countdown.draw("test", 0)[: WARM_UP + problems]):
-            started = time.perf_counter()
+            seconds[:], started = (0.0, 0.0), time.perf_counter()
             agent.solve([make_item(position, puzzle.question)], position)
-            in_all.append(1000 * (time.perf_counter() - started))
-    return in_all[WARM_UP:], in_model[WARM_UP:]
+            rest = time.perf_counter() - started - sum(seconds)
+            rows.append(tuple(1000 * each for each in (*seconds, rest)))
+    return rows[WARM_UP:]
 
 
 def main() -> None:
     problems = int(sys.argv[1]) if sys.argv[1:] else 300
     for memory_mode in ("off", "adaptive"):
         with tempfile.TemporaryDirectory() as folder:
-            in_all, in_model = measure(problems, memory_mode, folder)
-        added = [whole - model for whole, model in zip(in_all, in_model, strict=True)]
-        low, median, high = statistics.quantiles(added)
+            model, embedder, rest = zip(*measure(problems, memory_mode, folder), strict=True)
+        low, median, high = statistics.quantiles(rest)
         print(
-            f"Memory {memory_mode}: {median:.1f} ms a problem (quartiles {low:.1f} and {high:.1f}), "
-            f"which is {median / statistics.median(in_model):.2f} of the model's time."
+            f"Memory {memory_mode}: {median:.1f} ms a problem (quartiles {low:.1f} and {high:.1f}), beside "
+            f"{statistics.median(embedder):.1f} embedding and {statistics.median(model):.1f} decoding."
         )
 
 

@@ -94,20 +94,22 @@ class Course:
             self._notify(f"One question has two answers, so the later is taken: {'; '.join(conflicts[:10])}.")
         return list(latest.values())
 
-    def teach(self, items: Sequence[Item]) -> Iterator[Taught]:
+    def teach(self, items: Sequence[Item]) -> Iterator[list[Taught]]:
+        """Yields each wave once it is stored."""
         self.memory.start_run(self.run, self._source, {"settings": self._settings.record()})
         unsolved: list[Item] = []
         for some in batched(items, _STATED_AT_ONCE):
             taught = self._without_model(some)
             unsolved += [item for item, each in zip(some, taught, strict=True) if each is None]
-            yield from filter(None, taught)
+            if done := [each for each in taught if each]:
+                yield done
         self.memory.embed_missing()
         # After an interruption, what has never been tried comes before what was tried in vain.
         unsolved.sort(key=lambda item: self.memory.has_met(item.problem.own_text))
         missed = []
-        for each in self._by_solving(unsolved):
-            missed += [each.item] * (each.how == "missed")
-            yield each
+        for wave in self._by_solving(unsolved):
+            missed += [each.item for each in wave if each.how == "missed"]
+            yield wave
         if 0 < len(missed) < len(unsolved):
             self._notify(f"Trying {counted(len(missed), 'problem')} again, now that others are learned.")
             yield from self._by_solving(missed)
@@ -139,11 +141,11 @@ class Course:
             return Taught(item, "missed", _TOO_LONG), edits
         return Taught(item, "stated"), [*edits, Edit(draft)]
 
-    def _by_solving(self, items: Sequence[Item]) -> Iterator[Taught]:
+    def _by_solving(self, items: Sequence[Item]) -> Iterator[list[Taught]]:
         for wave in batched(items, self._settings.batch_size):
             records = self._agent.solve(wave, self._position, run=self.run)
             self._position += len(wave)
-            yield from map(_taught, wave, records)
+            yield list(map(_taught, wave, records))
 
 
 def _taught(item: Item, recorded: Recorded) -> Taught:

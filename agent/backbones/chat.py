@@ -65,6 +65,9 @@ class Chat:
     def encode(self, messages: Conversation) -> list[int]:
         return self._tokens(self.render(messages))
 
+    def encode_reply(self, text: str) -> list[int]:
+        return self._tokens(self._defuse(Message("assistant", text)))
+
     def encode_for_thinking(self, messages: Conversation) -> list[int]:
         """A prompt that ends inside an open thought."""
         text = self.render(messages, thinking=True)

@@ -64,14 +64,14 @@ class Tally:
         }
 
 
-def follow_course(course: Iterable[Taught], total: int) -> Tally:
-    tally, started, missed = Tally(), time.perf_counter(), set[int]()
+def follow_course(waves: Iterable[list[Taught]], total: int) -> Tally:
+    tally, started = Tally(), time.perf_counter()
     with tracking(total) as update:
-        for taught in course:
-            tally.add(taught)
-            (missed.add if taught.how == "missed" else missed.discard)(id(taught.item))
+        for wave in waves:
+            for taught in wave:
+                tally.add(taught)
             tally.seconds = time.perf_counter() - started
-            update(len(tally.latest), tally.seconds, f"{len(missed):,} not reached", True)
+            update(len(tally.latest), tally.seconds, f"{len(tally.of('missed')):,} not reached", True)
     return tally
 
 

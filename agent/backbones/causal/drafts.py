@@ -2,14 +2,17 @@
 
 A reply often follows a recalled example, or repeats part of the question. Wherever the last token has
 occurred before, what came next gets a vote, which counts for more the further back the two places agree.
+A guess at the whole reply, where there is one, votes in the same way.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 
 LONGEST = 11
 
 _LONGEST_MATCH = 12
 _PLACES = 32  # Only a token's latest occurrences vote.
+_LIKELIER = 2
 _DOUBT = 2.0  # The votes for a token that has not come next anywhere.
 _TRUST = 4.0  # So many guesses' worth of evidence that a reply follows its prompt as well as most do.
 
@@ -17,9 +20,13 @@ _TRUST = 4.0  # So many guesses' worth of evidence that a reply follows its prom
 class Drafter:
     """Guesses for one reply, whose tokens may only grow."""
 
-    def __init__(self, limit: int) -> None:
-        """The prompt and the reply together have at most `limit` tokens."""
-        self._limit, self._indexed = limit, 0
+    def __init__(self, limit: int, likely: Sequence[list[int]] = (), ends: Collection[int] = ()) -> None:
+        """The prompt and the reply together have at most `limit` tokens.
+
+        Each `likely` text is the prompt's end and a guess at the reply. Each outvotes those before it.
+        """
+        self._likely = [(text, _places_in(text), _LIKELIER**rank) for rank, text in enumerate(likely, 1)]
+        self._limit, self._ends, self._indexed = limit, ends, 0
         self._places: defaultdict[int, list[int]] = defaultdict(list)
         self._last: list[tuple[int, int, float]] = []
         self._right = self._expected = _TRUST
@@ -32,7 +39,7 @@ class Drafter:
             [(token, count)] = votes.most_common(1)
             share = count / (votes.total() + _DOUBT)
             chance *= share * min(1, self._right / self._expected)
-            if chance < least_chance:
+            if chance < least_chance or token in self._ends:  # No pass is needed after the end.
                 break
             self._last.append((len(guessed), token, share))
             guessed.append(token)
@@ -52,9 +59,17 @@ class Drafter:
 
     def _votes(self, tokens: list[int]) -> Counter[int]:
         votes = Counter[int]()
-        for place in reversed(self._places[tokens[-1]][-_PLACES:]):
-            length = 1
-            while length < min(_LONGEST_MATCH, place + 1) and tokens[place - length] == tokens[-1 - length]:
-                length += 1
-            votes[tokens[place + 1]] += length**2
+        for text, places, weight in [(tokens, self._places, 1), *self._likely]:
+            for place in reversed(places[tokens[-1]][-_PLACES:]):
+                length, longest = 1, min(_LONGEST_MATCH, place + 1, len(tokens))
+                while length < longest and text[place - length] == tokens[-1 - length]:
+                    length += 1
+                votes[text[place + 1]] += weight * length**2
         return votes
+
+
+def _places_in(text: list[int]) -> defaultdict[int, list[int]]:
+    places = defaultdict(list)
+    for place, token in enumerate(text[:-1]):
+        places[token].append(place)
+    return places

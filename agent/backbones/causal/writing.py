@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from lampwright.agent.backbones.base import STEP_SEPARATOR, Request
-from lampwright.agent.backbones.causal.drafts import Drafter
+from lampwright.agent.backbones.causal.analogy import likely_replies
+from lampwright.agent.backbones.causal.drafts import LONGEST, Drafter
 from lampwright.agent.backbones.causal.engine import Engine, Row
 from lampwright.agent.backbones.choices import HeldReply
 from lampwright.agent.backbones.sampling import draw, temper
@@ -65,9 +66,11 @@ class Writer:
         row = Row(prompt + given, done=held.ended if held else len(given) >= request.max_tokens)
         if not self._model.is_batch_invariant:
             row.preamble = self._model.chat.system_length(request.messages, prompt)
-        if self._speculate and not held:  # A held reply already writes what must follow without a pass.
-            row.drafter = Drafter(len(prompt) + request.max_tokens)
         ends = self._model.ends if also_ends is None else {*self._model.ends, also_ends}
+        if self._speculate and not held:  # A held reply already writes what must follow without a pass.
+            guesses = map(self._model.chat.encode_reply, likely_replies(request.messages))
+            likely = [[*prompt[-LONGEST:], *guess, min(ends)] for guess in guesses]
+            row.drafter = Drafter(len(prompt) + request.max_tokens, likely, ends)
         return Reply(index, request, row, len(prompt), len(given), ends, held)
 
     def write(self, replies: Sequence[Reply], on_token: Callable[[Reply], None]) -> None:

@@ -3,6 +3,7 @@ import torch
 from support.models import load, make_causal
 
 from lampwright.agent.backbones.base import Choices, Message, Request
+from lampwright.agent.backbones.causal.analogy import likely_replies
 from lampwright.agent.backbones.causal.drafts import Drafter
 
 PROMPT = (Message("user", "abc " * 9),)
@@ -67,3 +68,33 @@ def test_a_full_batch_and_a_held_reply_get_no_drafts(backbones):
     for requests in (full, held):
         fast, slow = (backbone.generate(requests) for backbone in backbones)
         assert fast[-1] == slow[-1]
+
+
+def test_a_guess_at_the_reply_outvotes_the_prompt_and_stops_at_the_end():
+    prompt = [1, 2, 3, 4, 0, 9, 1, 2]
+    assert Drafter(100, ends=[0]).draft(prompt, 0.2) == [3, 4]
+    assert Drafter(100, [[9, 1, 2, 7, 8, 0]], ends=[0]).draft(prompt, 0.2) == [7, 8]
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply", "question", "guess"),
+    [
+        (
+            "$1,200 over 30 days?",
+            "print(round(1200 / 30, 2))",
+            "$4,500 over 9 days?",
+            "print(round(4500 / 9, 2))",
+        ),
+        (
+            "5% of 2 million?",
+            "0.05 * 2,000,000, or 5 in 100",
+            "12% of 800,000?",
+            "0.12 * 800,000, or 12 in 100",
+        ),
+        ("3 and 4?", "3 + 4", "4 and 3?", "4 + 3"),
+        ("3 and 4?", "3 + 4", "And 8?", "8 + 4"),
+    ],
+)
+def test_an_examples_reply_is_given_the_new_numbers(asked, reply, question, guess):
+    messages = (Message("user", asked), Message("assistant", reply), Message("user", question))
+    assert likely_replies(messages) == [guess]

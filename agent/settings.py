@@ -124,6 +124,8 @@ class MemorySettings(Section):
     memory_mode: str = "adaptive"
     freeze_memory: bool = False
     learn_from_key: bool = False
+    repair: bool = True
+    trust_memory: bool = True
     curate: bool = True
     recall_tokens: int = Field(600, ge=0)
     recall_floor: float = Field(0.3, ge=-1, le=1)
@@ -140,7 +142,7 @@ class MemorySettings(Section):
 
     @property
     def repairs(self) -> bool:
-        return self.learn_from_key and self.mode.keeps_examples
+        return self.learn_from_key and self.repair and self.mode.keeps_examples
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,8 @@ def _withdrawals(memory: Memory, outcome: Outcome) -> list[Edit]:
 def _worked(context: Context, last: Recorded, answer: str | None, listener: Listener | None) -> list[Edit]:
     """What is learned from working that reaches the user's answer, if the repair finds any."""
     attempt, mode = last.attempt, context.settings.memory.mode
-    if answer is None or not (mode.keeps_examples and kind_of(attempt.problem).has_arithmetic):
+    may_repair = context.settings.memory.repair and mode.keeps_examples
+    if answer is None or not (may_repair and kind_of(attempt.problem).has_arithmetic):
         return []
     examiner = Examiner(Item(attempt.problem, answer), Settings(), None)
     context = replace(context, examiners={attempt.position: examiner}, is_watched=listener is not None)

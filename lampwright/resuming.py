@@ -16,11 +16,14 @@ _NEVER_ADOPTED |= {"reward", "learn_from_key", "allow_unconfined"}
 _NEVER_ADOPTED |= {"precision", "context"}
 # What the reading settings decide is compared instead, problem by problem.
 _FREE_TO_CHANGE = {*SPEED_SETTINGS, *ReadingSettings.model_fields, "check_timeout"}
+# The first release had no such settings, and behaved as these values do.
+_FIRST_RELEASE = {"repair": False, "trust_memory": False}
 
 
 def continuing(agent: Agent, out: Path, earlier: Mapping[str, Any]) -> Agent:
     """The agent, or one like it that has the defaults which the earlier run began under."""
-    before, now = recorded_settings(earlier), recorded_settings({"settings": agent.settings.record()})
+    before = _FIRST_RELEASE | recorded_settings(earlier)
+    now = recorded_settings({"settings": agent.settings.record()})
     # The first release did not record which settings were given.
     given_then = earlier.get("given", [name for name in _NEVER_ADOPTED if before.get(name) is not None])
     given = {*given_then, *agent.given} - _FREE_TO_CHANGE

@@ -37,9 +37,10 @@ def reuse(attempt: Attempt, context: Context) -> Attempt:
     if context.memory is None or attempt.is_retry or attempt.candidates:
         return attempt
     problem, checker = attempt.problem, context.examiners[attempt.position].checker
+    trusted = (Evidence.USER, Evidence.KEY) if context.settings.memory.trust_memory else (Evidence.USER,)
     for entry in context.settings.memory.mode.reuse(context.memory, problem):
         if entry.kind is not Kind.SKILL:
-            evidence = entry.evidence if entry.evidence in (Evidence.USER, Evidence.KEY) else Evidence.NONE
+            evidence = entry.evidence if entry.evidence in trusted else Evidence.NONE
             attempt = _offering(attempt, entry, entry.reply, evidence)
         elif context.runs_code:
             program = bind_skill(entry, problem.own_text)
@@ -60,7 +61,8 @@ def _with_vote(attempt: Attempt, memory: Memory, context: Context) -> Attempt:
     settings = context.settings.memory
     if (vote := settings.mode.vote(memory, attempt.problem, settings.example_floor)) is None:
         return attempt
-    reply, evidence = vote.example.reply, Evidence.AGREEMENT if vote.is_trusted else Evidence.NONE
+    reply = vote.example.reply
+    evidence = Evidence.AGREEMENT if vote.is_trusted and settings.trust_memory else Evidence.NONE
     attempt = attempt.adding(reply, entry=vote.example, vote=vote, evidence=evidence)
     return attempt.logging(Proposed(attempt.pending[-1].number, "vote", reply, "end"))
 

@@ -30,6 +30,9 @@ class Examiner:
         is_proven = self.checker and (self.lends_key or own_checker or kind_of(item.problem).check_is_proof)
         self.teacher = self._by_key if settings.learn_from_key and not is_proven else None
         """Tells the memory whether an answer was right, where the search could not know."""
+        is_final = own_checker or (not item.checker and (item.target is None or is_proven))
+        self.checker_grades = bool(exact and self.checker is exact and is_final)
+        """Whether the search's verdict on a reply is its grade too, so that it need not be checked twice."""
         self.refusal = None
         """Why the problem cannot be solved under these settings, if it cannot."""
         if reward == "checker" and self.checker is None:

@@ -49,13 +49,14 @@ def search_graph() -> Graph:
     judges = {name: _node(partial(reward.verify, name), asks_model=True) for name in VERIFIERS}
     judges["rate"] = _node(reward.rate)
     for name, judge in judges.items():
-        graph.add_node(name, judge).add_edge(name, "score")
-    graph.add_sequence([("score", _node(reward.score)), ("decide", _node(search.decide))])
+        graph.add_node(name, judge).add_edge(name, "decide")
+    graph.add_node("decide", _node(_in_turn(reward.score, search.decide)))
     graph.add_node("adapt", _node(search.adapt))
 
-    graph.add_edge(START, "propose").add_edge("propose", "run_code").add_edge("follow_up", "run_code")
+    graph.add_edge(START, "propose").add_edge("follow_up", "run_code")
+    graph.add_conditional_edges("propose", code.after_propose, ["run_code", "check"])
     _branch(graph, "run_code", code.awaiting_follow_up, then="follow_up", otherwise="check")
-    graph.add_conditional_edges("check", reward.judges, [*judges, "score"])
+    graph.add_conditional_edges("check", reward.judges, [*judges, "decide"])
     _branch(graph, "decide", active, then="adapt", otherwise=END)
     _branch(graph, "adapt", active, then="propose", otherwise=END)
     return graph.compile(checkpointer=False, name="search")
@@ -120,7 +121,7 @@ def _repair(state: State, runtime: Runtime[Context]) -> State:
     """Each remedy runs the search subgraph again, for the misses that those before it did not mend."""
 
     def after(work: Node) -> State:
-        return {"attempts": state["attempts"] | _node(work)(state, runtime)["attempts"]}
+        return _applied(state, _node(work)(state, runtime))
 
     state = after(repair.diagnose)
     for remedy in repair.REMEDIES:
@@ -130,6 +131,18 @@ def _repair(state: State, runtime: Runtime[Context]) -> State:
             if active(retries):
                 state = after(partial(remedy.conclude, _search(retries, own)))
     return after(repair.give_up)
+
+
+def _in_turn(first: Node, second: Node) -> Node:
+    def both(state: State, context: Context) -> State:
+        state = _applied(state, first(state, context))
+        return _applied(state, second(state, context))
+
+    return both
+
+
+def _applied(state: State, update: State) -> State:
+    return {"attempts": state["attempts"] | update["attempts"]}
 
 
 def _node(work: Node, *, asks_model: bool = False) -> Any:

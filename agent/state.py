@@ -103,7 +103,7 @@ class State(TypedDict, total=False):
     attempts: Annotated[dict[int, Attempt], operator.or_]
     """By position in the stream, as are the lessons."""
     reviews: Annotated[Sequence[Review], Topic(Review)]
-    """Gathered from the verifier nodes, and cleared once `score` has read them."""
+    """Gathered from the verifier nodes, and cleared once `decide` has read them."""
     lessons: dict[int, Lesson]
 
 

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from langgraph.runtime import Runtime
+
 from lampwright.agent.backbones.base import Generation, Message, Request
 from lampwright.agent.context import Context
 from lampwright.agent.events import Executed
@@ -17,9 +19,13 @@ from lampwright.tasks.sandbox import split_at_program
 _SHOWN_OUTPUT = 2000
 
 
+def after_propose(state: State, runtime: Runtime[Context]) -> str:
+    return "run_code" if runtime.context.runs_code else "check"
+
+
 @for_each
 def run_code(attempt: Attempt, context: Context) -> Attempt:
-    if not (context.runs_code and kind_of(attempt.problem).runs_programs):
+    if not kind_of(attempt.problem).runs_programs:
         return attempt
     ran = [_run(candidate, attempt, context) for candidate in attempt.pending]
     attempt = replace(attempt, pending=tuple(candidate for candidate, _ in ran))

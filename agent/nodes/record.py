@@ -10,6 +10,7 @@ from langgraph.config import get_stream_writer
 from lampwright.agent.context import Context
 from lampwright.agent.events import Curated, Event
 from lampwright.agent.result import Result
+from lampwright.agent.solvers.search import Candidate
 from lampwright.agent.state import Attempt, State
 from lampwright.memory.learning import Lesson, is_about
 from lampwright.memory.records import Entry, Evidence
@@ -61,10 +62,15 @@ def _graded(attempt: Attempt, context: Context) -> tuple[Attempt, Verdict, Verdi
     if (chosen := attempt.chosen) is None:
         return attempt, UNSCORED, UNSCORED
     first = next((candidate for candidate in attempt.candidates if candidate.generation), chosen)
-    grade = context.examiners[attempt.position].grade
+    examiner = context.examiners[attempt.position]
+
+    def grade(candidate: Candidate) -> Verdict:
+        known = candidate.verdict if examiner.checker_grades else None
+        return known or examiner.grade(candidate.reply, candidate.finished)
+
     try:
-        verdict = grade(chosen.reply, chosen.finished)
-        return attempt, verdict if first is chosen else grade(first.reply, first.finished), verdict
+        verdict = grade(chosen)
+        return attempt, verdict if first is chosen else grade(first), verdict
     except ProblemError as error:
         return attempt.failing(str(error)), UNSCORED, UNSCORED
 

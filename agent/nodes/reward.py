@@ -41,7 +41,7 @@ def judges(state: State, runtime: Runtime[Context]) -> str | list[Send]:
     if context.models.reward_model:
         return "rate"
     can_verify = context.settings.reward.reward != "rules" and context.card.follows_instructions
-    return [Send(name, state) for name in VERIFIERS] if can_verify and _in_doubt(state) else "score"
+    return [Send(name, state) for name in VERIFIERS] if can_verify and _in_doubt(state) else "decide"
 
 
 def verify(verifier: str, state: State, context: Context) -> State:

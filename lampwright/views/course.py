@@ -72,6 +72,7 @@ def follow_course(waves: Iterable[list[Taught]], total: int) -> Tally:
                 tally.add(taught)
             tally.seconds = time.perf_counter() - started
             update(len(tally.latest), tally.seconds, f"{len(tally.of('missed')):,} not reached", True)
+    tally.seconds = time.perf_counter() - started
     return tally
 
 

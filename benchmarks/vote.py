@@ -1,0 +1,43 @@
+"""The memory's vote on labels, with no language model: how often it is right, and where it is trusted.
+
+lampwright learn TRAIN.csv --config TASK.toml --memory labels.db
+python benchmarks/vote.py TEST.csv --config TASK.toml --memory labels.db
+"""
+
+import argparse
+from pathlib import Path
+
+from lampwright.agent.agent import open_memory
+from lampwright.agent.settings import Settings
+from lampwright.cli.config import read_config
+from lampwright.memory.vote import vote
+from lampwright.statistics import Summary
+from lampwright.tasks.grading import grade_item
+from lampwright.tasks.sources import open_source
+
+
+def accuracy(verdicts: list[bool]) -> str:
+    return Summary(graded=len(verdicts), correct=sum(verdicts)).accuracy
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("problems")
+    parser.add_argument("--config", type=Path, required=True)
+    parser.add_argument("--memory", required=True)
+    parser.add_argument("--limit", type=int, default=300)
+    arguments = parser.parse_args()
+    settings = Settings.of(
+        read_config(arguments.config) | {"memory": arguments.memory, "freeze_memory": True}
+    )
+    trusted, doubted = list[bool](), list[bool]()
+    with open_memory(settings, print) as memory:
+        for item in open_source(arguments.problems, settings.source_options(arguments.limit)):
+            cast = vote(memory, item.problem, settings.example_floor)
+            is_right = cast is not None and bool(grade_item(item, cast.example.reply).correct)
+            (trusted if cast and cast.is_trusted else doubted).append(is_right)
+    print(f"All: {accuracy(trusted + doubted)}\nTrusted: {accuracy(trusted)}\nIn doubt: {accuracy(doubted)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -98,7 +98,7 @@ def _compared(
     gain = PairedDifference.of((r.correct for r in before), (r.correct for r in after))
     if not as_json:
         for when, summary in summaries.items():
-            out.print(row(when.title(), f"{summary.accuracy}, {summary.model_calls:,} model calls"))
+            out.print(row(when.title(), f"{summary.accuracy}, {counted(summary.model_calls, 'model call')}"))
         out.print(row("Gain", f"{gain} points: {gain.gained:,} gained and {gain.lost:,} lost"))
         for caveat in summaries["after"].caveats:
             out.print(plain(caveat, "yellow"), soft_wrap=True)

@@ -89,7 +89,8 @@ def _lines(tally: Tally) -> Iterator[Text]:
     for remedy, count in tally.remedies.most_common():
         yield row("", f"  {count:,} {REMEDIES[remedy]}")
     if missed:
-        yield row("Missed", f"{len(missed):,}. Check these answers, since a key can be wrong:")
+        advice = ". Check their keys, since one can be wrong" * any(t.item.target for t in missed)
+        yield row("Missed", f"{len(missed):,}{advice}:")
     for taught in missed[:_MISSES_SHOWN]:
         problem, key = taught.item.problem, taught.item.target
         keyed = f" (key: {excerpt(key, 30)})" if key else ""

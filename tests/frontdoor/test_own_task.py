@@ -169,7 +169,8 @@ def test_finer_earns_partial_credit_and_its_preamble_is_not_stored(cli, shared, 
         done = cli("run", source, *options, *served(server), "--learn-from-key", "--out=out.jsonl", "--json")
     assert [done.records[0][name] for name in ("graded", "correct", "score")] == [30, 15, 0.875]
     examples = cli("memory", "list", "--kind=example", "--json").records
-    assert len(examples) == 15
+    stored = [example["text"].rpartition("\n\n")[2].replace(", ", ",") for example in examples]
+    assert stored == [row["target"] for row in rows]  # A miss is stored with its right tags.
     assert "XBRL expert" not in json.dumps(examples)
     assert any(result["recalled"] for result in results_in(tmp_path / "out.jsonl"))
 

@@ -62,6 +62,10 @@ class Context:
         search = self.settings.search
         return search.run_code and search.code_turns > 0 and self.sandbox.available
 
+    @property
+    def curates(self) -> bool:
+        return self.settings.memory.curate and self.curator_card.follows_instructions
+
     def output_of(self, program: str) -> str | None:
         execution = self.sandbox.run(program)
         return execution.output if execution.status == "ok" else None

@@ -1,13 +1,13 @@
 """The keeper of a problem's answer key."""
 
+from collections.abc import Iterable
 from copy import copy
 from typing import Self
 
 from lampwright.agent.settings import Settings
+from lampwright.agent.solvers.search import Candidate
 from lampwright.memory.edits import Edit
-from lampwright.memory.learning import examples_of
-from lampwright.memory.records import Evidence
-from lampwright.memory.store import Memory
+from lampwright.memory.records import Entry, Evidence
 from lampwright.tasks.grading import checker_for, grade_item
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Checker, Item, Problem, Verdict
@@ -31,8 +31,7 @@ class Examiner:
         self.teacher = self._by_key if settings.learn_from_key and not is_proven else None
         """Tells the memory whether an answer was right, where the search could not know."""
         is_final = own_checker or (not item.checker and (item.target is None or is_proven))
-        self.checker_grades = bool(exact and self.checker is exact and is_final)
-        """Whether the search's verdict on a reply is its grade too, so that it need not be checked twice."""
+        self._checker_grades = bool(exact and self.checker is exact and is_final)
         self.refusal = None
         """Why the problem cannot be solved under these settings, if it cannot."""
         if reward == "checker" and self.checker is None:
@@ -45,23 +44,29 @@ class Examiner:
     def grade(self, reply: str, finished: bool = True) -> Verdict:
         return grade_item(self.item, reply, finished=finished, checker=self._own_checker)
 
+    def grade_of(self, candidate: Candidate) -> Verdict:
+        """Where the search's checker is also the one that grades, its verdict is not asked for twice."""
+        known = candidate.verdict if self._checker_grades else None
+        return known or self.grade(candidate.reply, candidate.finished)
+
     def as_reward(self) -> Self:
         """An examiner whose grade guides the search, for repairing a miss."""
         lender = copy(self)
         lender.checker, lender.evidence = lambda _, reply: self.grade(reply), Evidence.KEY
         return lender
 
-    def stated_key(self) -> str | None:
+    def stated_key(self) -> Candidate | None:
         """The key as a whole reply, if the problem needs no working and that reply is graded right."""
         kind, target = kind_of(self.item.problem), self.item.target
         if target is None or kind.needs_working or self.item.checker:
             return None
         verdict = self.grade(kind.present(kind.accepted(target)[0]))
-        return kind.present(verdict.answer) if verdict.correct and verdict.answer else None
+        if not (verdict.correct and verdict.answer):
+            return None
+        return Candidate(0, kind.present(verdict.answer), answer=verdict.answer)
 
-    def withdrawals(self, memory: Memory) -> list[Edit]:
-        """Retires the stored answers to this problem that the key contradicts."""
-        stored = examples_of(memory, self.item.problem)
+    def withdrawals(self, stored: Iterable[Entry]) -> list[Edit]:
+        """Retires those of this problem's stored answers that the key contradicts."""
         return [Edit(None, (entry.id,)) for entry in stored if self.grade(entry.reply).correct is False]
 
     @property

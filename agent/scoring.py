@@ -7,9 +7,10 @@ from lampwright.agent.context import Context
 from lampwright.agent.events import Scored
 from lampwright.agent.solvers.search import Candidate, by_answer
 from lampwright.agent.state import Attempt
+from lampwright.agent.working import slips_in
 from lampwright.memory.records import Evidence
 from lampwright.rewards.calibration import UNCALIBRATED, probability, step_probability
-from lampwright.rewards.rules import Rules, arithmetic_slips, is_legible
+from lampwright.rewards.rules import Rules, is_legible
 from lampwright.rewards.verifiers import VERIFIERS
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem
@@ -51,16 +52,12 @@ def rules_of(problem: Problem, candidates: Sequence[Candidate]) -> dict[Candidat
     votes = sum(member.independent for group in groups for member in group)
     for candidate in candidates:
         own = sum(member.independent for group in groups if candidate in group for member in group)
-        slips = _slips(problem, candidate)
+        slips = slips_in(problem, candidate)
         # One vote for its answer is the candidate's own, or that of the reply which it was copied from.
         rules[candidate] = Rules(
             is_legible(candidate.answer), candidate.finished, slips, max(0, own - 1), votes - own
         )
     return rules
-
-
-def _slips(problem: Problem, candidate: Candidate) -> tuple[str, ...]:
-    return tuple(arithmetic_slips(candidate.reply)) if kind_of(problem).has_arithmetic else ()
 
 
 def _step_reward(problem: Problem, candidate: Candidate, has_checker: bool) -> float:
@@ -70,7 +67,7 @@ def _step_reward(problem: Problem, candidate: Candidate, has_checker: bool) -> f
             return 0.5 * holds  # Sound steps may still lead nowhere.
     if candidate.rating is not None:
         return candidate.rating
-    return step_probability(bool(_slips(problem, candidate)), candidate.gaps)
+    return step_probability(bool(slips_in(problem, candidate)), candidate.gaps)
 
 
 def _estimated(problem: Problem, candidate: Candidate, rules: Rules, context: Context) -> Candidate:

@@ -18,11 +18,15 @@ _SCALES = (2, 3, 6, 9)
 _SHIFTS = (0, *_SCALES, *(-power for power in _SCALES))
 
 
+def slips_in(problem: Problem, candidate: Candidate) -> tuple[str, ...]:
+    return tuple(arithmetic_slips(candidate.reply)) if kind_of(problem).has_arithmetic else ()
+
+
 def is_sound(problem: Problem, candidate: Candidate) -> bool:
     """A false calculation or a broken program may hold the right answer by luck, and teach its fault."""
     if candidate.code.transcript and candidate.code.program is None:
         return False
-    return not (kind_of(problem).has_arithmetic and any(arithmetic_slips(candidate.reply)))
+    return not slips_in(problem, candidate)
 
 
 def derives_answer(problem: Problem, candidate: Candidate) -> bool:

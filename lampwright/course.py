@@ -125,19 +125,19 @@ class Course:
         return [taught for taught, _ in plans]
 
     def _plan(self, item: Item) -> tuple[Taught | None, list[Edit]]:
-        examiner = self._examiner(item)
+        examiner, stored = self._examiner(item), examples_of(self.memory, item.problem)
         try:
-            edits, stated = examiner.withdrawals(self.memory), examiner.stated_key()
+            edits, stated = examiner.withdrawals(stored), examiner.stated_key()
         except ProblemError as error:
             return Taught(item, "missed", str(error)), []
         withdrawn = {id_ for edit in edits for id_ in edit.ids}
-        kept = [entry for entry in examples_of(self.memory, item.problem) if entry.id not in withdrawn]
+        kept = [entry for entry in stored if entry.id not in withdrawn]
         if kept:
             confirmed = [replace(e, evidence=Evidence.KEY) for e in kept if not e.evidence.is_exact]
             return Taught(item, "known"), edits + [Edit(entry, (entry.id,)) for entry in confirmed]
         if stated is None:
             return None, edits
-        if (draft := example(item.problem, stated, Evidence.KEY)) is None:
+        if (draft := example(item.problem, stated.reply, Evidence.KEY)) is None:
             return Taught(item, "missed", _TOO_LONG), edits
         return Taught(item, "stated"), [*edits, Edit(draft)]
 

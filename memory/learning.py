@@ -93,7 +93,12 @@ def is_about(entry: Draft, problem: Problem) -> bool:
 
 def examples_of(memory: Memory, problem: Problem) -> list[Entry]:
     """The stored answers to this very problem, under the same instructions."""
-    return [e for e in memory.with_cue(Kind.EXAMPLE, problem.own_text) if has_scope_of(e, problem)]
+    return stored_for(memory, Kind.EXAMPLE, problem.own_text, problem)
+
+
+def stored_for(memory: Memory, kind: Kind, cue: str, problem: Problem) -> list[Entry]:
+    """The entries with this cue that were learned under the problem's instructions and preamble."""
+    return [entry for entry in memory.with_cue(kind, cue) if has_scope_of(entry, problem)]
 
 
 def is_confirmed(skill: Entry) -> bool:

@@ -9,7 +9,7 @@ from lampwright.agent.solvers.search import Candidate
 from lampwright.agent.state import Attempt, State, updated
 from lampwright.memory.curator import Briefing
 from lampwright.memory.edits import Edit
-from lampwright.memory.learning import Lesson, lesson_of
+from lampwright.memory.learning import Lesson, examples_of, lesson_of
 from lampwright.memory.outcome import Outcome
 from lampwright.memory.records import Evidence, Kind
 from lampwright.memory.store import Memory
@@ -51,8 +51,7 @@ def consult(
     briefings: Sequence[tuple[Attempt, Briefing | None]], context: Context
 ) -> list[tuple[Attempt, list[Edit] | None]]:
     """Ask the curator about all briefings in one batch. The edits are None where it was not asked."""
-    can_read = context.curator_card.follows_instructions and context.settings.memory.curate
-    work = [(a, [_request(b, context)] if b and can_read else []) for a, b in briefings]
+    work = [(a, [_request(b, context)] if b and context.curates else []) for a, b in briefings]
     # A reply that was cut off changes nothing.
     return [
         (attempt, briefing.edits(own[0].text if own[0].ending == "end" else "") if briefing and own else None)
@@ -64,7 +63,7 @@ def consult(
 
 def curator_fits(context: Context, briefing: Briefing) -> bool:
     curator, request = context.models.curator, _request(briefing, context)
-    return context.curator_card.follows_instructions and not overflow(
+    return context.curates and not overflow(
         curator.count_tokens(request.messages), request.max_tokens, curator.context
     )
 
@@ -76,7 +75,7 @@ def _request(briefing: Briefing, context: Context) -> Request:
 
 def _edits(attempt: Attempt, outcome: Outcome, memory: Memory, context: Context) -> list[Edit]:
     settings, examiner = context.settings.memory, context.examiners[attempt.position]
-    edits = examiner.withdrawals(memory) if settings.repairs else []
+    edits = examiner.withdrawals(examples_of(memory, attempt.problem)) if settings.repairs else []
     if attempt.repaired:
         outcome = outcome_of_repair(attempt.problem, attempt.repaired, Evidence.KEY)
     return edits + settings.mode.learn(outcome, context.output_of, examiner.checker)

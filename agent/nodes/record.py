@@ -10,7 +10,6 @@ from langgraph.config import get_stream_writer
 from lampwright.agent.context import Context
 from lampwright.agent.events import Curated, Event
 from lampwright.agent.result import Result
-from lampwright.agent.solvers.search import Candidate
 from lampwright.agent.state import Attempt, State
 from lampwright.memory.learning import Lesson, is_about
 from lampwright.memory.records import Entry, Evidence
@@ -62,12 +61,7 @@ def _graded(attempt: Attempt, context: Context) -> tuple[Attempt, Verdict, Verdi
     if (chosen := attempt.chosen) is None:
         return attempt, UNSCORED, UNSCORED
     first = next((candidate for candidate in attempt.candidates if candidate.generation), chosen)
-    examiner = context.examiners[attempt.position]
-
-    def grade(candidate: Candidate) -> Verdict:
-        known = candidate.verdict if examiner.checker_grades else None
-        return known or examiner.grade(candidate.reply, candidate.finished)
-
+    grade = context.examiners[attempt.position].grade_of
     try:
         verdict = grade(chosen)
         return attempt, verdict if first is chosen else grade(first), verdict

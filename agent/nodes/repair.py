@@ -61,10 +61,10 @@ def give_up(state: State, context: Context) -> State:
 
 def _diagnosed(attempt: Attempt, context: Context) -> Attempt:
     examiner, chosen = context.examiners[attempt.position], attempt.chosen
-    if chosen is None or examiner.grade(chosen.reply, chosen.finished).correct is not False:
+    if chosen is None or examiner.grade_of(chosen).correct is not False:
         return attempt
     if stated := examiner.stated_key():
-        return _mended(attempt, Candidate(0, stated, answer=examiner.grade(stated).answer), "key")
+        return _mended(attempt, stated, "key")
     program, key = chosen.code.program, examiner.item.target
     if chosen.code.is_answer and program and chosen.answer and key:
         program = rescaled(program, chosen.answer, key)

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 
 from lampwright.memory.curator import Briefing, FitsCurator, debriefing
 from lampwright.memory.edits import Edit
-from lampwright.memory.learning import RunProgram, example, is_about, skill_of
+from lampwright.memory.learning import RunProgram, example, examples_of, is_about, skill_of, stored_for
 from lampwright.memory.modes.base import Mode
 from lampwright.memory.outcome import Outcome
 from lampwright.memory.recall import LESSONS, Recall, RecallLimits, most_that_fit
@@ -53,14 +53,12 @@ class Adaptive(Mode):
         return Recall(sheet, notes=notes)
 
     def reuse(self, memory: Memory, problem: Problem) -> Sequence[Entry]:
-        def stored(kind: Kind, cue: str, asked: Problem) -> list[Entry]:
-            return [entry for entry in memory.with_cue(kind, cue) if has_scope_of(entry, asked)]
-
-        examples = stored(Kind.EXAMPLE, problem.own_text, problem)
+        examples = examples_of(memory, problem)
         if problem.preamble:  # It may have been solved on its own, and so stored whole.
-            examples += stored(Kind.EXAMPLE, problem.question, replace(problem, preamble=""))
+            examples += stored_for(memory, Kind.EXAMPLE, problem.question, replace(problem, preamble=""))
         examples.sort(key=lambda entry: (entry.evidence.strength, entry.id))
-        skills = [s for s in stored(Kind.SKILL, shape(problem.own_text), problem) if not _is_harmful(s)]
+        of_shape = stored_for(memory, Kind.SKILL, shape(problem.own_text), problem)
+        skills = [skill for skill in of_shape if not _is_harmful(skill)]
         skills.sort(key=lambda skill: skill.harmed - skill.helped)
         return examples[-1:] + skills[:_MOST_SKILLS]
 

@@ -19,7 +19,7 @@ from lampwright.memory.store.rows import (
     pages,
 )
 from lampwright.memory.store.schema import Action, entries, episodes, revisions, vectors
-from lampwright.memory.store.vectors import STORED_TYPE, VectorStore
+from lampwright.memory.store.vectors import STORED_TYPE, VectorStore, is_usable
 
 _PAGE = 2048
 
@@ -126,8 +126,7 @@ class Searcher:
         return cache
 
     def _index(self, cache: _Cache, page: Sequence[AnyRow]) -> None:
-        size = cache.width * STORED_TYPE.itemsize
-        unusable = [id_ for id_, _, vector in page if not isinstance(vector, bytes) or len(vector) != size]
+        unusable = [id_ for id_, _, vector in page if not is_usable(vector, cache.width)]
         remade = self._embed(unusable) if unusable else {}
         groups: dict[str, dict[int, bytes]] = defaultdict(dict)
         for id_, group, vector in page:

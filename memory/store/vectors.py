@@ -22,6 +22,10 @@ _KNOWN = select(vectors.c.key).where(
 _READ = _KNOWN.add_columns(vectors.c.vector)
 
 
+def is_usable(stored: object, width: int) -> bool:
+    return isinstance(stored, bytes) and len(stored) == width * STORED_TYPE.itemsize
+
+
 class VectorStore:
     def __init__(self, db: Database, embedder: Embedder, notify: Callable[[str], None]) -> None:
         self.embedder = embedder
@@ -38,8 +42,7 @@ class VectorStore:
         """Returns a vector for each text: [len(texts), width]."""
         keys = list(map(key_of, texts))
         rows = self._db.execute(_READ, {"name": self.embedder.name, "keys": keys})
-        size = width * STORED_TYPE.itemsize
-        found = {key: vector for key, vector in rows if isinstance(vector, bytes) and len(vector) == size}
+        found = {key: vector for key, vector in rows if is_usable(vector, width)}
         found |= self.make({key: text for key, text in zip(keys, texts, strict=True) if key not in found})
         return np.frombuffer(b"".join(found[key] for key in keys), STORED_TYPE).reshape(-1, width)
 

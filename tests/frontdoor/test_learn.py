@@ -28,10 +28,6 @@ def write(path, rows):
     path.write_text("".join(json.dumps({"question": q, "answer": a}) + "\n" for q, a in rows))
 
 
-def served(server):
-    return ["--model", server.model, "--base-url", server.url]
-
-
 def replies_in(path):
     with Memory.open(path, read_only=True) as memory:
         return {entry.cue: entry.reply for entry in memory.entries() if entry.kind == "example"}
@@ -96,7 +92,7 @@ def adder(body):
 def test_a_second_pass_uses_what_the_first_learned_and_a_wrong_key_is_listed(cli, tmp_path):
     write(tmp_path / "sums.jsonl", SUMS)
     with FakeServer(adder) as server:
-        done = cli("learn", "sums.jsonl", *served(server), "--set=example_floor=0", "--memory=m.db")
+        done = cli("learn", "sums.jsonl", *server.options, "--set=example_floor=0", "--memory=m.db")
     assert "2 of 3 problems" in done.stdout
     assert "What is 6 plus 9? (key: 16). The model says 15" in done.stdout
     assert replies_in(tmp_path / "m.db").keys() == {SUMS[0][0], SUMS[1][0]}
@@ -108,7 +104,7 @@ def test_after_an_outage_the_same_command_goes_on(cli, tmp_path):
         arguments = [
             "learn",
             "sums.jsonl",
-            *served(server),
+            *server.options,
             "--batch-size=1",
             "--set=example_floor=0",
             "--json",
@@ -137,7 +133,7 @@ def test_validation_reports_the_paired_change_and_how_to_undo_a_loss(cli, tmp_pa
             "--memory=m.db",
             "--json",
         ]
-        done = cli("learn", "train.jsonl", "--validate=val.jsonl", *served(server), *options)
+        done = cli("learn", "train.jsonl", "--validate=val.jsonl", *server.options, *options)
     validation = done.records[0]["validation"]
     assert (validation["before"]["correct"], validation["after"]["correct"], validation["lost"]) == (1, 0, 1)
     assert (validation["after"]["total"], validation["after"]["used_key"]) == (1, 0)

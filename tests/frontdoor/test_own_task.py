@@ -18,10 +18,6 @@ LABELS = ["refund", "lost_card", "lost_phone"]
 PLAIN = {"solver": "direct", "reward": "rules", "memory_mode": "off"}
 
 
-def served(server):
-    return ["--model", server.model, "--base-url", server.url]
-
-
 def results_in(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
@@ -31,7 +27,7 @@ def test_the_task_reaches_the_model_and_the_grade_from_every_entry_point(cli, tm
     task = {"instructions": "Be a ledger.", "template": "Ledger: {question}", "decimals": 1} | PLAIN
     (tmp_path / "rows.csv").write_text("question,answer\nA third?,0.3\n")
     with FakeServer(lambda body: r"\boxed{0.34}") as server:
-        options = [*served(server), *(f"--{name.replace('_', '-')}={value}" for name, value in task.items())]
+        options = [*server.options, *(f"--{name.replace('_', '-')}={value}" for name, value in task.items())]
         if entry == "python":
             with Solver(server.model, base_url=server.url, **task) as solver:
                 assert solver.solve("A third?", target="0.3").correct
@@ -140,7 +136,7 @@ def test_the_text_to_sql_example(cli, tmp_path):
     script = Script([f"```sql\n{query};\n```" for query in queries])
     folder = EXAMPLES / "text_to_sql"
     with FakeServer(script) as server:
-        options = ["--config", folder / "task.toml", "--limit=2", "--out=out.jsonl", *served(server)]
+        options = ["--config", folder / "task.toml", "--limit=2", "--out=out.jsonl", *server.options]
         assert cli("run", folder / "problems.jsonl", *options).code == 0
     mended, failed = results_in(tmp_path / "out.jsonl")
     assert (mended["first_correct"], mended["correct"], failed["correct"]) == (False, True, False)
@@ -166,7 +162,7 @@ def test_finer_earns_partial_credit_and_its_preamble_is_not_stored(cli, shared, 
 
     with FakeServer(reply) as server:
         options = ["--config", EXAMPLES / "finer.toml", "--labels", tags, "--solver=direct", "--reward=rules"]
-        done = cli("run", source, *options, *served(server), "--learn-from-key", "--out=out.jsonl", "--json")
+        done = cli("run", source, *options, *server.options, "--learn-from-key", "--out=out.jsonl", "--json")
     assert [done.records[0][name] for name in ("graded", "correct", "score")] == [30, 15, 0.875]
     examples = cli("memory", "list", "--kind=example", "--json").records
     stored = [example["text"].rpartition("\n\n")[2].replace(", ", ",") for example in examples]

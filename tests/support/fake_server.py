@@ -70,6 +70,7 @@ class FakeServer(ThreadingHTTPServer):
         self.reply = reply
         self.model = model
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.options = ["--model", model, "--base-url", self.url]
         self.requests = []
         self.authorization = None
         self.get = {"/v1/models": {"data": [{"id": model, "owned_by": owner, "max_model_len": context}]}}

@@ -45,7 +45,7 @@ class Decoding(Event):
 class Proposed(Event):
     candidate: int
     source: str
-    """Where the reply came from: model, example or skill."""
+    """Where the reply came from: model, example, skill, analogy or vote."""
     text: str
     ending: str
     forward_passes: int = 0
@@ -115,6 +115,19 @@ class Repaired(Event):
 
     remedy: str | None
     """What found it. None if nothing did."""
+
+
+@dataclass(frozen=True)
+class Replayed(Event):
+    """The problem was solved once more, to see what one entry does."""
+
+    text: str
+    added: bool
+    """Whether the entry was added to the prompt, or else left out of it."""
+    correct: bool
+
+    def _details(self) -> dict[str, Any]:
+        return asdict(self) | {"text": self.text[:_EXCERPT]}
 
 
 @dataclass(frozen=True)

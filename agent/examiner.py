@@ -55,6 +55,12 @@ class Examiner:
         lender.checker, lender.evidence = lambda _, reply: self.grade(reply), Evidence.KEY
         return lender
 
+    def as_judge(self) -> Self:
+        """An examiner whose checker is whatever may tell the memory that a reply was right."""
+        judge = copy(self)
+        judge.checker = self.teacher or self.checker
+        return judge
+
     def stated_key(self) -> Candidate | None:
         """The key as a whole reply, if the problem needs no working and that reply is graded right."""
         kind, target = kind_of(self.item.problem), self.item.target

@@ -15,7 +15,7 @@ from langsmith import tracing_context
 from lampwright.agent.caller import Caller, current_caller
 from lampwright.agent.context import Context
 from lampwright.agent.events import Listener
-from lampwright.agent.nodes import Node, code, learn, recall, record, repair, reward, search
+from lampwright.agent.nodes import Node, code, learn, recall, record, repair, replay, reward, search
 from lampwright.agent.state import State, active, awaiting_recall, updated
 from lampwright.rewards.verifiers import VERIFIERS
 
@@ -33,9 +33,11 @@ def solving_graph() -> Graph:
     graph.add_sequence(
         [("recall", _node(recall.recall)), ("reuse", _node(recall.reuse)), ("search", _search)]
     )
-    graph.add_sequence([("repair", _repair), ("learn", _node(learn.learn)), ("record", _node(record.record))])
+    graph.add_sequence([("repair", _repair), ("learn", _node(learn.learn))])
+    graph.add_sequence([("replay", _replay), ("record", _node(record.record))])
     graph.add_edge(START, "recall")
     graph.add_conditional_edges("search", _after_search, ["recall", "repair", "learn"])
+    graph.add_conditional_edges("learn", _after_learning, ["replay", "record"])
     return graph.compile(checkpointer=False, name="lampwright")
 
 
@@ -133,6 +135,21 @@ def _repair(state: State, runtime: Runtime[Context]) -> State:
     return after(repair.give_up)
 
 
+def _after_learning(state: State, runtime: Runtime[Context]) -> str:
+    return "replay" if replay.is_worthwhile(state, runtime.context) else "record"
+
+
+def _replay(state: State, runtime: Runtime[Context]) -> State:
+    """Each experiment runs the search subgraph again, with one entry more or fewer in the prompt."""
+    for experiment in replay.EXPERIMENTS:
+        own = runtime.override(context=replay.replaying(runtime.context))
+        if active(replays := _node(experiment.start)(state, own)):
+            state = _applied(
+                state, _node(partial(experiment.conclude, _search(replays, own)))(state, runtime)
+            )
+    return state
+
+
 def _in_turn(first: Node, second: Node) -> Node:
     def both(state: State, context: Context) -> State:
         state = _applied(state, first(state, context))
@@ -142,7 +159,8 @@ def _in_turn(first: Node, second: Node) -> Node:
 
 
 def _applied(state: State, update: State) -> State:
-    return {"attempts": state["attempts"] | update["attempts"]}
+    lessons = update.get("lessons", state.get("lessons", {}))
+    return {"attempts": state["attempts"] | update["attempts"], "lessons": lessons}
 
 
 def _node(work: Node, *, asks_model: bool = False) -> Any:

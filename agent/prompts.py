@@ -1,7 +1,7 @@
 """What the solver is shown."""
 
 from lampwright.agent.backbones.base import Conversation, Message
-from lampwright.memory.learning import is_program
+from lampwright.memory.analogy import is_program
 from lampwright.memory.recall import Recall
 from lampwright.memory.records import Draft, Kind
 from lampwright.tasks.fences import split_at_program

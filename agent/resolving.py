@@ -16,12 +16,17 @@ def complete(settings: Settings, card: ModelCard) -> Settings:
     solver, mode = settings.solver or ("lamp" if card.has_latents else "best-of-n"), settings.mode
     if refusal := _solver_refusal(solver, settings, card) or _refusal(settings, card):
         raise InputError(refusal)
+    is_as_printed = solver == "lamp" and settings.lamp.variant != "corrected"
     defaults: dict[str, Any] = {
         "solver": solver,
         "temperature": card.sampling_temperature,
         "run_code": mode.runs_code and card.follows_instructions,
         "invite_code": mode.invites_small_models or not card.is_small,
+        # Whoever invites a program into the steps has chosen a single route.
+        "two_routes": mode.takes_two_routes and not (settings.invite_code or is_as_printed),
+        "lazy_verifiers": not is_as_printed,
         "calibration": fitted_weights(card.name) or {},
+        "refit": not settings.calibration,
     }
     if card.kind == "diffusion":
         schedule = {"block": card.step_length} if SOLVERS[solver].is_stepwise else {}

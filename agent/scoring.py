@@ -1,15 +1,18 @@
 """From verdicts, ratings, the verifiers and the rules to one reward for each candidate."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from lampwright.agent.context import Context
+from lampwright.agent.doubt import is_agreed, weights_for
 from lampwright.agent.events import Scored
 from lampwright.agent.solvers.search import Candidate, by_answer
 from lampwright.agent.state import Attempt
 from lampwright.agent.working import slips_in
 from lampwright.memory.records import Evidence
-from lampwright.rewards.calibration import UNCALIBRATED, probability, step_probability
+from lampwright.memory.vote import Vote
+from lampwright.rewards.calibration import UNCALIBRATED, probability, sigmoid, step_probability
 from lampwright.rewards.rules import Rules, is_legible
 from lampwright.rewards.verifiers import VERIFIERS
 from lampwright.tasks.kinds import kind_of
@@ -25,7 +28,7 @@ _TAKEN_ON_TRUST = {
 def scored(attempt: Attempt, context: Context) -> Attempt:
     """Earlier candidates are scored again, since this round may agree or disagree with them."""
     problem, examiner = attempt.problem, context.examiners[attempt.position]
-    rules = {} if examiner.checker else rules_of(problem, attempt.candidates)
+    voted = next((candidate for candidate in attempt.candidates if candidate.vote), None)
 
     def score(candidate: Candidate) -> Candidate:
         if candidate.is_partial:
@@ -35,12 +38,9 @@ def scored(attempt: Attempt, context: Context) -> Attempt:
             return replace(candidate, reward=verdict.credit, reason=verdict.reason, evidence=evidence)
         if candidate.evidence in _TAKEN_ON_TRUST:
             return replace(candidate, reward=1.0, reason=_TAKEN_ON_TRUST[candidate.evidence])
-        if vote := candidate.vote:
-            reason = (
-                f"the nearest examples vote for it, and {vote.right} of {vote.trials} such votes are right"
-            )
-            return replace(candidate, reward=vote.accuracy, reason=reason)
-        return _estimated(problem, candidate, rules[candidate], context)
+        if voted and voted.vote and (candidate is voted or candidate.answer != voted.answer):
+            return _beside_vote(candidate, voted, voted.vote, attempt.candidates)
+        return _estimated(attempt, candidate, context)
 
     pending = tuple(map(score, attempt.pending))
     events = [Scored(c.number, c.answer, c.reward, c.reason) for c in pending if not c.is_partial]
@@ -54,8 +54,9 @@ def rules_of(problem: Problem, candidates: Sequence[Candidate]) -> dict[Candidat
         own = sum(member.independent for group in groups if candidate in group for member in group)
         slips = slips_in(problem, candidate)
         # One vote for its answer is the candidate's own, or that of the reply which it was copied from.
+        agreeing = max(0, own - 1) + (candidate.precedent is not None)
         rules[candidate] = Rules(
-            is_legible(candidate.answer), candidate.finished, slips, max(0, own - 1), votes - own
+            is_legible(candidate.answer), candidate.finished, slips, agreeing, votes - own
         )
     return rules
 
@@ -70,22 +71,42 @@ def _step_reward(problem: Problem, candidate: Candidate, has_checker: bool) -> f
     return step_probability(bool(slips_in(problem, candidate)), candidate.gaps)
 
 
-def _estimated(problem: Problem, candidate: Candidate, rules: Rules, context: Context) -> Candidate:
-    # The weights were fitted to the verdicts on the four usual questions.
-    is_calibrated = kind_of(problem).verifiers is None and len(candidate.gaps) == len(VERIFIERS)
-    weights = context.settings.reward.calibration if is_calibrated else None
+def _beside_vote(
+    candidate: Candidate, voted: Candidate, vote: Vote, candidates: Sequence[Candidate]
+) -> Candidate:
+    """The vote's record gives the odds against a model that dissents, and the verifiers move them."""
+    rival = next((c for c in candidates if c.answer not in (None, voted.answer)), None)
+    lead = sum(voted.gaps[name] - rival.gaps[name] for name in voted.gaps.keys() & rival.gaps) if rival else 0
+    belief = sigmoid(math.log(vote.accuracy / (1 - vote.accuracy)) + lead)
+    record = f"{vote.right} of {vote.trials} such votes are right"
+    if candidate is not voted:
+        reason = f"the nearest examples vote for {vote.label} instead, and {record}"
+        return replace(candidate, reward=(1 - belief) * (candidate.answer is not None), reason=reason)
+    evidence = Evidence.AGREEMENT if voted.rules and voted.rules.agreeing else voted.evidence
+    return replace(
+        voted, reward=belief, reason=f"the nearest examples vote for it, and {record}", evidence=evidence
+    )
+
+
+def _estimated(attempt: Attempt, candidate: Candidate, context: Context) -> Candidate:
+    rules, gaps = candidate.rules, {} if is_agreed(attempt, context) else candidate.gaps
+    assert rules is not None
+    weights = weights_for(attempt, context) if len(gaps) == len(VERIFIERS) else None
     if context.models.reward_model:
         reward = (candidate.rating or 0) * rules.completeness
         judge = (
             "nothing: it is too long for the reward model" if candidate.rating is None else "the reward model"
         )
     else:
-        reward = probability(rules, candidate.gaps, weights or UNCALIBRATED)
-        judge = f"{'calibrated' if weights else 'uncalibrated'} verifiers" if candidate.gaps else "the rules"
+        reward = probability(rules, gaps, weights or UNCALIBRATED)
+        judge = f"{'calibrated' if weights else 'uncalibrated'} verifiers" if gaps else "the rules"
     evidence = Evidence.NONE
     if rules.complaint is None and reward >= context.settings.search.accept:
         # An uncalibrated judge may like nearly everything, so alone it is no evidence.
         evidence = Evidence.AGREEMENT if rules.agreeing else Evidence.SELF if weights else Evidence.NONE
-    agreement = f", and {rules.agreeing + 1} candidates agree" if rules.agreeing else ""
-    reason = rules.complaint or f"judged by {judge}{agreement}"
-    return replace(candidate, reward=reward, reason=reason, evidence=evidence)
+    support = f", and {rules.agreeing + 1} candidates agree" if rules.agreeing else ""
+    if precedent := candidate.precedent:
+        support = f", and it has the method of checked example #{precedent.id}"
+    return replace(
+        candidate, reward=reward, reason=rules.complaint or f"judged by {judge}{support}", evidence=evidence
+    )

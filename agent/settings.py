@@ -93,12 +93,15 @@ class SearchSettings(_SearchOptions):
     max_tokens: int = Field(ge=1)
     run_code: bool
     invite_code: bool
+    two_routes: bool
 
 
 class RewardSettings(Section):
     reward: str = "auto"
     calibration: dict[str, float] = Field(default_factory=dict)
     """The self-reward's weights. It is uncalibrated if there are none."""
+    refit: bool = True
+    lazy_verifiers: bool = True
 
     @field_validator("reward")
     @classmethod
@@ -127,6 +130,7 @@ class MemorySettings(Section):
     repair: bool = True
     trust_memory: bool = True
     curate: bool = True
+    replay: bool = True
     recall_tokens: int = Field(600, ge=0)
     recall_floor: float = Field(0.3, ge=-1, le=1)
     example_floor: float = Field(0.6, ge=-1, le=1)
@@ -134,7 +138,8 @@ class MemorySettings(Section):
 
     @property
     def mode(self) -> Mode:
-        return MODES[self.memory_mode]
+        mode = MODES[self.memory_mode]
+        return mode if self.replay else mode.without_replay()
 
     @property
     def learns(self) -> bool:
@@ -169,6 +174,7 @@ class Settings(MemorySettings, RewardSettings, _SearchOptions, ModelSettings, Ta
     max_tokens: int | None = Field(None, ge=1)
     run_code: bool | None = None
     invite_code: bool | None = None
+    two_routes: bool | None = None
     batch_size: int = Field(1, ge=1)
     tracing: bool = False
 

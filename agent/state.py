@@ -15,6 +15,7 @@ from lampwright.memory.edits import Edit
 from lampwright.memory.learning import Lesson
 from lampwright.memory.recall import Recall
 from lampwright.memory.records import Entry
+from lampwright.rewards.calibration import Weights
 from lampwright.tasks.problem import Problem
 
 
@@ -26,6 +27,8 @@ class Prompt:
     recall: Recall = Recall()  # noqa: RUF009
     asks_program: bool = False
     """Whether the model is to reply with a program whose output is the answer."""
+    other_route: "Prompt | None" = None
+    """The problem asked in another form, for a second opinion that does not share the first one's slips."""
     edits: Sequence[Edit] = ()
     """What the curator changed before solving. It is shown at once, and stored with the result."""
     met_before: bool = False
@@ -43,6 +46,8 @@ class Attempt:
     """A second try samples, instead of repeating what is stored or what greedy decoding gave."""
     needs_recall: bool = True
     prompt: Prompt = Prompt()
+    refitted: Weights | None = None
+    """The self-reward's weights, if the memory has had enough exact verdicts to refit them."""
     feedback: Conversation = ()
     """Failed replies, each followed by what the checker said of it."""
     failed_skills: tuple[Entry, ...] = ()
@@ -76,8 +81,17 @@ class Attempt:
         return replace(self, pending=(*self.pending, Candidate(len(self.candidates), reply, **details)))
 
     def amending(self, index: int, **changes: Any) -> Self:
-        amended = replace(self.pending[index], **changes)
-        return replace(self, pending=(*self.pending[:index], amended, *self.pending[index + 1 :]))
+        """`index` counts through the earlier candidates, and then the pending ones."""
+        every = [*self.earlier, *self.pending]
+        every[index] = replace(every[index], **changes)
+        return replace(
+            self, earlier=tuple(every[: len(self.earlier)]), pending=tuple(every[len(self.earlier) :])
+        )
+
+    def prompt_of(self, candidate: Candidate) -> Prompt:
+        """With any feedback that was part of it."""
+        other = self.prompt.other_route if candidate.took_other_route else None
+        return other or replace(self.prompt, messages=self.messages)
 
     def logging(self, *events: Event) -> Self:
         return replace(self, events=self.events + events)
@@ -91,7 +105,7 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Review:
-    """One verifier's judgement of one pending candidate."""
+    """One verifier's judgement of one candidate, which has the index that `Attempt.amending` takes."""
 
     position: int
     index: int

@@ -7,7 +7,9 @@ from contextlib import suppress
 from decimal import Decimal
 
 from lampwright.agent.solvers.search import Candidate
-from lampwright.memory.skills.values import values_in
+from lampwright.memory.analogy import method_of, program_of
+from lampwright.memory.records import Entry, Kind
+from lampwright.memory.skills.values import shape, values_in
 from lampwright.rewards.rules import arithmetic_slips, calculations
 from lampwright.tasks.grading import same_answer
 from lampwright.tasks.kinds import kind_of
@@ -27,6 +29,18 @@ def is_sound(problem: Problem, candidate: Candidate) -> bool:
     if candidate.code.transcript and candidate.code.program is None:
         return False
     return not slips_in(problem, candidate)
+
+
+def followed(candidate: Candidate, recalled: Iterable[Entry]) -> tuple[Entry, ...]:
+    """The examples whose label the reply has, or whose program or calculations with other numbers."""
+    if not (examples := [entry for entry in recalled if entry.kind is Kind.EXAMPLE]):
+        return ()
+    method = _method(candidate.code.program if candidate.code.is_answer else None, candidate.reply)
+    return tuple(entry for entry in examples if _method(program_of(entry), entry.reply) == method)
+
+
+def _method(program: str | None, reply: str) -> object:
+    return method_of(program) or [shape(left) for left, _ in calculations(reply)] or reply.strip()
 
 
 def derives_answer(problem: Problem, candidate: Candidate) -> bool:

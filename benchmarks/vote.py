@@ -34,7 +34,7 @@ def main() -> None:
     with open_memory(settings, print) as memory:
         for item in open_source(arguments.problems, settings.source_options(arguments.limit)):
             cast = vote(memory, item.problem, settings.example_floor)
-            is_right = cast is not None and bool(grade_item(item, cast.example.reply).correct)
+            is_right = cast is not None and bool(grade_item(item, cast.label).correct)
             (trusted if cast and cast.is_trusted else doubted).append(is_right)
     print(f"All: {accuracy(trusted + doubted)}\nTrusted: {accuracy(trusted)}\nIn doubt: {accuracy(doubted)}")
 

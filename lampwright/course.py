@@ -15,8 +15,10 @@ from lampwright.agent.examiner import Examiner
 from lampwright.agent.nodes.record import Recorded
 from lampwright.agent.settings import Settings
 from lampwright.batch import new_run
+from lampwright.memory.analogy import method_of, program_of
 from lampwright.memory.edits import Edit, apply_edits
 from lampwright.memory.learning import example, examples_of
+from lampwright.memory.recall import RecallLimits
 from lampwright.memory.records import Evidence
 from lampwright.memory.store import Memory
 from lampwright.memory.store.rows import batched
@@ -24,7 +26,7 @@ from lampwright.tasks.errors import InputError, ProblemError
 from lampwright.tasks.problem import Item
 from lampwright.tasks.text import counted
 
-How = Literal["known", "stated", "solved", "repaired", "missed"]
+How = Literal["known", "stated", "adapted", "solved", "repaired", "missed"]
 
 # One short reply first, since the repair spends more on a miss. A curator would only slow that down.
 _DEFAULTS = {"solver": "direct", "prompt": "program", "curate": False, "batch_size": 16}
@@ -106,13 +108,23 @@ class Course:
         self.memory.embed_missing()
         # After an interruption, what has never been tried comes before what was tried in vain.
         unsolved.sort(key=lambda item: self.memory.has_met(item.problem.own_text))
-        missed = []
-        for wave in self._by_solving(unsolved):
-            missed += [each.item for each in wave if each.how == "missed"]
-            yield wave
-        if 0 < len(missed) < len(unsolved):
-            self._notify(f"Trying {counted(len(missed), 'problem')} again, now that others are learned.")
-            yield from self._by_solving(missed)
+        missed: list[tuple[Item, set[object]]] = []
+        for wave in batched(unsolved, self._settings.batch_size):
+            tried = list(map(self._methods_near, wave))
+            yield (done := self._by_solving(wave))
+            missed += [
+                (each.item, seen) for each, seen in zip(done, tried, strict=True) if each.how == "missed"
+            ]
+        if hopeful := [item for item, seen in missed if self._methods_near(item) - seen]:
+            self._notify(f"Trying {counted(len(hopeful), 'problem')} again, now that like ones are learned.")
+            yield from map(self._by_solving, batched(hopeful, self._settings.batch_size))
+
+    def _methods_near(self, item: Item) -> set[object]:
+        """What the examples that the problem would recall have to teach."""
+        settings = self._settings
+        limits = RecallLimits(lambda _: True, lambda _: True, settings.recall_floor, settings.example_floor)
+        recalled = settings.mode.recall(self.memory, item.problem, limits).entries
+        return {method_of(program_of(entry)) or entry.id for entry in recalled}
 
     def _examiner(self, item: Item) -> Examiner:
         return Examiner(item, self._settings, self._checker)
@@ -141,11 +153,10 @@ class Course:
             return Taught(item, "missed", _TOO_LONG), edits
         return Taught(item, "stated"), [*edits, Edit(draft)]
 
-    def _by_solving(self, items: Sequence[Item]) -> Iterator[list[Taught]]:
-        for wave in batched(items, self._settings.batch_size):
-            records = self._agent.solve(wave, self._position, run=self.run)
-            self._position += len(wave)
-            yield list(map(_taught, wave, records))
+    def _by_solving(self, wave: Sequence[Item]) -> list[Taught]:
+        records = self._agent.solve(wave, self._position, run=self.run)
+        self._position += len(wave)
+        return list(map(_taught, wave, records))
 
 
 def _taught(item: Item, recorded: Recorded) -> Taught:
@@ -156,5 +167,7 @@ def _taught(item: Item, recorded: Recorded) -> Taught:
         return Taught(item, "missed", result.error or said, *cost)
     if example(item.problem, right.reply, Evidence.KEY) is None:
         return Taught(item, "missed", _TOO_LONG, *cost)
+    if right.entry and not result.model_calls:
+        return Taught(item, "adapted")
     remedy = next((event.remedy for event in attempt.events if isinstance(event, Repaired)), None)
     return Taught(item, "repaired" if remedy else "solved", remedy or "", *cost)

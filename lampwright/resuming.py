@@ -17,7 +17,9 @@ _NEVER_ADOPTED |= {"precision", "context"}
 # What the reading settings decide is compared instead, problem by problem.
 _FREE_TO_CHANGE = {*SPEED_SETTINGS, *ReadingSettings.model_fields, "check_timeout"}
 # The first release had no such settings, and behaved as these values do.
-_FIRST_RELEASE = {"repair": False, "trust_memory": False}
+_FIRST_RELEASE = dict.fromkeys(
+    ("repair", "trust_memory", "replay", "two_routes", "refit", "lazy_verifiers"), False
+)
 
 
 def continuing(agent: Agent, out: Path, earlier: Mapping[str, Any]) -> Agent:

@@ -26,6 +26,8 @@ class Edit:
 
     draft: Draft | None
     ids: tuple[int, ...] = ()
+    helped: bool = False
+    """Whether the draft has just been seen to help."""
 
 
 def read_edits(
@@ -90,6 +92,8 @@ def apply_edits(change: Change, edits: Sequence[Edit]) -> tuple[list[Entry], lis
                 written.append(change.revise(edit.ids[0], edit.draft) if edit.ids else change.add(edit.draft))
             except NoSuchEntry:  # Retired since the curator saw it. The new text is still worth having.
                 written.append(change.add(edit.draft))
+            if edit.helped and (entry := written[-1]):
+                change.credit(entry.id, helped=True)
             surplus = edit.ids[1:]
         for id_ in surplus:
             try:

@@ -15,6 +15,7 @@ from lampwright.memory.records import (
     Episode,
     Evidence,
     Kind,
+    Observation,
 )
 from lampwright.memory.scope import has_scope_of, scope_of
 from lampwright.memory.skills import answers_in, learn_skill
@@ -36,6 +37,7 @@ class Lesson:
     edits: list[Edit]
     credits: list[tuple[int, bool]] = field(default_factory=list)
     confirmations: list[tuple[int, str]] = field(default_factory=list)
+    observations: list[Observation] = field(default_factory=list)
     episode: Episode | None = None
     note: str = ""
     """Why nothing more was learned, if there is a reason."""
@@ -50,6 +52,7 @@ class Lesson:
                 if problem not in _confirmed_on(skill) and not is_confirmed(skill):
                     data = {**skill.data, CONFIRMED_ON: [*_confirmed_on(skill), problem]}
                     change.revise(id_, replace(skill, data=data))
+        change.observe(self.observations)
         if self.episode:
             change.add_episode(self.episode)
         return apply_edits(change, self.edits)
@@ -67,7 +70,7 @@ def lesson_of(outcome: Outcome, edits: Sequence[Edit]) -> Lesson:
             evidence=outcome.evidence if outcome.success else Evidence.NONE,
         )
     if outcome.evidence.is_exact:
-        lesson.credits = [(entry.id, bool(outcome.success)) for entry in outcome.recalled]
+        lesson.credits = [(entry.id, bool(outcome.success)) for entry in outcome.used]
         _judge_skills(outcome, lesson)
     return lesson
 
@@ -79,11 +82,6 @@ def example(problem: Problem, reply: str, evidence: Evidence, *, as_program: boo
         return None
     data = {"task": problem.task} | scope_of(problem) | ({"form": "program"} if as_program else {})
     return Draft(kind=Kind.EXAMPLE, text=text, cue=problem.own_text, evidence=evidence, data=data)
-
-
-def is_program(entry: Draft) -> bool:
-    """Whether this is an example whose reply is a short program that prints the answer."""
-    return entry.data.get("form") == "program"
 
 
 def is_about(entry: Draft, problem: Problem) -> bool:

@@ -1,9 +1,18 @@
 """How an attempt ended: all that the memory learns from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from lampwright.memory.records import Entry, Evidence
 from lampwright.tasks.problem import Problem
+
+
+@dataclass(frozen=True)
+class Judged:
+    """One candidate as the self-reward saw it."""
+
+    answer: str
+    features: Mapping[str, float]
 
 
 @dataclass(frozen=True)
@@ -17,6 +26,13 @@ class Outcome:
     """It says why the success or the failure is believed."""
     recalled: tuple[Entry, ...] = ()
     """These entries were in the prompt."""
+    used: tuple[Entry, ...] = ()
+    """These share the credit or the blame, because the reply followed them."""
+    on_trial: Entry | None = None
+    """A lesson on probation, which would have been recalled otherwise."""
+    first_failed: bool | None = None
+    """Whether the model's first reply was wrong. None without an exact verdict on it."""
+    judged: tuple[Judged, ...] = ()
     source: Entry | None = None
     """This example or skill gave the answer, if the model did not."""
     program: str | None = None

@@ -25,6 +25,8 @@ class Recall:
     episodes: Sequence[Episode] = ()
     notes: Sequence[str] = ()
     """Why something that would have helped was left out, for the user."""
+    on_trial: Entry | None = None
+    """The nearest lesson that is on probation. It is never shown, except in a replay."""
 
     @property
     def entries(self) -> tuple[Entry, ...]:

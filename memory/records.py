@@ -88,6 +88,15 @@ class Episode:
 
 
 @dataclass(frozen=True)
+class Observation:
+    """What a model's self-reward saw of one reply, and whether that reply turned out to be right."""
+
+    model: str
+    features: Mapping[str, float]
+    correct: bool
+
+
+@dataclass(frozen=True)
 class Match(Generic[Item_co]):
     item: Item_co
     score: float

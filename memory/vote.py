@@ -1,31 +1,36 @@
-"""The memory's own vote on a label, and how often such a vote is right on the memory's own examples."""
+"""The memory's own vote on a label, and how often such a vote is right on the memory's own examples.
 
-from collections import Counter
-from collections.abc import Sequence
+The vote is a kernel ridge regression on the nearest examples. Unlike a count of neighbours, it gives several
+near copies little more say than one, and it yields each example's leave-one-out vote at no further cost.
+"""
+
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from lampwright.memory.records import Entry, Kind
 from lampwright.memory.scope import has_scope_of
 from lampwright.memory.store import Memory
-from lampwright.memory.store.embedder import Vectors
+from lampwright.memory.store.embedder import Embedder, Vectors
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem
 
-_VOTERS = 8
-_SHARPNESS = 20  # A voter's weight is exp(sharpness × cosine).
-# The record is taken near the problem, so that its cost does not grow with the memory.
+_FEWEST_EXAMPLES = 9
+# The vote and its record are taken near the problem, so that their cost does not grow with the memory.
 _NEIGHBOURHOOD = 200
 _HELD_OUT = 100
 _COMPARABLE = 30
+_SHARPNESS = 2
+_RIDGE = 0.1
 _TRUSTED = 0.9
 
 
 @dataclass(frozen=True)
 class Vote:
-    example: Entry
-    """The nearest example that has the winning label."""
+    label: str
+    example: Entry | None
+    """The nearest example that has this label. None if the label won by its name alone."""
     right: int
     trials: int
     """Nearby examples were each left out and voted on. These count the votes about as clear as this one."""
@@ -44,18 +49,28 @@ class Vote:
 
 def vote(memory: Memory, problem: Problem, floor: float) -> Vote | None:
     """None unless the answer is a label, and enough examples of this task have labels known to be right."""
-    if not kind_of(problem).closed_set(problem):
+    if not (names := kind_of(problem).closed_set(problem)):
         return None
     near = memory.search(problem.own_text, _NEIGHBOURHOOD, (Kind.EXAMPLE,))
     near = [match for match in near if _may_vote(match.item, problem)]
-    if len(near) <= _VOTERS:
+    if len(near) < _FEWEST_EXAMPLES:
         return None
-    labels = [match.item.reply for match in near]
-    label, share = _elect(np.array([match.score for match in near], np.float32), labels)
-    trials = _left_out_in_turn(memory.vectors_of([match.item for match in near], problem.own_text), labels)
-    comparable = sorted(trials, key=lambda trial: abs(trial[0] - share))[:_COMPARABLE]
-    winner = near[labels.index(label)]
-    return Vote(winner.item, sum(right for _, right in comparable), len(comparable), winner.score >= floor)
+    [query] = memory.embedder.embed([problem.own_text])
+    voters = memory.vectors_of([match.item for match in near], problem.own_text)
+    ballots = [match.item.reply for match in near]
+    if not problem.spec.multi_label:  # A label's name is one more example of it, and for some the only one.
+        named = _vectors_of_names(memory.embedder, names)
+        nearest = np.argsort(-named @ query, kind="stable")[:_NEIGHBOURHOOD]
+        voters, ballots = np.vstack([voters, named[nearest]]), ballots + [names[at] for at in nearest]
+    labels, cast = np.unique(ballots, return_inverse=True)
+    scores, left_out = _regress(voters, np.eye(len(labels) + 1, dtype=np.float32)[cast], query)
+
+    label, tried = str(labels[scores[:-1].argmax()]), left_out[: min(_HELD_OUT, len(near))]
+    comparable = np.argsort(abs(_margin(tried) - _margin(scores)), kind="stable")[:_COMPARABLE]
+    right = int((tried.argmax(-1)[comparable] == cast[comparable]).sum())
+    winner = next((match for match in near if match.item.reply == label), None)
+    is_near = winner is not None and winner.score >= floor
+    return Vote(label, winner.item if winner else None, right, len(comparable), is_near)
 
 
 def _may_vote(example: Entry, problem: Problem) -> bool:
@@ -67,19 +82,24 @@ def _may_vote(example: Entry, problem: Problem) -> bool:
     )
 
 
-def _elect(similarities: Vectors, labels: Sequence[str]) -> tuple[str, float]:
-    """The winning label, and its share of the weight."""
-    voters = np.argsort(-similarities, kind="stable")[:_VOTERS]
-    weights = np.exp(_SHARPNESS * similarities[voters])
-    tally: Counter[str] = Counter()
-    for voter, weight in zip(voters, weights / weights.sum(), strict=True):
-        tally[labels[voter]] += weight
-    return tally.most_common(1)[0]
+@lru_cache(maxsize=8)
+def _vectors_of_names(embedder: Embedder, names: tuple[str, ...]) -> Vectors:
+    return embedder.embed([name.replace("_", " ") for name in names])
 
 
-def _left_out_in_turn(vectors: Vectors, labels: Sequence[str]) -> list[tuple[float, bool]]:
-    """For each of the first examples: the winner's share when the others vote, and whether it is right."""
-    similarities = vectors[:_HELD_OUT] @ vectors.T  # [held out, examples]
-    np.fill_diagonal(similarities, -np.inf)
-    elected = (_elect(row, labels) for row in similarities)
-    return [(share, label == own) for (label, share), own in zip(elected, labels, strict=False)]
+def _regress(voters: Vectors, ballots: Vectors, query: Vectors) -> tuple[Vectors, Vectors]:
+    """The query's score for each label: [labels]. And each voter's, from the others: [voters, labels]."""
+    inverse = np.linalg.inv(_kernel(voters @ voters.T) + _RIDGE * np.eye(len(voters)))
+    weights = inverse @ ballots
+    return _kernel(voters @ query) @ weights, ballots - weights / inverse.diagonal()[:, None]
+
+
+def _kernel(cosines: Vectors) -> Vectors:
+    return np.exp(_SHARPNESS * (cosines - 1))
+
+
+def _margin(scores: Vectors) -> Vectors:
+    """How far the winner leads. The last score is of no label, so that there is always a runner-up."""
+    ranked = np.sort(scores)
+    lead: Vectors = ranked[..., -1] - ranked[..., -2]
+    return lead

@@ -9,11 +9,13 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from scipy.stats import rankdata
 
-from lampwright.rewards.calibration import FEATURES, Weights, features, probability
+from lampwright.rewards.calibration import FEATURES, UNCALIBRATED, Weights, features, probability
 from lampwright.rewards.rules import Rules
+from lampwright.rewards.verifiers import VERIFIERS
 
 _FOLDS = 5
 _RIDGE = 0.3
+_PULL = 2.0  # A refit may have only a few dozen verdicts.
 
 
 @dataclass(frozen=True)
@@ -28,15 +30,26 @@ def fit(replies: Sequence[Graded]) -> Weights:
     """Fits a ridge logistic regression. The verdicts move together, so unpenalised weights would swing."""
     whole = [reply for reply in replies if reply.rules.completeness == 1]
     x = np.array([[features(reply.rules, reply.gaps)[name] for name in FEATURES] for reply in whole])
-    y = np.array([reply.correct for reply in whole])
+    return _logistic(x, np.array([reply.correct for reply in whole]), np.zeros(len(FEATURES)), _RIDGE)
+
+
+def refit(rows: Sequence[Sequence[float]], correct: Sequence[bool], prior: Weights) -> Weights:
+    """Moves from the prior as far as these verdicts warrant. Without one, it starts from the rules alone."""
+    prior = prior or {**UNCALIBRATED, **dict.fromkeys(VERIFIERS, 0.0)}
+    return _logistic(np.array(rows), np.array(correct), np.array([prior[name] for name in FEATURES]), _PULL)
+
+
+def _logistic(
+    x: NDArray[np.float64], y: NDArray[np.bool_], prior: NDArray[np.float64], ridge: float
+) -> Weights:
     penalised = np.array([name != "bias" for name in FEATURES])
 
     def loss(w: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        logits, shrunk = x @ w, w * penalised
-        value = (np.logaddexp(0, logits) - y * logits).sum() + _RIDGE / 2 * shrunk @ shrunk
-        return value, x.T @ (expit(logits) - y) + _RIDGE * shrunk
+        logits, shrunk = x @ w, (w - prior) * penalised
+        value = (np.logaddexp(0, logits) - y * logits).sum() + ridge / 2 * shrunk @ shrunk
+        return value, x.T @ (expit(logits) - y) + ridge * shrunk
 
-    weights = minimize(loss, np.zeros(len(FEATURES)), jac=True).x
+    weights = minimize(loss, prior, jac=True).x
     return {name: round(float(weight), 3) for name, weight in zip(FEATURES, weights, strict=True)}
 
 

@@ -75,13 +75,14 @@ def _run(candidate: Candidate, attempt: Attempt, context: Context) -> tuple[Cand
     code, problem, most = candidate.code, attempt.problem, context.settings.search.code_turns
     if not (code.conversation or (candidate.generation and not code.turns and not candidate.is_partial)):
         return candidate, None
-    *earlier, turn = code.conversation or (*attempt.messages, Message("assistant", candidate.reply))
+    prompt = attempt.prompt_of(candidate)
+    *earlier, turn = code.conversation or (*prompt.messages, Message("assistant", candidate.reply))
     code = replace(code, turns=code.turns + 1, conversation=())
     # What follows a program is the output that the model imagined, which it must not see again.
     program, written = split_at_program(turn.content)
     if program is None or code.turns > most:
         # A program that was to print the answer and did not has none, whatever numbers it contains.
-        finished = candidate.finished and not (program and attempt.prompt.asks_program)
+        finished = candidate.finished and not (program and prompt.asks_program)
         return replace(candidate, code=code, finished=finished), None
     execution, checker = context.sandbox.run(program), context.examiners[attempt.position].checker
     output, is_repeat = _shortened(execution.output.strip()), program == code.program
@@ -90,7 +91,7 @@ def _run(candidate: Candidate, attempt: Attempt, context: Context) -> tuple[Cand
     if execution.status == "ok":
         code = replace(code, program=program)
     candidate, event = replace(candidate, code=code), Executed(candidate.number, execution.status, output)
-    if attempt.prompt.asks_program:
+    if prompt.asks_program:
         if execution.status == "ok" and (answered := answered_by(candidate, problem, program, output)):
             return answered, event
     elif checker and candidate.finished and checker(problem, candidate.reply).correct:

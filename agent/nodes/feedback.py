@@ -15,8 +15,9 @@ def with_feedback(attempt: Attempt, context: Context) -> Attempt | None:
     search = context.settings.search
     if not (SOLVERS[search.solver].takes_feedback and context.card.follows_instructions):
         return None
-    told = {(c.answer, c.message) for c in attempt.earlier if c.generation}
-    news = [c for c in attempt.pending if c.message and c.generation and (c.answer, c.message) not in told]
+    told = {(c.answer, c.message) for c in attempt.earlier if c.generation and not c.took_other_route}
+    own = [c for c in attempt.pending if c.generation and not c.took_other_route]
+    news = [c for c in own if c.message and (c.answer, c.message) not in told]
     if not news:
         return None
     failed, room = best(news), attempt.context - search.max_tokens

@@ -1,20 +1,22 @@
 """After solving: work out what each problem teaches. Nothing is written until `record`."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 
 from lampwright.agent.backbones.base import Message, Request, overflow
 from lampwright.agent.context import Context
+from lampwright.agent.refitting import judged, observations
 from lampwright.agent.solvers.search import Candidate
 from lampwright.agent.state import Attempt, State, updated
 from lampwright.memory.curator import Briefing
 from lampwright.memory.edits import Edit
 from lampwright.memory.learning import Lesson, examples_of, lesson_of
 from lampwright.memory.outcome import Outcome
-from lampwright.memory.records import Evidence, Kind
+from lampwright.memory.records import Evidence, Kind, Observation
 from lampwright.memory.store import Memory
 from lampwright.tasks.errors import ProblemError
-from lampwright.tasks.grading import grade
+from lampwright.tasks.grading import grade, same_answer
+from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem
 
 _CURATOR_TOKENS = {"causal": 160, "diffusion": 96, "server": 1024}
@@ -36,6 +38,7 @@ def learn(state: State, context: Context) -> State:
             briefings.append((attempt.failing(str(error)), None))
             continue
         lessons[attempt.position] = lesson = lesson_of(outcome, [*edits, *attempt.prompt.edits])
+        lesson.observations = _observations(attempt, outcome, context)
         lesson.note = "nothing confirmed the answer" if outcome.success is None else ""
         briefings.append((attempt, mode.brief_after(memory, outcome, fits) if lesson.episode else None))
     consulted = consult(briefings, context)
@@ -88,25 +91,58 @@ def outcome_of_repair(problem: Problem, repaired: Candidate, evidence: Evidence)
     )
 
 
+def _observations(attempt: Attempt, outcome: Outcome, context: Context) -> list[Observation]:
+    problem, teacher = attempt.problem, context.examiners[attempt.position].teacher
+    if teacher is None:
+        return []
+    stated = kind_of(problem).present
+    return observations(
+        outcome.judged, context.card.name, lambda answer: teacher(problem, stated(answer)).correct
+    )
+
+
 def _outcome(attempt: Attempt, chosen: Candidate, context: Context) -> Outcome:
     problem, examiner = attempt.problem, context.examiners[attempt.position]
+
+    @cache
+    def is_right(candidate: Candidate) -> bool | None:
+        if examiner.teacher:
+            return grade(
+                problem, candidate.reply, None, finished=candidate.finished, checker=examiner.teacher
+            ).correct
+        return candidate.verdict.correct if candidate.verdict else None
+
     success, evidence = (None if chosen.evidence is Evidence.NONE else True), chosen.evidence
-    if examiner.teacher:
-        verdict = grade(problem, chosen.reply, None, finished=chosen.finished, checker=examiner.teacher)
-        success, evidence = verdict.correct, Evidence.KEY
-    elif chosen.verdict:
-        success, evidence = chosen.verdict.correct, examiner.evidence
+    if examiner.teacher or chosen.verdict:
+        success, evidence = is_right(chosen), Evidence.KEY if examiner.teacher else examiner.evidence
+    first = next((candidate for candidate in attempt.candidates if candidate.generation), None)
+    first_right = None if first is None or attempt.is_retry else is_right(first)
     skills = [(c.entry, c.answer) for c in attempt.candidates if c.entry and c.entry.kind is Kind.SKILL]
+    recalled = attempt.prompt_of(chosen).recall.entries if chosen.generation else ()
+    kept = _as_program(chosen, attempt)
     return Outcome(
         problem,
-        chosen.reply,
+        kept.reply,
         chosen.answer,
         success,
         evidence,
-        recalled=attempt.prompt.recall.entries if chosen.generation else (),
+        recalled=recalled,
+        used=chosen.followed if context.settings.memory.replay else recalled,
+        on_trial=attempt.prompt.recall.on_trial,
+        first_failed=None if first_right is None else not first_right,
+        judged=judged(attempt.candidates),
         source=chosen.entry,
-        program=chosen.code.program,
-        is_program=chosen.code.is_answer,
+        program=kept.code.program,
+        is_program=kept.code.is_answer,
         messages=tuple(dict.fromkeys(c.message for c in attempt.candidates if c.message)),
         skill_answers=(*skills, *((skill, None) for skill in attempt.failed_skills)),
     )
+
+
+def _as_program(chosen: Candidate, attempt: Attempt) -> Candidate:
+    """Where both routes agree, the program makes the better example: it is short, and can become a skill."""
+    for candidate in attempt.candidates:
+        is_rival = candidate.took_other_route and candidate.code.is_answer and chosen.generation
+        if is_rival and same_answer(attempt.problem, candidate.answer or "", chosen.answer or ""):
+            return candidate
+    return chosen

@@ -8,18 +8,21 @@ from lampwright.agent.backbones.base import overflow
 from lampwright.agent.context import Context
 from lampwright.agent.events import Proposed, Recalled
 from lampwright.agent.nodes import for_each, isolated
+from lampwright.agent.nodes.code import answered_by
 from lampwright.agent.nodes.learn import consult, curator_fits
-from lampwright.agent.prompts import solving_prompt
+from lampwright.agent.refitting import refitted
+from lampwright.agent.routes import prompt_for
+from lampwright.agent.solvers.search import Candidate
 from lampwright.agent.state import Attempt, Prompt, State, awaiting_recall, updated
+from lampwright.memory.analogy import could_be_luck
 from lampwright.memory.edits import Edit, preview
-from lampwright.memory.learning import answer_of, is_confirmed, is_program
+from lampwright.memory.learning import answer_of, is_confirmed
 from lampwright.memory.recall import Recall, RecallLimits, most_that_fit
 from lampwright.memory.records import Entry, Evidence, Kind
 from lampwright.memory.skills import bind_skill
 from lampwright.memory.store import Memory
 from lampwright.tasks.errors import ProblemError
 from lampwright.tasks.kinds import kind_of
-from lampwright.tasks.problem import Problem
 
 
 def recall(state: State, context: Context) -> State:
@@ -28,12 +31,13 @@ def recall(state: State, context: Context) -> State:
     memory, mode, fits = context.memory, context.settings.memory.mode, partial(curator_fits, context)
     briefings = [(a, mode.brief_before(memory, a.problem, fits) if memory else None) for a in ready]
     prompted = [_prompted(attempt, edits or (), context) for attempt, edits in consult(briefings, context)]
-    return updated([*attempts, *prompted])
+    weights = refitted(context)
+    return updated([*attempts, *(replace(attempt, refitted=weights) for attempt in prompted)])
 
 
 @for_each
 def reuse(attempt: Attempt, context: Context) -> Attempt:
-    """A stored example of the same problem, skills of its shape, or the memory's vote are tried first."""
+    """A stored example of the same problem, skills of its shape, an analogy or a vote are tried first."""
     if context.memory is None or attempt.is_retry or attempt.candidates:
         return attempt
     problem, checker = attempt.problem, context.examiners[attempt.position].checker
@@ -54,14 +58,35 @@ def reuse(attempt: Attempt, context: Context) -> Attempt:
             attempt = _offering(attempt, entry, reply, Evidence.SKILL if is_trusted else Evidence.NONE)
             if checker or is_trusted:
                 break
-    return attempt if attempt.pending else _with_vote(attempt, context.memory, context)
+    if attempt.pending:
+        return attempt
+    return _by_analogy(attempt, context) or _with_vote(attempt, context.memory, context)
+
+
+def _by_analogy(attempt: Attempt, context: Context) -> Attempt | None:
+    """The attempt with a like problem's program, if that passes the checker once it has the new numbers."""
+    problem, settings, checker = (
+        attempt.problem,
+        context.settings.memory,
+        context.examiners[attempt.position].checker,
+    )
+    if not (context.memory and checker and context.runs_code and settings.trust_memory):
+        return None
+    guesses = settings.mode.analogues(context.memory, problem, settings.example_floor)
+    for count, (example, program) in enumerate(guesses, 1):
+        found = answered_by(Candidate(0, ""), problem, program, context.output_of(program) or "")
+        verdict = found and checker(problem, found.reply)
+        if found and verdict and verdict.correct and not could_be_luck(verdict.answer or "", count):
+            attempt = attempt.adding(found.reply, entry=example, code=found.code, followed=(example,))
+            return attempt.logging(Proposed(attempt.pending[-1].number, "analogy", found.reply, "end"))
+    return None
 
 
 def _with_vote(attempt: Attempt, memory: Memory, context: Context) -> Attempt:
     settings = context.settings.memory
     if (vote := settings.mode.vote(memory, attempt.problem, settings.example_floor)) is None:
         return attempt
-    reply = vote.example.reply
+    reply = vote.label
     evidence = Evidence.AGREEMENT if vote.is_trusted and settings.trust_memory else Evidence.NONE
     attempt = attempt.adding(reply, entry=vote.example, vote=vote, evidence=evidence)
     return attempt.logging(Proposed(attempt.pending[-1].number, "vote", reply, "end"))
@@ -108,22 +133,5 @@ def _prompted(attempt: Attempt, edits: Sequence[Edit], context: Context) -> Atte
 
 
 def _length(attempt: Attempt, recalled: Recall, context: Context) -> int:
-    return context.models.backbone.count_tokens(prompt_for(attempt.problem, recalled, context).messages)
-
-
-def prompt_for(problem: Problem, recalled: Recall, context: Context) -> Prompt:
-    if not context.card.follows_instructions:
-        return Prompt(context.card.own_prompt(problem), recalled)
-    search, program = context.settings.search, None
-    if _takes_form_of_program(search.prompt, recalled) and context.runs_code:
-        program = kind_of(problem).ask_for_program(problem)
-    code = search.invite_code and context.runs_code
-    messages = solving_prompt(problem, recalled, steps=search.prompt != "answer", code=code, program=program)
-    return Prompt(messages, recalled, asks_program=program is not None)
-
-
-def _takes_form_of_program(form: str, recalled: Recall) -> bool:
-    """Left to us, the form is that of the nearest example that is known to be right."""
-    checked = (entry for entry in recalled.sheet if entry.kind is Kind.EXAMPLE and entry.evidence.is_exact)
-    nearest = next(checked, None)
-    return form == "program" or (form == "auto" and nearest is not None and is_program(nearest))
+    prompt = prompt_for(attempt.problem, recalled, context)
+    return max(context.models.backbone.count_tokens(p.messages) for p in (prompt, prompt.other_route) if p)

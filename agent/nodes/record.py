@@ -73,7 +73,9 @@ def _result(
     attempt: Attempt, first: Verdict, verdict: Verdict, learned: list[Entry], context: Context
 ) -> Result:
     problem, chosen, examiner = attempt.problem, attempt.chosen, context.examiners[attempt.position]
-    recalled = [*attempt.prompt.recall.entries, *(c.entry for c in attempt.candidates if c.entry)]
+    prompts = [attempt.prompt, *map(attempt.prompt_of, attempt.candidates)]
+    recalled = [entry for prompt in prompts for entry in prompt.recall.entries]
+    recalled += [candidate.entry for candidate in attempt.candidates if candidate.entry]
     keyed = [entry for entry in recalled if entry.evidence is Evidence.KEY]
     saw_keyed_episode = any(episode.evidence is Evidence.KEY for episode in attempt.prompt.recall.episodes)
     # What was learned from a problem can pass into skills and other entries, so any of them may hold its key.

@@ -1,20 +1,21 @@
 """After a miss, where the key may teach: look for working that reaches it. The result stays a miss."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from lampwright.agent.backbones.base import Message
 from lampwright.agent.context import Context
 from lampwright.agent.events import Repaired
+from lampwright.agent.examiner import Examiner
 from lampwright.agent.nodes import isolated
 from lampwright.agent.nodes.code import answered_by
-from lampwright.agent.nodes.recall import prompt_for
 from lampwright.agent.prompts import correction_prompt
+from lampwright.agent.routes import prompt_for
 from lampwright.agent.solvers.search import Candidate
 from lampwright.agent.state import Attempt, State, updated
 from lampwright.agent.working import derives_answer, is_sound, rescaled
-from lampwright.memory.learning import is_program
+from lampwright.memory.analogy import is_program
 from lampwright.tasks.kinds import kind_of
 
 
@@ -79,17 +80,25 @@ def _mended(attempt: Attempt, candidate: Candidate, remedy: str) -> Attempt:
     return replace(attempt, needs_repair=False, repaired=candidate).logging(Repaired(remedy))
 
 
-def _under_key(context: Context, **changes: Any) -> Context:
-    """A cluster's workers keep their own settings, so there the driver searches, by sampling through them."""
-    has_latents = context.card.has_latents and not context.models.run_search
-    changes = {"solver": "lamp" if has_latents else "best-of-n"} | changes
+def under(context: Context, examiners: Mapping[int, Examiner], **changes: Any) -> Context:
+    """The context of a further search, with other examiners and other search settings.
+
+    A cluster's workers keep their own settings, so there the driver searches, by sampling through them.
+    """
     return replace(
         context,
         settings=replace(context.settings, search=context.settings.search.model_copy(update=changes)),
         models=replace(context.models, run_search=None, reward_model=None),
-        examiners={at: examiner.as_reward() for at, examiner in context.examiners.items()},
+        examiners=examiners,
         searches={},
     )
+
+
+def _under_key(context: Context, **changes: Any) -> Context:
+    has_latents = context.card.has_latents and not context.models.run_search
+    examiners = {at: examiner.as_reward() for at, examiner in context.examiners.items()}
+    usual = {"solver": "lamp" if has_latents else "best-of-n", "two_routes": False}
+    return under(context, examiners, **usual | changes)
 
 
 def _one_reply(context: Context, **changes: Any) -> Context | None:
@@ -114,11 +123,10 @@ def _sampled(attempt: Attempt, context: Context) -> Attempt:
 
 
 def _in_steps(attempt: Attempt, context: Context) -> Attempt | None:
-    if not attempt.prompt.asks_program:
+    """Steps are long. Where like problems yield to a program, they seldom mend what it missed."""
+    if not attempt.prompt.asks_program or any(map(is_program, attempt.prompt.recall.sheet)):
         return None
-    recalled = attempt.prompt.recall
-    recalled = replace(recalled, sheet=[entry for entry in recalled.sheet if not is_program(entry)])
-    return _afresh(replace(attempt, prompt=replace(attempt.prompt, recall=recalled)), context)
+    return _afresh(attempt, context)
 
 
 def _corrected(attempt: Attempt, context: Context) -> Attempt | None:

@@ -9,13 +9,14 @@ from langgraph.types import Send
 
 from lampwright.agent.backbones.base import Cost
 from lampwright.agent.context import Context
+from lampwright.agent.doubt import in_doubt
 from lampwright.agent.events import Verified
 from lampwright.agent.nodes import for_each, isolated
-from lampwright.agent.scoring import scored
+from lampwright.agent.scoring import rules_of, scored
 from lampwright.agent.solvers import SOLVERS
 from lampwright.agent.solvers.search import Candidate
 from lampwright.agent.state import Attempt, Review, State, active, updated
-from lampwright.memory.records import Evidence
+from lampwright.agent.working import followed
 from lampwright.rewards.calibration import sigmoid
 from lampwright.rewards.verifiers import STEP_VERIFIERS, VERIFIERS, under_review, verifiers_for
 from lampwright.tasks.grading import extract_answer, grade
@@ -27,12 +28,22 @@ def check(attempt: Attempt, context: Context) -> Attempt:
 
     def checked(candidate: Candidate) -> Candidate:
         reply, finished = candidate.reply, candidate.finished
+        if candidate.generation:
+            candidate = replace(
+                candidate, followed=followed(candidate, attempt.prompt_of(candidate).recall.entries)
+            )
         if checker is None:
             return replace(candidate, answer=extract_answer(problem, reply, finished=finished))
         verdict = grade(problem, reply, None, finished=finished, checker=checker)
         return replace(candidate, answer=verdict.answer, verdict=verdict)
 
-    return replace(attempt, pending=tuple(c if c.is_partial else checked(c) for c in attempt.pending))
+    attempt = replace(attempt, pending=tuple(c if c.is_partial else checked(c) for c in attempt.pending))
+    # The rules are applied to earlier candidates again, since this round may agree or disagree with them.
+    rules = {} if checker else rules_of(problem, attempt.candidates)
+    earlier, pending = (
+        tuple(replace(c, rules=rules.get(c)) for c in some) for some in (attempt.earlier, attempt.pending)
+    )
+    return replace(attempt, earlier=earlier, pending=pending)
 
 
 def judges(state: State, runtime: Runtime[Context]) -> str | list[Send]:
@@ -41,36 +52,34 @@ def judges(state: State, runtime: Runtime[Context]) -> str | list[Send]:
     if context.models.reward_model:
         return "rate"
     can_verify = context.settings.reward.reward != "rules" and context.card.follows_instructions
-    return [Send(name, state) for name in VERIFIERS] if can_verify and _in_doubt(state) else "decide"
+    return [Send(name, state) for name in VERIFIERS] if can_verify and _in_doubt(state, context) else "decide"
 
 
 def verify(verifier: str, state: State, context: Context) -> State:
     """Each kind of problem words the verifier's question in its own way, or does without it."""
-    by_question: dict[str, list[tuple[Attempt, int]]] = defaultdict(list)
-    for attempt, index in _in_doubt(state):
+    by_question: dict[str, list[tuple[Attempt, int, Candidate]]] = defaultdict(list)
+    for attempt, index, candidate in _in_doubt(state, context):
         question = verifiers_for(attempt.problem).get(verifier)
-        if question and (verifier in STEP_VERIFIERS or not attempt.pending[index].is_partial):
-            by_question[question].append((attempt, index))
+        if question and (verifier in STEP_VERIFIERS or not candidate.is_partial):
+            by_question[question].append((attempt, index, candidate))
     reviews = []
     for question, work in by_question.items():
-        texts = [under_review(a.problem.whole_text, a.pending[index].reply) for a, index in work]
+        texts = [under_review(a.problem.whole_text, candidate.reply) for a, _, candidate in work]
         judged = zip(work, context.models.backbone.judge(texts, question), strict=True)
-        reviews += [Review(a.position, index, verifier, judgement) for (a, index), judgement in judged]
+        reviews += [Review(a.position, index, verifier, judgement) for (a, index, _), judgement in judged]
     return {"reviews": reviews}
 
 
 def rate(state: State, context: Context) -> State:
-    if (model := context.models.reward_model) is None or not (work := _in_doubt(state)):
+    if (model := context.models.reward_model) is None or not (work := _in_doubt(state, context)):
         return {}
     attempts, is_stepwise = dict(state["attempts"]), SOLVERS[context.settings.search.solver].is_stepwise
-    ratings = model.score(
-        [(attempt.problem.whole_text, attempt.pending[index].reply) for attempt, index in work]
-    )
-    for (attempt, index), steps in zip(work, ratings, strict=True):
+    ratings = model.score([(attempt.problem.whole_text, candidate.reply) for attempt, _, candidate in work])
+    for (attempt, index, _), steps in zip(work, ratings, strict=True):
         # A particle gathers its own steps' scores. A whole reply is as good as its worst step.
         rating = None if not steps else steps[-1] if is_stepwise else min(steps)
         charged = attempts[attempt.position].charging(Cost(model_calls=1, forward_passes=1))
-        attempts[attempt.position] = charged.amending(index, rating=rating)
+        attempts[attempt.position] = charged.amending(index, rating=rating, is_judged=True)
     return {"attempts": attempts}
 
 
@@ -82,23 +91,19 @@ def score(state: State, context: Context) -> State:
 
 def _reviewed(attempt: Attempt, reviews: Sequence[Review]) -> Attempt:
     for review in (review for review in reviews if review.position == attempt.position):
-        candidate, gap = attempt.pending[review.index], review.judgement.gap
-        attempt = attempt.charging(review.judgement.cost)
-        if gap is not None:
-            attempt = attempt.amending(review.index, gaps=candidate.gaps | {review.verifier: gap})
+        candidate, gap = (*attempt.earlier, *attempt.pending)[review.index], review.judgement.gap
+        gaps = candidate.gaps | ({} if gap is None else {review.verifier: gap})
+        attempt = attempt.charging(review.judgement.cost).amending(review.index, gaps=gaps, is_judged=True)
         if not candidate.is_partial:
             probability = None if gap is None else sigmoid(gap)
             attempt = attempt.logging(Verified(candidate.number, review.verifier, gap, probability))
     return attempt
 
 
-def _in_doubt(state: State) -> list[tuple[Attempt, int]]:
-    """The pending candidates that nothing exact has judged, each as its attempt and its index there."""
+def _in_doubt(state: State, context: Context) -> list[tuple[Attempt, int, Candidate]]:
+    """Each with its attempt, and its index there."""
     return [
-        (attempt, index)
+        (attempt, (*attempt.earlier, *attempt.pending).index(candidate), candidate)
         for attempt in active(state)
-        for index, candidate in enumerate(attempt.pending)
-        if not (candidate.verdict or candidate.vote)
-        and candidate.evidence is Evidence.NONE
-        and candidate.reply.strip()
+        for candidate in in_doubt(attempt, context)
     ]

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from lampwright.agent.backbones.base import Choices, Generation, Request
 from lampwright.agent.context import Context
+from lampwright.agent.doubt import has_other_route
 from lampwright.agent.events import Proposed
 from lampwright.agent.nodes import for_each
 from lampwright.agent.nodes.feedback import with_feedback
@@ -30,8 +31,9 @@ def decide(attempt: Attempt, context: Context) -> Attempt:
     if (search := context.searches.get(attempt.position)) is None:
         stored = best(candidates)
         return attempt if stored.evidence is Evidence.NONE else _ended(attempt, stored, "settled")
-    search.observe(attempt.pending, candidates)
-    if search.is_settled(candidates):
+    search.observe(_last_asked_for(attempt), candidates)
+    # Another sample of the same prompt is no second opinion, and must not outvote the memory.
+    if search.is_settled(candidates) or any(c.vote and not c.verdict for c in candidates):
         return _ended(attempt, search.choose(candidates), "settled")
     if attempt.spent >= context.settings.search.budget and not any(c.is_partial for c in attempt.pending):
         return _ended(attempt, search.choose(candidates), "budget")
@@ -46,9 +48,17 @@ def adapt(attempt: Attempt, context: Context) -> Attempt:
     attempt = replace(attempt, earlier=tuple(attempt.candidates), pending=())
     if (search := context.searches.get(attempt.position)) is None:
         return attempt
+    if (other := attempt.prompt.other_route) and has_other_route(attempt, context):
+        return replace(attempt, requests=(Request(other.messages, context.settings.search.max_tokens),))
     plan = search.adapt(context.settings.search.budget - attempt.spent)
     attempt = replace(attempt, requests=tuple(plan.requests)).charging(plan.cost).logging(*plan.events)
     return attempt if plan.requests else _ended(attempt, search.choose(attempt.candidates), "budget")
+
+
+def _last_asked_for(attempt: Attempt) -> Sequence[Candidate]:
+    """The solver's latest round. The other route is not its doing, and follows its one opening reply."""
+    took_other_route = any(candidate.took_other_route for candidate in attempt.pending)
+    return attempt.earlier[-1:] if took_other_route else attempt.pending
 
 
 def _started(attempt: Attempt, context: Context) -> Attempt:
@@ -75,7 +85,7 @@ def _new_search(attempt: Attempt, context: Context) -> Search:
 
 
 def _received(attempt: Attempt, generations: Sequence[Generation], context: Context) -> Attempt:
-    requests, attempt = attempt.requests, replace(attempt, requests=())
+    requests, other, attempt = attempt.requests, attempt.prompt.other_route, replace(attempt, requests=())
     if generations and not attempt.spent and all(generation.error for generation in generations):
         if (shorter := context.models.backbone.context) < attempt.context:  # A server cut the prompt.
             del context.searches[attempt.position]
@@ -90,6 +100,7 @@ def _received(attempt: Attempt, generations: Sequence[Generation], context: Cont
             finished=generation.ending == "end",
             generation=generation,
             independent=independent,
+            took_other_route=other is not None and request.messages == other.messages,
         )
         if not (candidate := attempt.pending[-1]).is_partial:
             details = (generation.ending, generation.cost.forward_passes, independent)

@@ -16,7 +16,7 @@ from lampwright.agent.settings import SearchSettings
 from lampwright.memory.records import Evidence
 from lampwright.tasks.problem import Problem
 
-PROTOCOL = 2
+PROTOCOL = 3
 ROUTE = "/v1/wave"
 TOKEN_VARIABLE = "LAMPWRIGHT_TOKEN"
 MOST_MESSAGE_BYTES = 16 * 2**20

@@ -10,6 +10,7 @@ from lampwright.agent.events import Event
 from lampwright.agent.settings import SearchSettings
 from lampwright.memory.records import Entry, Evidence
 from lampwright.memory.vote import Vote
+from lampwright.rewards.rules import Rules
 from lampwright.tasks.grading import same_answer
 from lampwright.tasks.problem import Problem, Verdict
 
@@ -42,13 +43,21 @@ class Candidate:
     entry: Entry | None = None
     """The example or skill that the reply came from otherwise."""
     vote: Vote | None = None
-    """The memory's vote, if the example is another problem's and lends only its label."""
+    """The memory's vote, if that is where its label comes from."""
     independent: bool = True
     """False if most of it is kept from another candidate, so that their agreement says little."""
+    took_other_route: bool = False
+    """Whether it replies to the problem in its other form, such as a program where the rest are steps."""
     code: CodeUse = CodeUse()
     answer: str | None = None
     verdict: Verdict | None = None
     """What a checker or the oracle said of it."""
+    followed: tuple[Entry, ...] = ()
+    """The recalled examples whose method or label it has."""
+    rules: Rules | None = None
+    """What the rules find, unless a checker has judged it."""
+    is_judged: bool = False
+    """Whether the verifiers or a reward model have been asked about it."""
     gaps: dict[str, float] = field(default_factory=dict)
     """Each verifier's log P(True) - log P(False)."""
     rating: float | None = None
@@ -62,6 +71,11 @@ class Candidate:
     def message(self) -> str:
         """What a checker said was wrong with it, if it said anything."""
         return self.verdict.message if self.verdict and not self.verdict.correct else ""
+
+    @property
+    def precedent(self) -> Entry | None:
+        """An example that is known to be right, and whose program differs from this one only in numbers."""
+        return next((e for e in self.followed if e.evidence.is_exact and self.code.is_answer), None)
 
     @property
     def is_partial(self) -> bool:

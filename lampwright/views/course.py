@@ -17,6 +17,7 @@ from lampwright.views.result import REMEDIES, row
 _WAYS = {
     "known": "were in the memory already",
     "stated": "stored as they stand, with no model call",
+    "adapted": "solved by a like problem's program, with no model call",
     "solved": "solved at the first try",
     "repaired": "repaired",
 }

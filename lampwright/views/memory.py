@@ -11,6 +11,7 @@ from rich.filesize import decimal
 from rich.table import Column, Table
 from rich.text import Text
 
+from lampwright.memory.merit import failed_trials
 from lampwright.memory.records import Entry, Kind, Match
 from lampwright.tasks.text import counted
 from lampwright.terminal import excerpt, plain
@@ -117,6 +118,7 @@ def _table(*headers: str) -> Table:
 def _cells(entry: Entry) -> tuple[str | Text, ...]:
     # An example or a skill is known by its problem.
     text = entry.text if entry.kind.is_lesson or entry.cue in entry.text else f"{entry.cue} → {entry.text}"
+    text = text if failed_trials(entry) is None else f"(on probation) {text}"
     kind, shown = Text(entry.kind, _COLOURS[entry.kind]), plain(excerpt(text, _EXCERPT_LENGTH))
     return str(entry.id), kind, str(entry.helped), str(entry.harmed), shown
 

@@ -1,13 +1,14 @@
 """The default mode: recall only what is relevant, reuse examples and skills, and learn only on evidence."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from difflib import SequenceMatcher
 
+from lampwright.memory.analogy import analogues, method_of, program_of
 from lampwright.memory.curator import Briefing, FitsCurator, debriefing
 from lampwright.memory.edits import Edit
 from lampwright.memory.learning import RunProgram, example, examples_of, is_about, skill_of, stored_for
+from lampwright.memory.likeness import of_same_kind
+from lampwright.memory.merit import MOST_TRIALS, failed_trials, is_harmful, is_platitude
 from lampwright.memory.modes.base import Mode
 from lampwright.memory.outcome import Outcome
 from lampwright.memory.recall import LESSONS, Recall, RecallLimits, most_that_fit
@@ -23,8 +24,7 @@ _MOST_LESSONS = 5
 _MOST_EXAMPLES = 2
 _MOST_LABELLED = 6
 _MOST_SKILLS = 4
-_EXAMPLES_COMPARED = 32
-_WORDS_COMPARED = 200
+_COMPARED = 32
 _OTHER_SCOPE = "Similar examples are not recalled, since they had other instructions or another preamble."
 _TOO_LONG = "Some entries are too long to be recalled. The setting recall_tokens makes more room for them."
 
@@ -33,24 +33,31 @@ class Adaptive(Mode):
     # Invited, a small model writes a program for everything, and does worse.
     invites_small_models = False
     needs_instructions = False
-    keeps_examples = True
+    keeps_examples = takes_two_routes = has_probation = True
     vote = staticmethod(vote)
+
+    def without_replay(self) -> Mode:
+        return _WithoutProbation()
 
     def recall(self, memory: Memory, problem: Problem, limits: RecallLimits) -> Recall:
         """Lessons and examples are ranked apart, so that a crowd of examples cannot push out a note."""
-        near = memory.search(problem.own_text, 4 * _MOST_LESSONS, LESSONS)
-        lessons = [m.item for m in near if m.score >= limits.lesson_floor and _is_of_use(m.item, problem)]
-        if kind_of(problem).closed_set(problem):
-            alike, most = _examples_near(memory, problem, limits.lesson_floor), _MOST_LABELLED
+        near = [e for e in _near(memory, problem, LESSONS, limits.lesson_floor) if self._may_recall(e)]
+        lessons = [lesson for lesson in near if failed_trials(lesson) is None]
+        waiting = (e for e in near if failed_trials(e) in range(MOST_TRIALS) and has_scope_of(e, problem))
+        if kind_of(problem).closed_set(problem):  # Meaning is what counts here, and an example is short.
+            alike, most = _near(memory, problem, (Kind.EXAMPLE,), limits.lesson_floor), _MOST_LABELLED
         else:
             alike, most = _examples_alike(memory, problem, limits.example_floor), _MOST_EXAMPLES
-        examples = [entry for entry in alike if SCOPE not in entry.data or has_scope_of(entry, problem)]
-        ranked = lessons[:_MOST_LESSONS] + examples[:most]
+        examples = [entry for entry in alike if _is_in_scope(entry, problem)]
+        ranked = lessons[:_MOST_LESSONS] + _one_of_each_method(examples[:most])
         notes = [_OTHER_SCOPE] if alike and not examples else []
         sheet = most_that_fit(ranked, lambda some: limits.is_brief(Recall(some)))
         if any(entry not in sheet and not limits.is_brief(Recall([entry])) for entry in ranked):
             notes.append(_TOO_LONG)
-        return Recall(sheet, notes=notes)
+        return Recall(sheet, notes=notes, on_trial=next(waiting, None))
+
+    def _may_recall(self, lesson: Entry) -> bool:
+        return not is_platitude(lesson)
 
     def reuse(self, memory: Memory, problem: Problem) -> Sequence[Entry]:
         examples = examples_of(memory, problem)
@@ -58,9 +65,15 @@ class Adaptive(Mode):
             examples += stored_for(memory, Kind.EXAMPLE, problem.question, replace(problem, preamble=""))
         examples.sort(key=lambda entry: (entry.evidence.strength, entry.id))
         of_shape = stored_for(memory, Kind.SKILL, shape(problem.own_text), problem)
-        skills = [skill for skill in of_shape if not _is_harmful(skill)]
+        skills = [skill for skill in of_shape if not is_harmful(skill)]
         skills.sort(key=lambda skill: skill.harmed - skill.helped)
         return examples[-1:] + skills[:_MOST_SKILLS]
+
+    def analogues(self, memory: Memory, problem: Problem, floor: float) -> Iterator[tuple[Entry, str]]:
+        alike = _examples_alike(memory, problem, floor)
+        return analogues(
+            [e for e in alike if e.evidence.is_exact and _is_in_scope(e, problem)], problem.own_text
+        )
 
     def learn(self, outcome: Outcome, run: RunProgram, checker: Checker | None) -> list[Edit]:
         source = outcome.source
@@ -78,6 +91,22 @@ class Adaptive(Mode):
         return [Edit(draft) for draft in (worked, skill_of(outcome, run, checker)) if draft]
 
     def brief_after(self, memory: Memory, outcome: Outcome, fits: FitsCurator) -> Briefing | None:
+        """Only a failure can show a lesson to help, so nothing else is worth the curator's time."""
+        if not outcome.first_failed or outcome.on_trial:
+            return None
+        kind = Kind.STRATEGY if outcome.success else Kind.PITFALL
+        return replace(debriefing(outcome), kinds=(kind,), on_probation_for=outcome.problem)
+
+
+class _WithoutProbation(Adaptive):
+    """The curator learns from every outcome with evidence, and what it writes is recalled at once."""
+
+    has_probation = False
+
+    def _may_recall(self, lesson: Entry) -> bool:
+        return True
+
+    def brief_after(self, memory: Memory, outcome: Outcome, fits: FitsCurator) -> Briefing | None:
         if outcome.success is None or outcome.source is not None:
             return None
         # Rewriting what is already there takes more than the model's own opinion of its answer.
@@ -88,32 +117,29 @@ class Adaptive(Mode):
         return replace(bare, sheet=most_that_fit(lessons, lambda some: fits(replace(bare, sheet=some))))
 
 
-def _examples_near(memory: Memory, problem: Problem, floor: float) -> list[Entry]:
-    """For a label, meaning is what counts, and an example is too short to crowd anything out."""
-    near = memory.search(problem.own_text, _EXAMPLES_COMPARED, (Kind.EXAMPLE,))
+def _near(memory: Memory, problem: Problem, kinds: Sequence[Kind], floor: float) -> list[Entry]:
+    near = memory.search(problem.own_text, _COMPARED, kinds)
     return [match.item for match in near if match.score >= floor and _is_of_use(match.item, problem)]
 
 
 def _examples_alike(memory: Memory, problem: Problem, floor: float) -> list[Entry]:
-    """Nearest in wording first: embeddings follow the nouns, and a model copies the method it is shown."""
-    words, alike = _words(problem.own_text), []
-    for match in memory.search(problem.own_text, _EXAMPLES_COMPARED, (Kind.EXAMPLE,)):
-        wording = SequenceMatcher(None, words, _words(match.item.cue), autojunk=False).ratio()
-        if max(match.score, wording) >= floor and _is_of_use(match.item, problem):
-            alike.append((wording, match.item))
-    return [entry for _, entry in sorted(alike, key=lambda pair: -pair[0])]
+    near = memory.search(problem.own_text, _COMPARED, (Kind.EXAMPLE,))
+    return of_same_kind(problem.own_text, (match for match in near if _is_of_use(match.item, problem)), floor)
 
 
-def _words(question: str) -> list[str]:
-    return re.findall(r"\w+|\S", shape(question).lower())[:_WORDS_COMPARED]
+def _one_of_each_method(examples: Sequence[Entry]) -> list[Entry]:
+    """A second program that differs only in its numbers would cost its tokens and teach nothing."""
+    first: dict[object, Entry] = {}
+    for entry in examples:
+        first.setdefault((method_of(program_of(entry)) or entry.id, entry.evidence.is_exact), entry)
+    return list(first.values())
+
+
+def _is_in_scope(entry: Entry, problem: Problem) -> bool:
+    return SCOPE not in entry.data or has_scope_of(entry, problem)
 
 
 def _is_of_use(entry: Entry, problem: Problem) -> bool:
     # A bare answer that the user gave would teach the model to skip its working.
     is_model = entry.data.get("worked", True) and entry.data.get("task", problem.task) == problem.task
-    return is_model and not _is_harmful(entry)
-
-
-def _is_harmful(entry: Entry) -> bool:
-    """The user's own notes are theirs to remove."""
-    return entry.kind is not Kind.NOTE and entry.harmed >= 3 + 2 * entry.helped
+    return is_model and not is_harmful(entry)

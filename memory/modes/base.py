@@ -1,6 +1,6 @@
 """What a memory mode decides, and the two baselines that keep no memory."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from lampwright.memory.curator import Briefing, FitsCurator
 from lampwright.memory.edits import Edit
@@ -25,6 +25,14 @@ class Mode:
     """Whether the mode is of no use to a model that cannot follow instructions."""
     keeps_examples = False
     """Whether it stores worked examples. Only then is a miss worth repairing."""
+    takes_two_routes = False
+    """The default of the setting `two_routes`. The paper's modes ask each problem in one form."""
+    has_probation = False
+    """Whether the curator's lessons have to be seen to help before they are recalled."""
+
+    def without_replay(self) -> "Mode":
+        """This mode as it is when no problem may be solved again to judge an entry."""
+        return self
 
     def recall(self, memory: Memory, problem: Problem, limits: RecallLimits) -> Recall:
         """What to show the model. Nothing stored is changed by being left out."""
@@ -32,6 +40,10 @@ class Mode:
 
     def reuse(self, memory: Memory, problem: Problem) -> Sequence[Entry]:
         """The examples and skills that may answer the problem without the model, best first."""
+        return ()
+
+    def analogues(self, memory: Memory, problem: Problem, floor: float) -> Iterable[tuple[Entry, str]]:
+        """Programs for a checker to try, each with the example of another problem that it is adapted from."""
         return ()
 
     def vote(self, memory: Memory, problem: Problem, floor: float) -> Vote | None:
@@ -57,3 +69,4 @@ class Empty(Mode):
 
 class Off(Mode):
     uses_memory = runs_code = needs_instructions = False
+    takes_two_routes = True

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sqlalchemy import select
 
-from lampwright.memory.records import Draft, Entry, Episode
+from lampwright.memory.records import Draft, Entry, Episode, Observation
 from lampwright.memory.store.database import Database
 from lampwright.memory.store.duplicates import find_duplicates
 from lampwright.memory.store.journal import Journal
@@ -58,6 +58,10 @@ class Change:
         with self._operation():
             if (row := entry_row(self._db, entry_id)) and row.active:
                 self._journal.credit(entry_id, helped=int(helped), harmed=int(not helped))
+
+    def observe(self, seen: Sequence[Observation]) -> None:
+        with self._operation():
+            self._journal.observe(seen)
 
     def add_episode(self, episode: Episode) -> Episode:
         check_episode(episode)

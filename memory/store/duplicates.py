@@ -14,7 +14,7 @@ from lampwright.memory.store.database import Database
 from lampwright.memory.store.embedder import Embedder
 from lampwright.memory.store.rows import IS_ACTIVE_ENTRY, to_entry
 from lampwright.memory.store.schema import entries, key_of, signatures
-from lampwright.memory.store.wording import MOST_EXTRA_WORDS, content_words, is_decisive, only_adds_words
+from lampwright.memory.wording import MOST_EXTRA_WORDS, content_words, is_decisive, only_adds_words
 from lampwright.tasks.text import well_formed
 
 NEAR_DUPLICATE_COSINE = 0.9

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
@@ -23,7 +23,7 @@ DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 _CACHED_TEXTS = 512
 
 
-class Embedder(Protocol):
+class Embedder(Hashable, Protocol):
     @property
     def name(self) -> str:
         """The name is stored with each vector. Vectors made under different names are never compared."""

@@ -7,11 +7,11 @@ from typing import Any
 
 from sqlalchemy import Table, bindparam, delete, func, insert, select, update
 
-from lampwright.memory.records import Draft, Entry, Episode
+from lampwright.memory.records import Draft, Entry, Episode, Observation
 from lampwright.memory.store import duplicates
 from lampwright.memory.store.database import Database
 from lampwright.memory.store.rows import content_of, draft_of, now
-from lampwright.memory.store.schema import Action, changes, entries, episodes, key_of, revisions
+from lampwright.memory.store.schema import Action, changes, entries, episodes, key_of, revisions, verdicts
 from lampwright.tasks.text import well_formed
 
 _UPDATE_ENTRY = update(entries).where(entries.c.id == bindparam("target"))
@@ -26,12 +26,14 @@ class Journal:
     def __init__(self, db: Database, origin: str, run: str | None, *, is_undo: bool = False) -> None:
         self._db = db
         self._origin = origin
+        self._has_observed = False
         row = {"at": now(), "origin": origin, "run": run, "is_undo": is_undo}
         self.change_id: int = db.execute(insert(changes), row).lastrowid
 
     def discard_if_empty(self) -> None:
         its_revisions = select(revisions.c.id).where(revisions.c.change_id == self.change_id)
-        self._db.execute(delete(changes).where(changes.c.id == self.change_id, ~its_revisions.exists()))
+        if not self._has_observed:
+            self._db.execute(delete(changes).where(changes.c.id == self.change_id, ~its_revisions.exists()))
 
     def add(self, drafts: Sequence[Draft], counts: Sequence[tuple[int, int]]) -> list[Entry]:
         """`counts` gives each new entry's helped and harmed."""
@@ -73,6 +75,11 @@ class Journal:
         """A credit is recorded as a difference, so it can be taken back whatever was credited since."""
         self._db.execute(_CREDIT, {"target": entry_id, "more_helped": helped, "more_harmed": harmed})
         self._record(Action.CREDIT, [{"entry_id": entry_id, "after": {"helped": helped, "harmed": harmed}}])
+
+    def observe(self, seen: Sequence[Observation]) -> None:
+        if seen:
+            self._db.execute(insert(verdicts), [{**vars(each), "change_id": self.change_id} for each in seen])
+            self._has_observed = True
 
     def add_episodes(self, new: Sequence[Episode]) -> list[Episode]:
         added = [replace(episode, id=id_) for id_, episode in enumerate(new, self._next_id(episodes))]

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from sqlalchemy import bindparam, func, insert, select
 
-from lampwright.memory.records import Draft, Entry, Episode, Kind, Match
+from lampwright.memory.records import Draft, Entry, Episode, Kind, Match, Observation
 from lampwright.memory.store import health, history, undo
 from lampwright.memory.store.change import Change
 from lampwright.memory.store.connecting import default_path
@@ -27,7 +27,7 @@ from lampwright.memory.store.rows import (
     to_entry,
     to_episode,
 )
-from lampwright.memory.store.schema import entries, episodes, key_of, results, runs
+from lampwright.memory.store.schema import changes, entries, episodes, key_of, results, runs, verdicts
 from lampwright.memory.store.search import ENTRIES, EPISODES, Searcher
 from lampwright.memory.store.vectors import VectorStore
 from lampwright.tasks.errors import LampwrightError
@@ -40,6 +40,13 @@ _WITH_CUE = select(entries).where(
 )
 _WITH_QUESTION = select(episodes.c.id).where(
     episodes.c.key == bindparam("key"), episodes.c.question == bindparam("question"), IS_ACTIVE_EPISODE
+)
+_LATEST_VERDICTS = (
+    select(verdicts.c.model, verdicts.c.features, verdicts.c.correct)
+    .join_from(verdicts, changes)
+    .where(verdicts.c.model == bindparam("model"), changes.c.undone_by.is_(None))
+    .order_by(verdicts.c.id.desc())
+    .limit(bindparam("most"))
 )
 
 
@@ -124,6 +131,12 @@ class Memory:
         """Is there an episode or an example with exactly this question?"""
         episode = self._db.execute(_WITH_QUESTION, {"key": key_of(question), "question": question}).first()
         return episode is not None or bool(self.with_cue(Kind.EXAMPLE, question))
+
+    def observations(self, model: str, most: int) -> list[Observation]:
+        """Returns the latest exact verdicts on replies that this model's verifiers had judged."""
+        return [
+            Observation(*row) for row in self._db.execute(_LATEST_VERDICTS, {"model": model, "most": most})
+        ]
 
     def history(self, run: str | None = None) -> Iterator[ChangeSummary]:
         """Yields the changes, newest first."""

@@ -23,7 +23,7 @@ from sqlalchemy import (
 from lampwright.tasks.text import well_formed
 
 APPLICATION_ID = int.from_bytes(b"LAMP")
-VERSION = "0001"
+VERSION = "0002"
 LARGEST_ID = 2**63 - 1
 
 
@@ -148,6 +148,18 @@ results = Table(
     Column("run", ForeignKey("runs.name"), primary_key=True),
     Column("position", Integer, primary_key=True),
     Column("record", JSON, nullable=False),
+    Column("teaching", JSON),  # what feedback on the result needs, and the feedback so far
+)
+
+# A verdict counts for as long as its change has not been undone.
+verdicts = Table(
+    "verdicts",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("change_id", ForeignKey("changes.id"), nullable=False),
+    Column("model", AnyText, nullable=False, index=True),
+    Column("features", JSON, nullable=False),
+    Column("correct", Boolean, nullable=False),
 )
 
 

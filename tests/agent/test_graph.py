@@ -28,7 +28,7 @@ def gibberish_model(request, tmp_path, shared):
 
 
 def test_the_whole_system_runs_in_one_pass_and_learns_no_junk(gibberish_model):
-    driver = Driver(model=str(gibberish_model), max_tokens=16, budget=3)
+    driver = Driver(model=str(gibberish_model), max_tokens=16, reward="self", two_routes=False)
     with driver.agent.memory.change("test") as change:
         note = change.add(Draft(kind=Kind.NOTE, text=NOTE))
         change.add(Draft(kind=Kind.NOTE, text="Integrate by parts when a polynomial multiplies a sine."))

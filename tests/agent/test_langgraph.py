@@ -82,7 +82,7 @@ def test_the_environment_alone_sends_nothing(uploads, variable):
 
 
 def test_tracing_sends_the_problem_and_never_the_key(uploads):
-    sent = uploads("LANGSMITH_TRACING", {"tracing": True})
+    sent = uploads("LANGSMITH_TRACING", {"tracing": True, "reward": "self"})
     assert all(part in sent for part in ("How many plums?", "completeness", "record"))
     assert KEY not in sent
     with pytest.raises(InputError, match="may not hold the answer key"):
@@ -110,7 +110,7 @@ def test_a_slow_problem_falls_behind_while_the_others_finish():
 def test_the_verifiers_are_asked_side_by_side():
     all_four = threading.Barrier(4, timeout=PATIENCE)
     script = Script(r"\boxed{7}", verdict=lambda _: f"True {all_four.wait()}")
-    with served(script, memory_mode="off", solver="direct", concurrency=4) as driver:
+    with served(script, memory_mode="off", solver="direct", reward="self", concurrency=4) as driver:
         assert driver.solve("How many plums?").model_calls == 5
     assert not all_four.broken
 

@@ -37,11 +37,11 @@ def add(driver, *drafts):
         return [change.add(draft) for draft in drafts]
 
 
-def test_agreeing_candidates_teach_an_example_and_a_strategy_that_later_problems_recall():
+def test_without_replay_agreeing_candidates_teach_a_strategy_that_later_problems_recall():
     script = Script(SEVEN, curate=f"STRATEGY: {LESSON}")
-    with served(script) as driver:
+    with served(script, replay=False) as driver:
         first = driver.solve(APPLES)
-        assert (first.status, first.evidence, first.model_calls) == ("confident", "agreement", 2 + 8 + 1)
+        assert (first.status, first.evidence, first.model_calls) == ("confident", "agreement", 2 + 1)
         assert [entry.kind for entry in driver.entries] == [Kind.EXAMPLE, Kind.STRATEGY]
         assert sorted(driver.solve(PEARS).recalled) == first.learned
         assert LESSON in script.prompts["solve"][-1]
@@ -69,9 +69,11 @@ def test_only_a_calibrated_self_reward_saves_the_extra_rounds():
     with served(Script(replies)) as driver:
         result = driver.solve(APPLES)
         assert (result.status, result.model_calls, driver.entries) == ("budget", 15, [])
-    for verdict, status, calls in [("True", "confident", 6), ("False", "budget", 15)]:
+    for verdict, status, calls in [("True", "confident", 5), ("False", "budget", 15)]:
         with served(
-            Script(replies, verdict=verdict), calibration=weights | {"bias": 0, "correctness": 1}
+            Script(replies, verdict=verdict),
+            two_routes=False,
+            calibration=weights | {"bias": 0, "correctness": 1},
         ) as driver:
             result = driver.solve(f"{APPLES} ({verdict})")
             assert (result.status, result.model_calls) == (status, calls)
@@ -103,7 +105,7 @@ def test_with_the_key_a_failure_teaches_a_pitfall_and_every_result_says_so():
     script = Script(
         r"\boxed{8}", curate=f"STRATEGY: {LESSON}\nPITFALL: Do not add what was eaten to the rest."
     )
-    with served(script, learn_from_key=True) as driver:
+    with served(script, learn_from_key=True, replay=False) as driver:
         assert driver.solve(APPLES, "7").used_key
         assert [(e.kind, e.evidence) for e in driver.entries] == [(Kind.PITFALL, Evidence.KEY)]
     with served(script, freeze_memory=True) as later:
@@ -220,7 +222,8 @@ def test_the_curator_can_revise_merge_and_retire_and_an_opposite_is_kept():
 
 
 def test_an_entry_that_keeps_harming_stops_being_recalled():
-    with served(Script(r"\boxed{0}"), learn_from_key=True, solver="direct", reward="rules") as driver:
+    script = Script(lambda prompt: r"\boxed{0}" if "no apples" in prompt else SEVEN)
+    with served(script, learn_from_key=True, repair=False, solver="direct", reward="rules") as driver:
         [entry] = add(driver, Draft(kind=Kind.STRATEGY, text="When apples are eaten, no apples are left."))
         assert [driver.solve(APPLES, "7").recalled for _ in range(4)] == [[entry.id]] * 3 + [[]]
         assert (driver.entries[0].helped, driver.entries[0].harmed) == (0, 3)
@@ -242,6 +245,7 @@ def test_another_model_can_curate():
         served(curator) as other,
         served(
             solver := Script(SEVEN),
+            replay=False,
             curator_model=other.agent.settings.model,
             curator_base_url=other.agent.settings.base_url,
         ) as driver,
@@ -295,7 +299,7 @@ def balancer(prompt):
 def test_a_checked_program_becomes_a_skill_that_travels(tmp_path):
     with served(Script(balancer)) as driver:
         first, second = driver.solve("19 ? 8 ? 28 = -205"), driver.solve("3 ? 4 ? 5 = 17")
-        assert (first.status, first.correct, first.model_calls) == ("checked", True, 2)
+        assert (first.status, first.correct, first.model_calls) == ("checked", True, 1)
         assert (second.status, second.answer, second.model_calls) == ("skill", "3 * 4 + 5 = 17", 0)
         export_memory(driver.agent.memory, tmp_path / "skills.jsonl")
     with served(Script("No idea."), memory=tmp_path / "elsewhere.db") as elsewhere:
@@ -344,7 +348,7 @@ def test_a_correction_withdraws_what_the_wrong_answer_taught():
 
 
 def test_a_confirmation_keeps_the_lessons_and_can_be_taken_back():
-    with served(Script(SEVEN, curate=f"STRATEGY: {LESSON}")) as driver:
+    with served(Script(SEVEN, curate=f"STRATEGY: {LESSON}"), replay=False) as driver:
         driver.solve(APPLES)
         driver.teach(right=True)
         assert {(e.kind, e.evidence) for e in driver.entries} == {

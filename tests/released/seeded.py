@@ -17,6 +17,8 @@ RECORDINGS = Path(__file__).parent / "runs"
 CHECKER = f"{Path(__file__).parent / 'checker.py'}:check"
 CALIBRATION = {"bias": 0.2, "slip": -3, "agreeing": 1, "disagreeing": -0.5}
 CALIBRATION |= {"correctness": 0.8, "calculation": 0.3, "understanding": 0.2, "completeness": 0.1}
+# The defaults have moved on. These settings keep what the first release did, and a resumed run gets them.
+AS_RELEASED = dict.fromkeys(("two_routes", "lazy_verifiers", "replay", "refit"), False)
 
 
 @dataclass(frozen=True)
@@ -140,7 +142,7 @@ def run(case, models, folder):
     memory = folder / "memory.db"
     if case.before:
         run(case.before, models, folder)
-    settings = case.settings | {"memory": memory}
+    settings = AS_RELEASED | case.settings | {"memory": memory}
     with ExitStack() as stack:
         if case.model == "server":
             server = stack.enter_context(FakeServer(s.reply_to))

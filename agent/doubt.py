@@ -1,0 +1,60 @@
+"""Which candidates are in doubt, so that a verifier's verdict on them could change the outcome."""
+
+from lampwright.agent.context import Context
+from lampwright.agent.solvers import SOLVERS
+from lampwright.agent.solvers.search import Candidate
+from lampwright.agent.state import Attempt
+from lampwright.memory.records import Evidence
+from lampwright.rewards.calibration import UNCALIBRATED, Weights, probability
+from lampwright.tasks.kinds import kind_of
+
+
+def in_doubt(attempt: Attempt, context: Context) -> list[Candidate]:
+    """The candidates that are to be judged now. An earlier one may be among them, once another differs."""
+    unjudged = [
+        candidate
+        for candidate in (*attempt.earlier, *attempt.pending)
+        if not (candidate.verdict or candidate.is_judged)
+        and candidate.evidence is Evidence.NONE
+        and candidate.reply.strip()
+    ]
+    if not _is_lazy(context):
+        return [candidate for candidate in unjudged if candidate in attempt.pending and not candidate.vote]
+    if is_agreed(attempt, context) or has_other_route(attempt, context):
+        return []
+    whole = [c for c in unjudged if c.rules and c.rules.completeness == 1]
+    if any(candidate.rules and candidate.rules.disagreeing for candidate in whole):
+        return whole if SOLVERS[context.settings.search.solver].uses_rewards != "for evidence" else []
+    # With nothing to choose between, a verdict matters only if it is calibrated, and so counts as evidence.
+    return [c for c in whole if c.generation] if weights_for(attempt, context) else []
+
+
+def is_agreed(attempt: Attempt, context: Context) -> bool:
+    """Whether agreement ends the search by itself, whatever a verifier has said or would say."""
+    return _is_lazy(context) and any(
+        rules.agreeing
+        and rules.complaint is None
+        and probability(rules, {}, UNCALIBRATED) >= context.settings.search.accept
+        for rules in (candidate.rules for candidate in attempt.candidates)
+        if rules
+    )
+
+
+def has_other_route(attempt: Attempt, context: Context) -> bool:
+    """Whether the problem has yet to be asked in its other form, and the budget allows that."""
+    is_untried = attempt.prompt.other_route and not any(c.took_other_route for c in attempt.candidates)
+    return bool(is_untried) and attempt.spent < context.settings.search.budget
+
+
+def weights_for(attempt: Attempt, context: Context) -> Weights | None:
+    """None if the self-reward is uncalibrated. Weights are fitted to the four usual questions alone."""
+    if kind_of(attempt.problem).verifiers is not None:
+        return None
+    return attempt.refitted or context.settings.reward.calibration or None
+
+
+def _is_lazy(context: Context) -> bool:
+    """A reward that was asked for by name is always given, and so is one that nothing could reach."""
+    reward, search = context.settings.reward, context.settings.search
+    is_needed = SOLVERS[search.solver].uses_rewards == "to steer" or search.accept == 1
+    return reward.lazy_verifiers and reward.reward == "auto" and not is_needed

@@ -1,0 +1,54 @@
+"""The form in which a problem is asked, steps or a program, and the other form for a second opinion."""
+
+from dataclasses import replace
+
+from lampwright.agent.context import Context
+from lampwright.agent.prompts import solving_prompt
+from lampwright.agent.solvers import SOLVERS
+from lampwright.agent.state import Prompt
+from lampwright.memory.analogy import is_program
+from lampwright.memory.recall import Recall
+from lampwright.memory.records import Kind
+from lampwright.tasks.kinds import kind_of
+from lampwright.tasks.problem import Problem
+
+
+def prompt_for(problem: Problem, recalled: Recall, context: Context) -> Prompt:
+    if not context.card.follows_instructions:
+        return Prompt(context.card.own_prompt(problem), recalled)
+    search = context.settings.search
+    program = kind_of(problem).ask_for_program(problem) if context.runs_code else None
+
+    def asking(recalled: Recall, program: str | None, *, invite: bool = False) -> Prompt:
+        messages = solving_prompt(
+            problem, recalled, steps=search.prompt != "answer", code=invite, program=program
+        )
+        return Prompt(messages, recalled, asks_program=program is not None)
+
+    is_program_first = search.prompt == "program" or (
+        search.prompt == "auto" and _nearest_is_program(recalled)
+    )
+    has_two = search.two_routes and search.prompt == "auto" and SOLVERS[search.solver].takes_other_route
+    # A question without a number has nothing for a program to calculate.
+    if not (program and has_two and any(map(str.isdigit, problem.own_text))):
+        return asking(
+            recalled, program if is_program_first else None, invite=search.invite_code and context.runs_code
+        )
+    in_steps = asking(in_form(recalled, program=False), None)
+    if is_program_first:
+        return replace(asking(recalled, program), other_route=in_steps)
+    return replace(in_steps, other_route=asking(in_form(recalled, program=True), program))
+
+
+def in_form(recalled: Recall, *, program: bool) -> Recall:
+    """Without the examples of the other form, which a model would imitate."""
+    sheet = [
+        entry for entry in recalled.sheet if entry.kind is not Kind.EXAMPLE or is_program(entry) == program
+    ]
+    return replace(recalled, sheet=sheet)
+
+
+def _nearest_is_program(recalled: Recall) -> bool:
+    """Only an example that is known to be right sets the form."""
+    checked = (entry for entry in recalled.sheet if entry.kind is Kind.EXAMPLE and entry.evidence.is_exact)
+    return any(is_program(entry) for entry in list(checked)[:1])

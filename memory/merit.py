@@ -1,0 +1,87 @@
+"""Whether an entry has earned its place: probation for lessons, and the record of every entry."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from lampwright.memory.records import Draft, Entry, Evidence, Kind
+from lampwright.memory.wording import content_words
+
+PROBATION = "probation"
+"""Under this key, the data of a lesson that has not yet been seen to help counts its failed trials."""
+MOST_TRIALS = 3
+
+_ABOUT_THE_SHEET = re.compile(
+    r"\bcheat ?sheet\b|\b(?:entry|entries|lesson|strategy|pitfall)s? #?\d"
+    r"|\bre(?:word|phras)\w* (?:th|it\b|entr)"
+    r"|\b(?:this|that|the|existing|previous) (?:lesson|strategy|pitfall|entry) (?:is|was|should|could|can)\b",
+    re.IGNORECASE,
+)
+# What could be said of any problem at all.
+_GENERIC = frozenset(
+    content_words(
+        """problem problems question task solution answer result approach method strategy step steps part
+        parts piece component information detail details data value values number numbers calculation
+        arithmetic operation operations formula equation equations concept logic reasoning work error errors
+        mistake mistakes accuracy correctness clarity requirement statement context goal sense way one
+        break down divide split decompose solve find identify determine understand read check double verify
+        review ensure avoid use apply perform calculate compute consider think focus pay attention follow
+        simplify organize write show set get give given ask asked need needed involve help lead arrive
+        rush jump assume forget overlook misread misinterpret miss fail start begin combine tackle take
+        complex complicated difficult hard simple simpler small smaller manageable individual key main
+        important relevant necessary basic general specific final correct right wrong incorrect accurate
+        accurately correctly clear clearly careful systematic systematically thoroughly separately logical
+        mathematical math appropriate proper properly common possible
+        and or but not to into in on at by for from with without as if when while before after then first
+        next each every all any more up out over so what which how why them they their can may will
+        has have"""
+    )
+)
+
+
+def on_probation(lesson: Draft, failed_trials: int = 0) -> Draft:
+    return replace(lesson, data={**lesson.data, PROBATION: failed_trials})
+
+
+def proven(lesson: Draft) -> Draft:
+    return replace(lesson, data={key: value for key, value in lesson.data.items() if key != PROBATION})
+
+
+def failed_trials(entry: Draft) -> int | None:
+    """None unless it is on probation. A lesson that the user has edited is not."""
+    trials = entry.data.get(PROBATION)
+    return trials if isinstance(trials, int) and entry.evidence is not Evidence.USER else None
+
+
+def is_platitude(entry: Draft) -> bool:
+    """Whether a model's lesson is about the sheet itself, or has next to no word of its own."""
+    if entry.kind not in (Kind.STRATEGY, Kind.PITFALL) or entry.evidence is Evidence.USER:
+        return False
+    words = [word for word in content_words(entry.text) if word not in "()'"]
+    own = [word for word in words if word not in _GENERIC]
+    return bool(_ABOUT_THE_SHEET.search(entry.text)) or len(own) <= len(words) // 8
+
+
+def is_harmful(entry: Entry) -> bool:
+    """The user's own notes are theirs to remove."""
+    return entry.kind is not Kind.NOTE and entry.harmed >= 3 + 2 * entry.helped
+
+
+def prunable(entries: Iterable[Entry]) -> list[tuple[Entry, str]]:
+    """The entries that have not earned their place, each with the reason."""
+    return [(entry, reason) for entry in entries if (reason := _reason_to_prune(entry))]
+
+
+def _reason_to_prune(entry: Entry) -> str | None:
+    """None if the entry stays. What the user wrote or confirmed always does."""
+    if entry.kind is Kind.NOTE or entry.evidence is Evidence.USER:
+        return None
+    if is_platitude(entry):
+        return "it says nothing in particular"
+    if trials := failed_trials(entry):
+        return f"it has mended nothing, in {trials} {'trial' if trials == 1 else 'trials'}"
+    # An example that is known to be right is still the answer to its own problem, so it gets more rope.
+    is_known = entry.kind is Kind.EXAMPLE and entry.evidence.is_exact
+    if is_harmful(entry) or (not is_known and entry.harmed > entry.helped):
+        return f"it has harmed {entry.harmed} and helped {entry.helped}"
+    return None

@@ -1,0 +1,165 @@
+"""The defaults spend where there is doubt: two routes, verifiers only where they matter, and a refit."""
+
+import pytest
+from support.agents import Driver, Script, served
+from support.fake_server import Reply
+from support.models import make_causal, make_diffusion
+
+from lampwright.agent.events import Adapted, Proposed, Verified
+from lampwright.memory.learning import example
+from lampwright.memory.records import Evidence, Kind
+from lampwright.tasks.given import make_item
+
+APPLES = "Mia has 12 apples and eats 5. How many apples are left?"
+PEARS = "Tom has 20 pears and eats 4. How many pears are left?"
+SEVEN = r"12 - 5 = 7, so \boxed{7}"
+ASKS_PROGRAM = "short Python program"
+
+
+def program(code):
+    return f"```python\n{code}\n```"
+
+
+def routes(steps, code):
+    """A model that writes this program when it is asked for one, and else these replies in turn."""
+    return Script(lambda p: program(code) if ASKS_PROGRAM in p else steps.pop(0) if steps[1:] else steps[0])
+
+
+def teach_program(driver, question, code):
+    draft = example(make_item(0, question, None).problem, program(code), Evidence.KEY, as_program=True)
+    with driver.agent.memory.change("test") as change:
+        return change.add(draft)
+
+
+def test_steps_and_a_program_that_agree_end_the_search_with_no_verifier_and_no_curator():
+    with served(script := routes([SEVEN], "print(12 - 5)")) as driver:
+        result = driver.solve(APPLES)
+        assert (result.status, result.evidence, result.reply, result.model_calls) == (
+            "confident",
+            "agreement",
+            SEVEN,
+            2,
+        )
+        assert [ASKS_PROGRAM in prompt for prompt in script.prompts["solve"]] == [False, True]
+        assert [entry.kind for entry in driver.entries] == [Kind.EXAMPLE, Kind.SKILL]
+        assert "print(12 - 5)" in driver.entries[0].reply
+        again = driver.solve(APPLES.replace("12", "31").replace("5", "24"))
+        assert [event.source for event in driver.seen(Proposed)] == ["skill", "model"]
+        assert (again.answer, again.evidence) == ("7", "agreement")
+
+
+def test_disagreement_brings_in_the_verifiers_and_a_third_reply_decides():
+    with served(script := routes([r"\boxed{17}", SEVEN], "print(12 - 5)")) as driver:
+        result = driver.solve(APPLES, "7")
+        assert (result.first_correct, result.correct, result.evidence) == (False, True, "agreement")
+        assert sorted(event.candidate for event in driver.seen(Verified)) == [0] * 4 + [1] * 4
+        assert len(script.prompts["solve"]) == 3
+
+
+def test_where_nothing_agrees_the_verifiers_choose():
+    script = routes([r"\boxed{17}", r"\boxed{60}"], "print(12 - 5)")
+    script.replies["verdict"] = lambda prompt: str("print" in prompt)
+    with served(script) as driver:
+        result = driver.solve(APPLES)
+        assert (result.answer, result.status, driver.entries) == ("7", "budget", [])
+
+
+@pytest.mark.parametrize(
+    ("settings", "verdicts"),
+    [
+        ({"solver": "direct"}, 0),
+        ({"budget": 1}, 0),
+        ({"solver": "self-consistency"}, 0),
+        ({"two_routes": False}, 0),
+        ({"solver": "direct", "reward": "self"}, 4),
+        ({"solver": "direct", "lazy_verifiers": False}, 4),
+        ({"accept": 1}, 12),
+    ],
+)
+def test_a_verdict_that_could_change_nothing_is_asked_for_only_on_request(settings, verdicts):
+    with served(script := routes([SEVEN], "print(7)"), **settings) as driver:
+        assert driver.solve(APPLES).answer == "7"
+    assert len(script.prompts["verdict"]) == verdicts
+
+
+@pytest.mark.parametrize(
+    ("question", "settings"),
+    [
+        ("Which river flows through Vienna?", {}),
+        (APPLES, {"prompt": "steps"}),
+        (APPLES, {"invite_code": True}),
+        (APPLES, {"memory_mode": "off"}),
+        (APPLES, {"memory_mode": "cumulative"}),
+    ],
+)
+def test_there_is_no_second_route_where_it_does_not_belong(question, settings):
+    with served(script := Script(SEVEN), **settings) as driver:
+        driver.solve(question)
+    assert len(script.prompts["solve"]) == 2
+    assert not any(ASKS_PROGRAM in prompt for prompt in script.prompts["solve"])
+
+
+def test_a_program_with_the_method_of_a_checked_example_needs_no_second_opinion():
+    with served(script := routes([SEVEN], "print(20 - 4)")) as driver:
+        entry = teach_program(driver, APPLES, "print(12 - 5)")
+        result = driver.solve(PEARS)
+        assert (result.answer, result.status, result.model_calls) == ("16", "confident", 1)
+        assert f"checked example #{entry.id}" in result.reason
+        assert "print(12 - 5)" in script.prompts["solve"][0]
+
+
+def test_a_checker_that_rejects_the_steps_gets_the_program_next(tmp_path):
+    (tmp_path / "check.py").write_text("def check(question, answer):\n    return answer == '7'\n")
+    with served(
+        routes([r"\boxed{17}"], "print(12 - 5)"), check=f"{tmp_path}/check.py:check", curate=False
+    ) as driver:
+        result = driver.solve(APPLES)
+        assert (result.status, result.model_calls) == ("checked", 2)
+
+
+def test_a_reworded_problem_is_solved_by_analogy_only_where_a_checker_can_tell():
+    reworded = "With a profit of $333 on sales of $1.2 thousand, what is the margin?"
+    with served(Script("No idea."), reward="oracle", curate=False) as driver:
+        entry = teach_program(
+            driver, "Sales are 800 and profit is 120. What is the margin?", "print(120 / 800)"
+        )
+        result = driver.solve(reworded, "0.2775")
+        assert (result.correct, result.model_calls, result.recalled) == (True, 0, [entry.id])
+        assert "333 / 1200" in driver.agent.memory.get(result.learned[0]).text
+        assert driver.agent.memory.get(entry.id).helped == 1
+    with served(Script("No idea.")) as unchecked:
+        assert unchecked.solve(reworded.replace("333", "300"), "0.25").correct is False
+
+
+@pytest.mark.parametrize("family", ["llada", "causal"])
+def test_lamp_goes_on_from_its_own_reply_after_the_other_route(tmp_path, family):
+    make_causal(tmp_path / "m") if family == "causal" else make_diffusion(tmp_path / "m", family)
+    driver = Driver(model=str(tmp_path / "m"), max_tokens=12, budget=4)
+    driver.solve(APPLES)
+    assert [c.took_other_route for c in driver.attempt.candidates] == [False, True, False, False]
+    assert [event.base for event in driver.seen(Adapted)] in ([0, 0], [0, 2])
+
+
+def test_the_self_reward_refits_itself_as_exact_verdicts_arrive():
+    """This model's verifiers say True more firmly of its wrong replies, which only a refit can find out."""
+
+    def verdict(prompt):
+        return Reply("True", logprobs={"True": -0.1, "False": -1.0 if "print" in prompt else -4.0})
+
+    def stream(count):
+        return [f"Problem {'x' * n}: what is 12 less 5?" for n in range(*count)]
+
+    script = Script(lambda p: program("print(7)") if ASKS_PROGRAM in p else r"\boxed{17}", verdict=verdict)
+    same = {"budget": 2, "recall_tokens": 0, "curate": False}
+    with served(script, learn_from_key=True, repair=False, **same) as driver:
+        answers = [driver.solve(question, "7").answer for question in stream((1, 17))]
+        assert answers == ["17"] * 15 + ["7"]
+    with served(script, freeze_memory=True, **same) as later:
+        result = later.solve("And what is 12 less 5 today?")
+        assert (result.answer, result.evidence) == ("7", "self-reward")
+    with served(script, freeze_memory=True, refit=False, **same) as unfitted:
+        assert unfitted.solve("And what is 12 less 5 today?").answer == "17"
+    with served(script, **same) as undone:
+        for _ in range(2):
+            undone.agent.memory.undo_last()
+        assert undone.solve("And what is 12 less 5 today?").answer == "17"

@@ -1,0 +1,43 @@
+"""Giving a solved problem's program the numbers of another."""
+
+import pytest
+
+from lampwright.memory.analogy import analogues, could_be_luck, method_of
+from lampwright.memory.records import Entry, Kind
+
+
+def guesses(old, code, new):
+    text = f"{old}\n\n```python\n{code}\n```"
+    entry = Entry(id=1, origin="", kind=Kind.EXAMPLE, cue=old, text=text, data={"form": "program"})
+    return [program for _, program in analogues([entry], new)]
+
+
+@pytest.mark.parametrize(
+    ("old", "code", "new", "first"),
+    [
+        ("Debt is 40 and equity is 80.", "print(40 / 80)", "Equity of 9 against debt of 3.", "print(3 / 9)"),
+        ("5% of $2 million", "print(0.05 * 2000000)", "Of $300, take 12%", "print(0.12 * 300)"),
+        ("5% of 200", "print(200 * 5 / 100)", "7% of 50", "print(50 * 7 / 100)"),
+        ("10 over 2 years", "print(round(10 / 2, 2))", "9 over 7 years", "print(round(9 / 7, 2))"),
+    ],
+)
+def test_amounts_are_paired_by_their_units_and_words(old, code, new, first):
+    assert guesses(old, code, new)[0] == first
+
+
+@pytest.mark.parametrize(
+    ("code", "new"), [("print(4 + 5)", "1, 2 and 3"), ("print(9)", "1 and 2"), ("(", "1 and 2")]
+)
+def test_there_is_no_guess_without_a_place_for_each_amount(code, new):
+    assert guesses("4 and 5", code, new) == []
+
+
+def test_a_method_is_a_program_without_its_numbers_and_names():
+    assert method_of("a = 1\nprint(a / 2)") == method_of("debt = 7.5\nprint(debt / 3)")
+    assert method_of("print(1 / 2)") != method_of("print(1 * 2)")
+    assert method_of("print(min(1, 2))") != method_of("print(max(1, 2))")
+
+
+def test_a_short_answer_is_believed_only_of_the_first_guess():
+    assert [could_be_luck("0.06", count) for count in (1, 2)] == [False, True]
+    assert not could_be_luck("14.4", 10)

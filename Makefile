@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 EXTRAS := dev,quantise,ray,reasoning-gym,report,serve
 
-.PHONY: run test test-slow lint gpu
+.PHONY: run test test-slow lint gpu gpu-check
 
 # The samples get a cheatsheet of their own, so they never reach yours.
 run: .venv/.main
@@ -27,6 +27,9 @@ gpu: .venv/.main
 	$(BIN)/python -m pip uninstall --quiet --yes faiss-cpu faiss-gpu
 	$(INSTALL) faiss-gpu || { $(INSTALL) faiss-cpu; exit 1; }
 	$(BIN)/lampwright doctor
+
+gpu-check: .venv/.extras
+	$(BIN)/python scripts/gpu_check.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -164,9 +164,11 @@ class Agent:
         return records
 
 
-def open_memory(settings: MemorySettings, notify: Notify) -> Memory:
-    embedder = _embedder(settings.embedder)
-    return Memory.open(settings.memory, embedder=embedder, read_only=settings.freeze_memory, notify=notify)
+def open_memory(settings: Settings, notify: Notify) -> Memory:
+    embedder, is_frozen = _embedder(settings.embedder, settings.device), settings.freeze_memory
+    return Memory.open(
+        settings.memory, embedder=embedder, read_only=is_frozen, notify=notify, device=settings.device
+    )
 
 
 def _backend(settings: Settings, notify: Notify, backbones: Backbones) -> Backend:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from lampwright.agent.backbones.base import Backbone
 from lampwright.agent.backbones.catalogue import ModelCard, find_model
-from lampwright.agent.backbones.loading import load_backbone, load_model
+from lampwright.agent.backbones.loading import fetch_and_count, load_backbone, load_model
 from lampwright.agent.context import Models
 from lampwright.agent.resolving import solver_of
 from lampwright.agent.reward_models import load_reward_model
@@ -21,6 +21,10 @@ class Cards(NamedTuple):
     policy: ModelCard
     curator: ModelCard
     reward: ModelCard | None
+
+    @property
+    def other_curator(self) -> ModelCard | None:
+        return None if self.curator == self.policy else self.curator
 
 
 class Backend(Protocol):
@@ -44,7 +48,10 @@ class LocalBackend:
         loading, gradients = settings.part(ModelSettings), solver_of(settings).needs == "gradients"
         if (key := repr((cards.policy, loading, gradients))) not in self.backbones:
             self.backbones.clear()
-            self.backbones[key] = load_model(cards.policy, loading, self.notify, gradients=gradients)
+            reserved = _bytes_for(cards.reward, cards.other_curator, self.notify)
+            self.backbones[key] = load_model(
+                cards.policy, loading, self.notify, gradients=gradients, reserved=reserved
+            )
         return models_around(*self.backbones[key], settings, cards, self.notify)
 
     def close(self) -> None:
@@ -63,9 +70,16 @@ def models_around(
 ) -> Models:
     """The backbone, with any separate curator and reward model loaded into this process."""
     curator = backbone
-    if cards.curator != cards.policy:
+    if cards.other_curator:
+        loading = settings.but(diffusion={}, context=None, thinking=None)
         curator = load_backbone(
-            cards.curator, settings.but(diffusion={}, context=None, thinking=None), notify
+            cards.curator, loading, notify, reserved=_bytes_for(cards.reward, None, notify)
         )
     reward_model = load_reward_model(cards.reward, settings, notify) if cards.reward else None
     return Models(backbone, curator, precision, reward_model)
+
+
+def _bytes_for(reward: ModelCard | None, curator: ModelCard | None, notify: Notify) -> float:
+    """What these need of a card. A reward model is never quantised, and a curator can do with 8 bits."""
+    local = [(card, size) for card, size in ((reward, 2), (curator, 1.2)) if card and card.base_url is None]
+    return sum(size * fetch_and_count(card, notify)[1] for card, size in local)

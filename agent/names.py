@@ -2,5 +2,5 @@
 
 from typing import Literal
 
-PrecisionName = Literal["auto", "float32", "bfloat16", "int8", "int4"]
+PrecisionName = Literal["auto", "float32", "bfloat16", "float16", "int8", "int4"]
 LampVariant = Literal["corrected", "paper", "appendix-d"]

@@ -29,10 +29,12 @@ def complete(settings: Settings, card: ModelCard) -> Settings:
         "refit": not settings.calibration,
     }
     if card.kind == "diffusion":
-        schedule = {"block": card.step_length} if SOLVERS[solver].is_stepwise else {}
+        schedule: dict[str, Any] = {"cache": "none"} if is_as_printed else {}
+        if SOLVERS[solver].is_stepwise and resolve_schedule(card, settings.diffusion).attention == "full":
+            schedule["block"] = card.step_length
         if solver == "lamp" and settings.lamp.variant == "appendix-d":
             defaults["max_tokens"], schedule["steps"] = min(128, card.reply_length), 10
-        defaults["diffusion"] = resolve_schedule(card, schedule).model_dump()
+        settings = settings.but(diffusion=resolve_schedule(card, schedule | settings.diffusion).model_dump())
     return settings.with_defaults(defaults).but(model=card.name)
 
 

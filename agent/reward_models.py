@@ -36,9 +36,11 @@ def find_reward_model(
 
 
 def load_reward_model(card: ModelCard, settings: Settings, notify: Callable[[str], None]) -> "RewardModel":
-    from lampwright.agent.backbones.loading import fetch, quieten_transformers
+    from lampwright.agent.backbones.devices import explaining_no_room
+    from lampwright.agent.backbones.loading import NO_ROOM, fetch, quieten_transformers
     from lampwright.rewards.models import kind_of
 
     quieten_transformers()
-    folder, precision = fetch(card, settings.but(precision="auto"), notify)
-    return kind_of(card.name, card.config)(folder, precision.device, precision.dtype)
+    folder, precision = fetch(card, settings.but(precision="auto"), notify, may_quantise=False)
+    with explaining_no_room(f"while loading {card.name}", NO_ROOM):
+        return kind_of(card.name, card.config)(folder, precision.device, precision.dtype)

@@ -2,136 +2,136 @@
 
     python benchmarks/diffusion.py
 
-Random weights in LLaDA's proportions, a 512-token prompt, 128 new tokens, blocks of 32, one token a step.
-The baselines run on this project's network: with our linear kernels, which compares the schedules alone, and
-with torch's own, which is what their code uses. They take turns with the sampler, step by step, so that a
-slow moment of the machine falls on all of them.
+Random weights, a 512-token prompt, 128 new tokens, blocks of 32 and one token a step. On a card the network
+has LLaDA-8B's shape, and on a CPU an eighth of its width. The baselines are ours, written from their
+descriptions: one row, on this network with torch's own linear layers.
 """
 
 import argparse
-import copy
-import statistics
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
+from dataclasses import replace
 
 import torch
 
 from lampwright.agent.backbones.allocator import reuse_freed_memory
+from lampwright.agent.backbones.batching import BatchSize
+from lampwright.agent.backbones.devices import choose_device, free_bytes
+from lampwright.agent.backbones.diffusion.canvas import Canvas, Row
 from lampwright.agent.backbones.diffusion.checkpoint import Checkpoint
+from lampwright.agent.backbones.diffusion.engine import Engine
 from lampwright.agent.backbones.diffusion.families.family import Shape
 from lampwright.agent.backbones.diffusion.families.llada import LLADA
 from lampwright.agent.backbones.diffusion.network import Network
-from lampwright.agent.backbones.diffusion.sampler import Canvas, Row, denoise
+from lampwright.agent.backbones.diffusion.sampler import denoise
 from lampwright.agent.backbones.diffusion.schedule import Schedule
-from lampwright.agent.backbones.precision import Precision, choose_device, choose_precision
+from lampwright.agent.backbones.precision import Precision, unquantised
 
-# LLaDA-8B at an eighth of its width and vocabulary: 125M parameters, 6.9% of the products in the head.
-SHAPE = Shape(15808, 512, 32, 4, 4, 128, 1536, rope_theta=5e5, norm_eps=1e-5, rope_in_float32=True)
+LLADA_8B = Shape(126_464, 4096, 32, 32, 32, 128, 12_288, rope_theta=5e5, norm_eps=1e-5, rope_in_float32=True)
+SMALL = replace(LLADA_8B, vocabulary=15_808, width=512, heads=4, kv_heads=4, mlp_width=1536)
 PROMPT, NEW, BLOCK, MASK, END = 512, 128, 32, 0, 1
+_BYTES_A_LAYER, _BYTES_BESIDE = 4.4e8 + 1e8, 4e9  # With its part of a cache for eight rows.
 
 
-def build(network: Network, precision: Precision | None, device: torch.device) -> Checkpoint:
-    network = copy.deepcopy(network).to(device, precision.dtype if precision else torch.float32)
-    for layer in network.layers if precision else ():
-        precision.convert(layer)
+def random_model(shape: Shape, precision: Precision) -> Checkpoint:
+    with torch.device("meta"):
+        network = Network(shape).to(precision.dtype).requires_grad_(False)
+    torch.manual_seed(0)
+    for parameter in network.to_empty(device=precision.device).parameters():
+        parameter.normal_(1 if parameter.ndim == 1 else 0, 0.02)
+    network.head.weight[[MASK, END]] = 0
     return Checkpoint(network, LLADA, None, 4096, MASK, END, (END,))
 
 
 @torch.inference_mode()
-def baseline(
-    model: Checkpoint, prompt: list[int], kept: Sequence[int], dual_cache: bool
-) -> Iterator[list[int]]:
-    """One row, the head on every position that is run, and the softmax in float64 if it is Fast-dLLM's."""
-    network, canvas = (
-        model.network,
-        torch.tensor([[*prompt, *kept, *[MASK] * (NEW - len(kept))]], device=model.device),
-    )
-    for start in range(PROMPT + len(kept), PROMPT + NEW, BLOCK):
-        block = canvas[:, start : start + BLOCK]
-        cache = network.new_cache(*canvas.shape) if dual_cache else None
-        for step in range(BLOCK):
-            first = start if dual_cache and step else 0
-            logits = network.head(network(block if first else canvas, cache=cache, start=first))[0]
+def baseline(model: Checkpoint, prompt: list[int], reply: list[int], *, dual_cache: bool) -> list[int]:
+    """The head runs on every position that is read, and Fast-dLLM's softmax is in float64."""
+    network, canvas = model.network, torch.tensor([[*prompt, *reply]], device=model.device)
+    positions = torch.arange(PROMPT + NEW, device=model.device)[None]
+    for start in range(PROMPT, PROMPT + NEW, BLOCK):
+        block, cache = (
+            canvas[0, start : start + BLOCK],
+            network.new_cache(*canvas.shape) if dual_cache else None,
+        )
+        is_first = True
+        while (block == MASK).any():
+            window = slice(0, None) if is_first or not dual_cache else slice(start, start + BLOCK)
+            logits = network.head(
+                network(canvas[:, window], positions[:, window], None, cache, PROMPT + NEW)
+            )[0]
             confidence, tokens = logits.to(torch.float64 if dual_cache else logits.dtype).softmax(-1).max(-1)
-            within = slice(start - first, start - first + BLOCK)
-            best = confidence[within].masked_fill(block[0] != MASK, -1).argmax()
-            block[0, best] = tokens[within][best]
-            yield canvas[0, PROMPT:].tolist()
+            within = slice(start - window.start, start - window.start + BLOCK)
+            best = confidence[within].masked_fill(block != MASK, -1).argmax()
+            block[best], is_first = tokens[within][best], False
+    return canvas[0, PROMPT:].tolist()
 
 
 def ours(
-    model: Checkpoint,
-    prompts: list[list[int]],
-    cache: str,
-    kept: Sequence[int] = (),
-    watch: Callable[[object], None] | None = None,
-) -> tuple[float, list[int]]:
-    """Seconds, and the first reply."""
-    rows = [Row(prompt, [*kept, *[MASK] * (NEW - len(kept))]) for prompt in prompts]
-    schedule, started = Schedule(block=BLOCK, cache=cache, stop_early=False), time.perf_counter()
-    reply = denoise(model, rows, schedule, watch).replies[0].tolist()  # This waits for the device.
+    engine: Engine, model: Checkpoint, prompts: list[list[int]], reply: list[int], cache: str
+) -> list[int]:
+    rows, schedule = [Row(prompt, reply) for prompt in prompts], Schedule(block=BLOCK, cache=cache)
+    canvases = engine.run(
+        rows, schedule, lambda at: denoise(Canvas(model, schedule, rows[at]), lambda _: None)
+    )
+    return canvases[0].reply.tolist()
+
+
+def timed(decode: Callable[[], list[int]], *, warm_up: bool) -> tuple[float, list[int]]:
+    """A reply is a list, so it has waited for the device."""
+    if warm_up:
+        decode()
+    started = time.perf_counter()
+    reply = decode()
     return time.perf_counter() - started, reply
-
-
-def race(
-    model: Checkpoint, prompt: list[int], cache: str, rivals: dict[str, Checkpoint], kept: Sequence[int] = ()
-) -> tuple[float, dict[str, float], list[int]]:
-    """Our seconds, each rival's, and our reply."""
-    steps = {name: baseline(rival, prompt, kept, cache == "dual") for name, rival in rivals.items()}
-    seconds, replies = dict.fromkeys(rivals, 0.0), {}
-
-    def take_turns(canvas: Canvas) -> None:
-        canvas.replies.cpu()
-        for name, step in steps.items():
-            started = time.perf_counter()
-            replies[name] = next(step)
-            seconds[name] += time.perf_counter() - started
-
-    total, reply = ours(model, [prompt], cache, kept, take_turns)
-    own = total - sum(seconds.values())
-    for name, theirs in seconds.items():
-        same = "the same" if replies[name] == reply else "other"
-        print(f"  {name}: {theirs:.1f} s against {own:.1f} s, {theirs / own:.2f}×, {same} tokens")
-    return own, seconds, reply
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--few-steps", action="store_true", help="Only the exact mode, on torch's kernels.")
-    arguments = parser.parse_args()
-    torch.manual_seed(0)
-    device, network = choose_device("auto"), Network(SHAPE).requires_grad_(False)
-    network.head.weight[[MASK, END]] = 0
-    model, stock = build(network, Precision(device, "float32"), device), build(network, None, device)
-    prompts = torch.randint(2, SHAPE.vocabulary, (8, PROMPT)).tolist()
+    parser.add_argument("--layers", type=int, default=LLADA_8B.layers)
+    device = choose_device("auto")
+    is_card, layers = device.type == "cuda", parser.parse_args().layers
+    if is_card:
+        layers = max(1, min(layers, int((free_bytes(device) - _BYTES_BESIDE) / _BYTES_A_LAYER)))
+    shape, precision = (
+        replace(LLADA_8B if is_card else SMALL, layers=layers),
+        Precision(device, unquantised(device)),
+    )
+    print(f"{layers} layers of width {shape.width}, in {precision.name} on {device}", flush=True)
+    stock = model = random_model(shape, precision)
+    if not is_card:
+        model = random_model(shape, precision)
+        for layer in model.network.layers:
+            precision.convert(layer)
     reuse_freed_memory()
-    warm_up = [5] * (NEW - 2)
-    for each in (model, stock):
-        ours(each, prompts[:1], "dual", warm_up)
+    engine, prompts = (
+        Engine(model, BatchSize(8, print), print),
+        torch.randint(2, shape.vocabulary, (8, PROMPT)).tolist(),
+    )
 
-    if arguments.few_steps:  # Without a cache, every step costs the same.
-        print("Exact mode beside the publishers' schedule, over the last 16 steps")
-        race(model, prompts[0], "none", {"torch's kernels": stock}, warm_up[: NEW - 16])
-        return
-    print("Cached mode beside the dual cache, one problem")
-    cached, dual, reply = race(model, prompts[0], "dual", {"our kernels": model, "torch's kernels": stock})
-    eight, _ = ours(model, prompts, "dual")
-    print(f"Eight problems, {eight:.1f} s")
-    for name, seconds in dual.items():
-        print(f"  {name}: {8 * seconds / eight:.2f}× its throughput")
-    rounds = [ours(model, prompts[:1], "dual", reply[:kept])[0] for kept in range(BLOCK // 2, NEW, BLOCK)]
-    print(f"A LAMP round that keeps its prefix: {statistics.mean(rounds) / cached:.2f} of a decode")
-    if (automatic := choose_precision("auto", device, 125e6, checks_int8=False)).name == "float32":
-        print("--precision auto is float32 here, and adds nothing", flush=True)
-    else:
-        reduced = build(network, automatic, device)
-        ours(reduced, prompts[:1], "dual", warm_up)
-        print(
-            f"--precision auto ({automatic.name}) adds {cached / ours(reduced, prompts[:1], 'dual')[0]:.2f}×"
+    def compare(name: str, reply: list[int], cache: str, batches: tuple[int, ...]) -> None:
+        rival, theirs = timed(
+            lambda: baseline(stock, prompts[0], reply, dual_cache=cache != "none"), warm_up=is_card
         )
-    print("Exact mode beside the publishers' schedule")
-    _, published, _ = race(model, prompts[0], "none", {"our kernels": model})
-    print(f"Cached mode beside it: {published['our kernels'] / cached:.1f}×")
+        print(f"{name}: {reply.count(MASK) / rival:.1f} tokens a second", flush=True)
+        for batch in batches:
+            seconds, own = timed(
+                lambda b=batch: ours(engine, model, prompts[:b], reply, cache), warm_up=is_card
+            )
+            same = sum(a == b for a, b, given in zip(own, theirs, reply, strict=True) if given == MASK)
+            rate = (
+                f"{batch * reply.count(MASK) / seconds:.1f} tokens a second, {batch * rival / seconds:.2f}×"
+            )
+            print(
+                f"  ours at batch {batch}: {rate}; {same} of {reply.count(MASK)} tokens the same", flush=True
+            )
+
+    ours(engine, model, prompts[:1], [5] * (NEW - 2) + [MASK] * 2, "dual")
+    compare("The dual cache", [MASK] * NEW, "dual", (1, 8))
+    # Without a cache every step costs the same, so the last few stand for all.
+    compare("The publishers' schedule", [5] * (NEW - 8) + [MASK] * 8, "none", (1,))
+    if is_card:
+        print(f"CUDA graphs: {'failed' if engine.stepper.graphs.has_failed else 'in use'}")
+        print(f"Peak memory: {torch.cuda.max_memory_allocated() / 1e9:.1f} GB")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ import numpy as np
 
 from lampwright.agent.agent import Agent
 from lampwright.agent.backbones.base import Request
-from lampwright.agent.backbones.batching import ShrinkingBatches
+from lampwright.agent.backbones.batching import BatchSize
 from lampwright.agent.backbones.causal.backbone import CausalBackbone
 from lampwright.agent.backbones.causal.model import CausalModel
 from lampwright.agent.nodes.recall import _look_up, prompt_for
@@ -42,7 +42,7 @@ def requests(agent: Agent, items: Iterable[Item]) -> Iterator[Request]:
 
 def timed(model: CausalModel, request: Request, speculate: bool) -> tuple[tuple[int, ...], list[float]]:
     """The reply's tokens; and the seconds of reading, the seconds of writing, and the passes."""
-    backbone = CausalBackbone(model, ShrinkingBatches(1, print), speculate=speculate)  # With no cache yet.
+    backbone = CausalBackbone(model, BatchSize(1, print), speculate=speculate)  # With no cache yet.
     marks = [time.perf_counter()]
     [reply] = backbone.generate([request], lambda *_: marks.append(time.perf_counter()))
     return reply.tokens, [marks[1] - marks[0], marks[-1] - marks[1], reply.cost.forward_passes - 1]

@@ -74,7 +74,7 @@ def diffusion_loss(network: Network, tokens: Tensor) -> Tensor:
     counts = torch.randint(1, REPLY_LENGTH + 1, (len(tokens), 1))
     masked = torch.rand(replies.shape).argsort(-1) < counts
     canvas = torch.cat([prompts, replies.masked_fill(masked, IDS[MASK])], 1)
-    logits = network.head(network(canvas, wanted=slice(-REPLY_LENGTH, None)))
+    logits = network.head(network(canvas)[:, -REPLY_LENGTH:])
     losses = cross_entropy(logits.float().transpose(1, 2), replies, reduction="none")
     return (losses * masked / counts).sum(-1).mean()
 

@@ -164,6 +164,9 @@ class LatentBackbone(Backbone, Protocol):
     def holder(self) -> Holder:
         """What holds its replies to a request's choices."""
 
+    def unaffected(self, request: Request, position: int) -> int:
+        """How many of the reply's first tokens a clamp at this position cannot change."""
+
     def logits(self, latents: Tensor) -> Tensor:
         """The output head: [..., width] -> [..., vocabulary], in float32 and differentiable."""
 

@@ -1,36 +1,30 @@
-"""Batches that get smaller instead of running out of memory."""
+"""A batch that gets smaller instead of running out of memory, and grows again afterwards."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Callable
 
 import torch
 
 from lampwright.tasks.errors import LampwrightError
 
-In = TypeVar("In")
-Out = TypeVar("Out")
 
-
-class ShrinkingBatches:
-    def __init__(self, size: int, notify: Callable[[str], None]) -> None:
-        self.size, self._notify = size, notify
-
-    def map(self, work: Callable[[Sequence[In]], list[Out]], rows: Sequence[In]) -> list[Out]:
-        results: list[Out] = []
-        while batch := rows[len(results) : len(results) + self.size]:
-            try:
-                results += work(batch)
-                continue
-            except torch.OutOfMemoryError:
-                pass  # Shrink outside the handler, whose traceback still holds the batch's tensors.
-            self.shrink(len(batch))
-        return results
+class BatchSize:
+    def __init__(self, most: int, notify: Callable[[str], None]) -> None:
+        self.size = self._most = self._least_told = most
+        self._notify, self._has_shrunk = notify, False
 
     def shrink(self, failed_size: int) -> None:
         if failed_size == 1:
             raise LampwrightError(
                 "The device ran out of memory on a single problem. Try a lower --precision or --max-tokens."
             )
-        self.size = failed_size // 2
+        self.size, self._has_shrunk = failed_size // 2, True
         torch.cuda.empty_cache()
-        self._notify(f"The device ran out of memory; continuing with {self.size} rows at a time.")
+        if self.size < self._least_told:
+            self._least_told = self.size
+            self._notify(f"The device ran out of memory; continuing with {self.size} rows at a time.")
+
+    def recover(self) -> None:
+        """Doubles the size after each wave that has not run out, since one long problem may be the cause."""
+        if not self._has_shrunk:
+            self.size = min(2 * self.size, self._most)
+        self._has_shrunk = False

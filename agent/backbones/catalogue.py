@@ -25,7 +25,8 @@ Kind = Literal["diffusion", "causal", "server"]
 
 _OWN_PROMPTS = {"countdown": countdown_tiny.prompt}
 _WIDE = 3072
-_FIRST_DEFAULT_PARAMETERS = 3.1e9
+_GPU_DEFAULT_PARAMETERS, _FIRST_DEFAULT_PARAMETERS = 8e9, 3.1e9
+_SMALLEST_CARD = 7.5e9  # Free bytes, which is what a card of 8 GB has.
 _BESIDE_WEIGHTS = 7e9  # Bytes for caches, the embedder and the rest of the machine's programs.
 _REPLY_LENGTHS: dict[Kind, int] = {"diffusion": 256, "causal": 512, "server": 2048}
 
@@ -47,7 +48,8 @@ class ModelCard:
     @property
     def is_small(self) -> bool:
         """Up to about three billion parameters. Nothing is known of a served model's size."""
-        return bool(self.config.get("hidden_size", self.config.get("d_model", _WIDE)) < _WIDE)
+        has_experts = "num_experts" in self.config  # A mixture is far larger than its width suggests.
+        return self.config.get("hidden_size", self.config.get("d_model", _WIDE)) < _WIDE and not has_experts
 
     @property
     def follows_instructions(self) -> bool:
@@ -125,14 +127,14 @@ def _named(name: str) -> ModelCard:
 def default_model(
     device: str, notify: Callable[[str], None], *, precision: str = "auto", gradients: bool = False
 ) -> ModelCard:
+    from lampwright.agent.backbones.devices import choose_device, free_bytes
     from lampwright.agent.backbones.hub import is_cached
-    from lampwright.agent.backbones.precision import card_bytes, choose_device, has_bitsandbytes
+    from lampwright.agent.backbones.precision import fastest_safe, has_bitsandbytes
 
-    gigabytes = card_bytes(choose_device(device)) / 1e9
-    if gigabytes >= 20 or (gigabytes >= 8 and has_bitsandbytes()):
-        return _named(GPU_DEFAULT)
-    if gigabytes >= 8:
-        notify(f"This card can run {GPU_DEFAULT} in 8 or 4 bits once the `quantise` extra is installed.")
+    if (chosen := choose_device(device)).type == "cuda" and free_bytes(chosen) >= _SMALLEST_CARD:
+        if fastest_safe(chosen, _GPU_DEFAULT_PARAMETERS, checks_int8=False) != "int4" or has_bitsandbytes():
+            return _named(GPU_DEFAULT)
+        notify(f"This card can run {GPU_DEFAULT} in 4 bits once the `quantise` extra is installed.")
     first, second, last = CPU_DEFAULTS
     names = [first, second]
     if is_cached(last) and not is_cached(second):  # There is no need to download a model of the same size.
@@ -150,21 +152,16 @@ def default_model(
 
 
 def _memory_for_first_default(device: str, precision: str, gradients: bool) -> tuple[float, float]:
-    """The bytes that it needs, and those that the device has in all. What is free now could change a run."""
-    from lampwright.agent.backbones.precision import (
-        WEIGHTS_SHARE,
-        Precision,
-        choose_device,
-        fastest_safe,
-        memory_bytes,
-    )
+    """The bytes that it needs, and those that the device has."""
+    from lampwright.agent.backbones.devices import choose_device, free_bytes
+    from lampwright.agent.backbones.precision import WEIGHTS_SHARE, Precision, fastest_safe
 
     chosen = choose_device(device)
     if precision == "auto" and chosen.type == "cuda":
-        precision = "bfloat16"  # Anything smaller needs an extra.
+        precision = "bfloat16" if gradients else "int8"  # Anything smaller needs an extra.
     elif precision == "auto":
         precision = fastest_safe(chosen, _FIRST_DEFAULT_PARAMETERS, checks_int8=not gradients)
     weights = _FIRST_DEFAULT_PARAMETERS * Precision(chosen, precision).weight_bytes
     if chosen.type == "cuda":
-        return weights / WEIGHTS_SHARE, memory_bytes(chosen)
-    return weights * (2 if gradients else 1) + _BESIDE_WEIGHTS, memory_bytes(chosen)
+        return weights / WEIGHTS_SHARE, free_bytes(chosen)
+    return weights * (2 if gradients else 1) + _BESIDE_WEIGHTS, free_bytes(chosen)

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Sequence
 from datetime import date
 from functools import cached_property
+from typing import Any
 
 from jinja2 import TemplateError
 from transformers import PreTrainedTokenizerBase
@@ -26,12 +27,12 @@ _FIXED_DATE = date(2025, 7, 8)
 
 
 class Chat:
-    def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, *, switches_thinking: bool = True) -> None:
         if not tokenizer.chat_template:
             raise InputError(
                 f"{tokenizer.name_or_path} has no chat template. Use an instruction-tuned model."
             )
-        self.tokenizer = tokenizer
+        self.tokenizer, self._switches_thinking = tokenizer, switches_thinking
         self._template = _TODAY.sub(lambda call: _FIXED_DATE.strftime(call[1]), tokenizer.get_chat_template())
         added = {id_: token.content for id_, token in tokenizer.added_tokens_decoder.items()}
         control = {id_: text for id_, text in added.items() if len(text.strip()) > 1}
@@ -53,12 +54,13 @@ class Chat:
 
     def _apply_template(self, messages: Conversation, thinking: bool) -> str:
         turns = [{"role": message.role, "content": self._defuse(message)} for message in messages]
+        switch: dict[str, Any] = {"enable_thinking": thinking} if self._switches_thinking else {}
         text = self.tokenizer.apply_chat_template(
             turns,
             chat_template=self._template,
             tokenize=False,
             add_generation_prompt=True,
-            enable_thinking=thinking,
+            **switch,
         )
         return str(text)
 

@@ -67,6 +67,10 @@ class HeldReply:
         branches = {t for node in self._paths for t, child in node.children.items() if child.shortest < room}
         return [*sorted(branches), *(self._ends if any(node.text for node in self._paths) else ())]
 
+    def slots(self, mask: int, end: int) -> list[int]:
+        """Its part of a diffusion canvas: its tokens so far, then masks, or end tokens once it has ended."""
+        return self.tokens + [end if self.ended else mask] * (self.most_tokens - len(self.tokens))
+
     def begin(self) -> None:
         """Write what the request gives, and whatever has to follow it."""
         request = self.request

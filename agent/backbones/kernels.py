@@ -1,4 +1,4 @@
-"""Linear layers for the CPU. Those whose weights are laid out for their kernels give no gradients."""
+"""Linear layers. Those whose weights are laid out for their kernels give no gradients."""
 
 import math
 import warnings
@@ -61,7 +61,9 @@ def hadamard(size: int) -> Tensor:
 
 def quantise(weight: Tensor) -> tuple[Tensor, Tensor]:
     """Rotated int8 weights [out, in], and a scale for each output."""
-    rotated = (weight.float().reshape(-1, ROTATION_BLOCK) @ hadamard(ROTATION_BLOCK)).view(weight.shape)
+    rotated = (weight.float().reshape(-1, ROTATION_BLOCK) @ hadamard(ROTATION_BLOCK).to(weight.device)).view(
+        weight.shape
+    )
     scales = rotated.abs().amax(-1).clamp_min(1e-12) / 127
     return rotated.div_(scales[:, None]).round_().to(torch.int8), scales
 
@@ -85,6 +87,29 @@ class Int8Linear(nn.Module):
         y = self._product(rotated.div_(peak))
         y = y.mul_(peak) if self._bias is None else torch.addcmul(self._bias, y, peak)
         return y.view(*x.shape[:-1], -1)
+
+
+class CardInt8Linear(nn.Module):
+    """The same on a GPU. The rotation deals with outliers, so nothing has to look for them and wait."""
+
+    _FEWEST_ROWS = 32  # cuBLAS takes no fewer than 17.
+
+    def __init__(self, weight: Tensor, scales: Tensor, bias: Tensor | None) -> None:
+        super().__init__()
+        self._weight, self._scales, self._bias = weight, scales / 127, bias
+        self._rotation = hadamard(ROTATION_BLOCK).to(weight.device)
+
+    @staticmethod
+    def suits(weight: Tensor) -> bool:
+        return weight.shape[1] % ROTATION_BLOCK == 0 and len(weight) % 8 == 0
+
+    def forward(self, x: Tensor) -> Tensor:
+        rotated = (x.reshape(-1, ROTATION_BLOCK).float() @ self._rotation).view(-1, x.shape[-1])
+        peak = rotated.abs().amax(-1, keepdim=True).clamp_min(1e-12)
+        levels = (rotated * (127 / peak)).round().to(torch.int8)
+        padded = nn.functional.pad(levels, (0, 0, 0, -len(levels) % self._FEWEST_ROWS))
+        y = torch._int_mm(padded, self._weight.T)[: len(levels)] * peak * self._scales
+        return (y if self._bias is None else y + self._bias).to(x.dtype).view(*x.shape[:-1], -1)
 
 
 class _OneDnnProduct:

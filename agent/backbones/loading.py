@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lampwright.agent.backbones.allocator import reuse_freed_memory
 from lampwright.agent.backbones.base import Backbone
@@ -17,17 +17,17 @@ if TYPE_CHECKING:
 
 Notify = Callable[[str], None]
 
+NO_ROOM = "Stop other programs that use it, or try a lower --precision or a smaller model."
 
-def load_backbone(
-    card: ModelCard, settings: ModelSettings, notify: Notify, *, gradients: bool = False
-) -> Backbone:
-    return load_model(card, settings, notify, gradients=gradients)[0]
+
+def load_backbone(card: ModelCard, settings: ModelSettings, notify: Notify, **options: Any) -> Backbone:
+    return load_model(card, settings, notify, **options)[0]
 
 
 def load_model(
-    card: ModelCard, settings: ModelSettings, notify: Notify, *, gradients: bool = False
+    card: ModelCard, settings: ModelSettings, notify: Notify, *, gradients: bool = False, reserved: float = 0
 ) -> tuple[Backbone, str]:
-    """The backbone, and the precision that it runs in."""
+    """The backbone, and the precision that it runs in. A card's `reserved` bytes are for other models."""
     if card.base_url is not None:
         from lampwright.agent.backbones.server import ServerBackbone
 
@@ -38,13 +38,14 @@ def load_model(
             context=settings.context,
             notify=notify,
         ), settings.precision
+    from lampwright.agent.backbones.devices import explaining_no_room
+
     quieten_transformers()
-    is_diffusion = card.kind == "diffusion"
-    loaded = (
-        _load_diffusion(card, settings, notify)
-        if is_diffusion
-        else _load_causal(card, settings, notify, gradients)
-    )
+    with explaining_no_room(f"while loading {card.name}", NO_ROOM):
+        if card.kind == "diffusion":
+            loaded = _load_diffusion(card, settings, notify, reserved)
+        else:
+            loaded = _load_causal(card, settings, notify, gradients, reserved)
     reuse_freed_memory()
     return loaded
 
@@ -56,58 +57,83 @@ def quieten_transformers() -> None:
     logging.set_verbosity_error()
 
 
-def _load_diffusion(card: ModelCard, settings: ModelSettings, notify: Notify) -> tuple[Backbone, str]:
-    from lampwright.agent.backbones.batching import ShrinkingBatches
-    from lampwright.agent.backbones.diffusion.backbone import DiffusionBackbone
-    from lampwright.agent.backbones.diffusion.checkpoint import load_checkpoint
+def _load_diffusion(
+    card: ModelCard, settings: ModelSettings, notify: Notify, reserved: float
+) -> tuple[Backbone, str]:
     from lampwright.agent.backbones.diffusion.families import FAMILIES
     from lampwright.agent.backbones.diffusion.schedule import resolve_schedule
 
-    family = FAMILIES[card.config["model_type"]]
-    family.read_shape(card.config)  # Refuses another architecture before the download.
+    family, schedule = FAMILIES[card.config["model_type"]], resolve_schedule(card, settings.diffusion)
+    if family.shape:
+        family.read_shape(card.config)  # Refuses another architecture before the download.
+    elif settings.compile:
+        raise InputError(f"{family.name} cannot be compiled. Leave out the setting compile.")
+    if settings.precision in ("int8", "int4") and not family.is_quantisable:
+        raise InputError(f"{family.name}'s experts cannot be quantised. Leave out --precision.")
     if (variant := family.variant(card.name)) and not card.sampler:
-        notify(f"Going by its name, {card.name} gets the sampler defaults of {variant}.")
-    folder, precision = fetch(card, settings, notify)
+        setting = f"diffusion.{family.told_apart_by}={getattr(schedule, family.told_apart_by)}"
+        notify(f"Going by its name, {card.name} gets the defaults of {variant}. It runs with {setting}.")
+    folder, precision = fetch(card, settings, notify, may_quantise=family.is_quantisable, reserved=reserved)
     if settings.compile and precision.is_cpu_int8:
         raise InputError("Int8 layers on a CPU cannot be compiled. Leave out one of the two.")
+    if family.shape is None:
+        from lampwright.agent.backbones.diffusion.gemma import Gemma, GemmaBackbone
+
+        return _with_context(GemmaBackbone(Gemma(folder, precision), schedule), settings), precision.name
+    from lampwright.agent.backbones.batching import BatchSize
+    from lampwright.agent.backbones.diffusion.backbone import DiffusionBackbone
+    from lampwright.agent.backbones.diffusion.checkpoint import load_checkpoint
+    from lampwright.agent.backbones.diffusion.engine import Engine
+
     model = load_checkpoint(folder, replace(precision, packed=not settings.compile))
-    if settings.compile:
-        for layer in model.network.layers:
-            layer.compile(dynamic=True)
-    schedule = resolve_schedule(card, settings.diffusion)
-    backbone = DiffusionBackbone(model, schedule, ShrinkingBatches(settings.concurrency, notify))
-    backbone.context = settings.context or backbone.context
-    return backbone, precision.name
+    engine = Engine(model, BatchSize(settings.concurrency, notify), notify, compile=settings.compile)
+    return _with_context(DiffusionBackbone(model, schedule, engine), settings), precision.name
 
 
 def _load_causal(
-    card: ModelCard, settings: ModelSettings, notify: Notify, gradients: bool
+    card: ModelCard, settings: ModelSettings, notify: Notify, gradients: bool, reserved: float
 ) -> tuple[Backbone, str]:
-    from lampwright.agent.backbones.batching import ShrinkingBatches
+    from lampwright.agent.backbones.batching import BatchSize
     from lampwright.agent.backbones.causal.backbone import CausalBackbone
     from lampwright.agent.backbones.causal.model import refuse_unsupported
     from lampwright.agent.backbones.causal.prepare import load_causal
 
     refuse_unsupported(card.name, card.config)
-    folder, precision = fetch(card, settings, notify, may_use_int8=not gradients)  # Int8 gives no gradients.
+    # Quantised layers give no gradients.
+    folder, precision = fetch(card, settings, notify, may_quantise=not gradients, reserved=reserved)
     model = load_causal(folder, precision, notify, gradients=gradients)
-    batches = ShrinkingBatches(settings.concurrency, notify)
+    batches = BatchSize(settings.concurrency, notify)
     backbone = CausalBackbone(model, batches, speculate=settings.speculate, thinking=settings.thinking)
+    return _with_context(backbone, settings), model.precision.name
+
+
+def _with_context(backbone: Any, settings: ModelSettings) -> Any:
     backbone.context = settings.context or backbone.context
-    return backbone, model.precision.name
+    return backbone
 
 
 def fetch(
-    card: ModelCard, settings: ModelSettings, notify: Notify, *, may_use_int8: bool = False
+    card: ModelCard, settings: ModelSettings, notify: Notify, *, may_quantise: bool, reserved: float = 0
 ) -> tuple[Path, "Precision"]:
-    """The weights' folder, and the precision to run them in. Only our own engine has int8 for a CPU."""
+    """The weights' folder, and the precision to run them in. Only the causal engine picks int8 for a CPU."""
+    from lampwright.agent.backbones.devices import choose_device
+    from lampwright.agent.backbones.precision import choose_precision, fastest_safe, unquantised
+
+    device, name = choose_device(settings.device), str(settings.precision)
+    folder, parameters = fetch_and_count(card, notify)
+    if name == "auto":
+        name = fastest_safe(device, parameters, may_quantise and card.kind == "causal", reserved)
+        name = unquantised(device) if name in ("int8", "int4") and not may_quantise else name
+    return folder, choose_precision(name, device)
+
+
+def fetch_and_count(card: ModelCard, notify: Notify) -> tuple[Path, int]:
+    """The weights' folder, and how many parameters they have."""
     from safetensors import SafetensorError, safe_open
 
     from lampwright.agent.backbones.hub import fetch_weights, weight_files
-    from lampwright.agent.backbones.precision import choose_device, choose_precision
 
     assert card.folder is not None
-    device = choose_device(settings.device)
     folder = fetch_weights(card.name, card.folder, notify) if card.revision else card.folder
     parameters = 0
     for file in weight_files(folder):
@@ -116,4 +142,4 @@ def fetch(
                 parameters += sum(math.prod(shard.get_slice(name).get_shape()) for name in shard.keys())  # noqa: SIM118
         except (OSError, SafetensorError) as error:
             raise InputError(f"Cannot read the weights in {file}: {error}") from error
-    return folder, choose_precision(settings.precision, device, parameters, checks_int8=may_use_int8)
+    return folder, parameters

@@ -1,16 +1,18 @@
 """Which device and number format a model runs in, and the linear layers that go with them."""
 
 import importlib.util
-from contextlib import suppress
+import logging
+import sys
 from dataclasses import dataclass
-from pathlib import Path
+from types import ModuleType
 
-import psutil
 import torch
 from torch import Tensor, nn
 
+from lampwright.agent.backbones.devices import free_bytes, has_bfloat16
 from lampwright.agent.backbones.kernels import (
     ROTATION_BLOCK,
+    CardInt8Linear,
     Int8Linear,
     PackedLinear,
     has_int8_kernels,
@@ -26,27 +28,32 @@ _NARROWEST_PACKED = 128
 _SMALLEST_REDUCED = 50e6
 # The share of a card that weights may take, leaving the rest for activations and caches.
 WEIGHTS_SHARE = 0.8
-# A container's limit on memory, under cgroups 2 and 1.
-_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+INT8_BYTES = 1.15  # For each parameter, since the embedding and the head stay in 16 bits.
 
 
 @dataclass(frozen=True)
 class Precision:
     device: torch.device
     name: str
-    """float32, bfloat16, int8 or int4."""
+    """float32, bfloat16, float16, int8 or int4."""
     packed: bool = True
     """Whether float weights on a CPU may be laid out for oneDNN, which torch.compile cannot trace."""
 
     @property
     def dtype(self) -> torch.dtype:
         """Of activations, and of whatever is not a converted linear layer."""
-        reduced = self.name != "float32" and (self.name == "bfloat16" or self.device.type != "cpu")
-        return torch.bfloat16 if reduced or self.name == "int4" else torch.float32
+        if self.name in ("float32", "bfloat16", "float16"):
+            dtype: torch.dtype = getattr(torch, self.name)
+            return dtype
+        if self.is_cpu_int8:
+            return torch.float32
+        return (
+            torch.float16 if self.device.type == "cuda" and not has_bfloat16(self.device) else torch.bfloat16
+        )
 
     @property
     def weight_bytes(self) -> float:
-        return {"float32": 4, "bfloat16": 2, "int8": 1, "int4": 0.5}[self.name]
+        return {"float32": 4, "bfloat16": 2, "float16": 2, "int8": 1, "int4": 0.5}[self.name]
 
     @property
     def is_cpu_int8(self) -> bool:
@@ -70,8 +77,10 @@ class Precision:
             return Int8Linear(*quantise(weight), bias)
         weight = weight.to(self.device, self.dtype)
         bias = None if bias is None else bias.detach().to(weight)
-        if self.name in ("int8", "int4") and not self.is_cpu_int8:
-            return self._bitsandbytes(weight, bias)
+        if self.name == "int4":
+            return self._int4(weight, bias)
+        if self.name == "int8" and not self.is_cpu_int8 and CardInt8Linear.suits(weight):
+            return CardInt8Linear(*quantise(weight), bias)
         may_pack = self.packed and self.device.type == "cpu" and _can_pack(self.dtype)
         if may_pack and weight.shape[1] >= _NARROWEST_PACKED:
             return PackedLinear(weight, bias)
@@ -79,21 +88,13 @@ class Precision:
             nn.Linear(weight.shape[1], len(weight), device="meta"), nn.Parameter(weight, False), bias
         )
 
-    def _bitsandbytes(self, weight: Tensor, bias: Tensor | None) -> nn.Module:
-        bnb = importlib.import_module("bitsandbytes.nn")
-
-        # These parameters quantise themselves when they move from the host to their device.
-        layer: nn.Linear
-        if self.name == "int8":
-            layer = bnb.Linear8bitLt(
-                weight.shape[1], len(weight), has_fp16_weights=False, threshold=6.0, device="meta"
-            )
-            _holding(layer, bnb.Int8Params(weight.cpu(), requires_grad=False), bias)
-        else:
-            layer = bnb.Linear4bit(
-                weight.shape[1], len(weight), compute_dtype=self.dtype, quant_type="nf4", device="meta"
-            )
-            _holding(layer, bnb.Params4bit(weight.cpu(), quant_type="nf4", module=layer), bias)
+    def _int4(self, weight: Tensor, bias: Tensor | None) -> nn.Module:
+        bnb = _bitsandbytes()
+        layer = bnb.Linear4bit(
+            weight.shape[1], len(weight), compute_dtype=self.dtype, quant_type="nf4", device="meta"
+        )
+        # This parameter quantises itself when it moves from the host to its device.
+        _holding(layer, bnb.Params4bit(weight.cpu(), quant_type="nf4", module=layer), bias)
         moved: nn.Module = layer.to(self.device)
         return moved
 
@@ -105,58 +106,50 @@ def _holding(layer: nn.Linear, weight: nn.Parameter, bias: Tensor | None) -> nn.
 
 
 def _can_pack(dtype: torch.dtype) -> bool:
-    return has_onednn() and (dtype == torch.float32 or has_native_bfloat16())
-
-
-def has_native_bfloat16() -> bool:
-    return torch.cpu._is_avx512_bf16_supported()
+    return has_onednn() and (
+        dtype == torch.float32 or (dtype == torch.bfloat16 and has_bfloat16(torch.device("cpu")))
+    )
 
 
 def has_bitsandbytes() -> bool:
     return importlib.util.find_spec("bitsandbytes") is not None
 
 
-def choose_device(name: str) -> torch.device:
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def _bitsandbytes() -> ModuleType:
+    """On some processors, importing it would fetch a kernel from the hub through the package `kernels`."""
+    kernels, log = sys.modules.get("kernels"), logging.getLogger("bitsandbytes.backends.cpu.ops")
+    sys.modules["kernels"], log.disabled = None, True  # type: ignore[assignment]
     try:
-        torch.zeros(1, device=name).item()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"The device {name!r} cannot be used: {str(error).splitlines()[0]}") from error
-    return torch.device(name)
+        return importlib.import_module("bitsandbytes.nn")
+    finally:
+        del sys.modules["kernels"]
+        if kernels:
+            sys.modules["kernels"] = kernels
 
 
-def card_bytes(device: torch.device) -> int:
-    return int(torch.cuda.get_device_properties(device).total_memory) if device.type == "cuda" else 0
-
-
-def memory_bytes(device: torch.device) -> int:
-    limits = [int(psutil.virtual_memory().total)]
-    for file in _LIMITS:
-        with suppress(OSError, ValueError):  # The file is missing, or says "max".
-            limits.append(int(file.read_text()))
-    return card_bytes(device) or min(limits)
-
-
-def choose_precision(name: str, device: torch.device, parameters: float, *, checks_int8: bool) -> Precision:
-    """`auto` picks int8 on a CPU only for a loader that `checks_int8` against float32."""
-    if name == "auto":
-        name = fastest_safe(device, parameters, checks_int8)
+def choose_precision(name: str, device: torch.device) -> Precision:
+    """Refuses one that has no kernels here."""
     precision = Precision(device, name)
-    if precision.is_cpu_int8:
-        if not has_int8_kernels():
-            raise InputError("This torch has no int8 kernels for this processor. Use --precision float32.")
-    elif name in ("int8", "int4") and not has_bitsandbytes():
-        raise InputError(f"{name} on {device} needs bitsandbytes. In the checkout: pip install '.[quantise]'")
+    if precision.is_cpu_int8 and not has_int8_kernels():
+        raise InputError("This torch has no int8 kernels for this processor. Use --precision float32.")
+    if name == "int4" and not has_bitsandbytes():
+        raise InputError(f"int4 on {device} needs bitsandbytes. In the checkout: pip install '.[quantise]'")
     return precision
 
 
-def fastest_safe(device: torch.device, parameters: float, checks_int8: bool) -> str:
+def fastest_safe(device: torch.device, parameters: float, checks_int8: bool, reserved: float = 0) -> str:
+    """Int8 on a CPU is only for a loader that `checks_int8`. `reserved` bytes are for other models."""
     if parameters < _SMALLEST_REDUCED:
         return "float32"
     if device.type == "cuda":
-        room = WEIGHTS_SHARE * card_bytes(device) / parameters  # in bytes for each parameter
-        return "bfloat16" if room >= 2 else "int8" if room >= 1.15 else "int4"
+        room = (WEIGHTS_SHARE * free_bytes(device) - reserved) / parameters  # in bytes for each parameter
+        return unquantised(device) if room >= 2 else "int8" if room >= INT8_BYTES else "int4"
     if device.type == "cpu" and checks_int8 and has_int8_kernels():
         return "int8"
-    return "bfloat16" if device.type == "cpu" and has_native_bfloat16() else "float32"
+    return unquantised(device)
+
+
+def unquantised(device: torch.device) -> str:
+    if device.type == "cuda":
+        return "bfloat16" if has_bfloat16(device) else "float16"
+    return "bfloat16" if device.type == "cpu" and has_bfloat16(device) else "float32"

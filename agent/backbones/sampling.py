@@ -5,14 +5,15 @@ from torch import Tensor
 
 
 def truncate(logits: Tensor, top_p: float | None, top_k: int | None) -> Tensor:
-    if top_p is not None and top_p < 1:
-        ordered, order = logits.sort(-1, descending=True)
-        probabilities = ordered.softmax(-1)
-        beyond = probabilities.cumsum(-1) - probabilities > top_p
-        logits = logits.masked_fill(beyond.scatter(-1, order, beyond), -torch.inf)
-    if top_k is not None and top_k < logits.shape[-1]:
-        logits = logits.masked_fill(logits < logits.topk(top_k).values[..., -1:], -torch.inf)
-    return logits
+    """Top-p and then top-k. Only the top k are sorted, since no other token can be left."""
+    count, has_top_p = min(top_k or logits.shape[-1], logits.shape[-1]), top_p is not None and top_p < 1
+    if count == logits.shape[-1] and not has_top_p:
+        return logits
+    top = logits.topk(count).values
+    if top_p is not None and has_top_p:
+        probabilities = (top - logits.logsumexp(-1, keepdim=True)).exp()
+        top = top.masked_fill(probabilities.cumsum(-1) - probabilities > top_p, torch.inf)
+    return logits.masked_fill(logits < top.amin(-1, keepdim=True), -torch.inf)
 
 
 def temper(logits: Tensor, temperatures: Tensor) -> Tensor:

@@ -32,8 +32,8 @@ _BASELINE_DECAY = 0.9
 _ALTERNATIVES = 8
 # Even a reply that scored 0 is the place to look for a better one.
 _LEAST_PROMISE = 0.1
-# A causal model keeps the text before an edit. Where agreement is the evidence, a late edit would copy most
-# of a reply, slips included, and could neither confirm nor outvote it. So edits stay in this share of it.
+# A causal or blockwise model keeps the text before an edit. Where agreement is the evidence, a late edit
+# would copy most of a reply, slips included, and could not confirm it. So edits stay in this share of it.
 _OPENING = 0.25
 
 
@@ -64,7 +64,7 @@ class _Base:
             span = span if candidate.verdict else range(0)
         elif search.lamp.span == "answer":
             span = span_positions(search.backbone, generation, candidate.answer)
-        elif not (search.backbone.inpaints or candidate.verdict):
+        elif not candidate.verdict and search.backbone.unaffected(search.greedy, len(span)):
             span = span[: math.ceil(_OPENING * len(span))]
         self._span = [position for position in span if position not in origin.clamps]
 
@@ -199,7 +199,8 @@ class Lamp(Search):
         first_edit = min(edits.keys() - base.edits.keys())
         if self.lamp.keep == "prefix" or not self._inpaints:
             return dict(enumerate(base.tokens[:first_edit]))
+        kept = dict(enumerate(base.tokens[: self.backbone.unaffected(self.greedy, first_edit)]))
         if self.lamp.keep == "confident":
             sure = (p for p in range(len(base.tokens)) if base.confidence[p] >= self.lamp.keep_above)
-            return {position: base.tokens[position] for position in sure if position not in positions}
-        return {}
+            kept |= {position: base.tokens[position] for position in sure if position not in positions}
+        return kept

@@ -37,17 +37,17 @@ def doctor(memory: MemoryFile = None, as_json: Json = False) -> None:
 def _device() -> str:
     import torch
 
-    from lampwright.agent.backbones import kernels, precision
+    from lampwright.agent.backbones import devices, kernels
     from lampwright.agent.backbones.causal.compiled import instruction_set
 
-    if (device := precision.choose_device("auto")).type == "cuda":
-        return f"{torch.cuda.get_device_name(device)}, {precision.card_bytes(device) / 1e9:.0f} GB"
+    if (device := devices.choose_device("auto")).type == "cuda":
+        return f"{torch.cuda.get_device_name(device)}, {devices.free_bytes(device) / 1e9:.0f} GB free"
     formats = [
         "float32",
-        *["bfloat16"] * precision.has_native_bfloat16(),
+        *["bfloat16"] * devices.has_bfloat16(device),
         *[f"int8 ({instruction_set() or 'from torch'})"] * kernels.has_int8_kernels(),
     ]
-    size = f"{torch.get_num_threads()} threads, {precision.memory_bytes(device) / 1e9:.0f} GB"
+    size = f"{torch.get_num_threads()} threads, {devices.free_bytes(device) / 1e9:.0f} GB"
     return f"CPU, {size}, with kernels for {', '.join(formats)}"
 
 

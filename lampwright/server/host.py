@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 
 from lampwright.agent.agent import Agent
 from lampwright.agent.backbones.base import Generation, Judgement, Piece, Request, Watcher
-from lampwright.agent.backbones.diffusion.backbone import DiffusionBackbone
 from lampwright.agent.backbones.diffusion.schedule import resolve_schedule
 from lampwright.agent.events import Decoding, Event
 from lampwright.agent.nodes.record import Recorded
@@ -111,7 +110,7 @@ class Host:
         if self._is_stale:
             self._is_stale = False
             self.backbone.forget()
-        if isinstance(self.backbone, DiffusionBackbone):
+        if hasattr(self.backbone, "schedule"):
             self.backbone.schedule = resolve_schedule(self.agent.card, diffusion)
 
 

@@ -35,8 +35,8 @@ class Embedder(Hashable, Protocol):
 class SentenceEmbedder:
     """A sentence-transformers model, loaded on first use. Memories and threads can share one."""
 
-    def __init__(self, name: str = DEFAULT_EMBEDDER) -> None:
-        self.name = name
+    def __init__(self, name: str = DEFAULT_EMBEDDER, device: str = "auto") -> None:
+        self.name, self._device = name, None if device == "auto" else device
         self._recent: OrderedDict[str, Vectors] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -77,9 +77,9 @@ class SentenceEmbedder:
         with _quietly():
             # The libraries raise many types of error for a model that is not cached, or only in part.
             with suppress(Exception):
-                return SentenceTransformer(self.name, local_files_only=True)
+                return SentenceTransformer(self.name, device=self._device, local_files_only=True)
             try:
-                return SentenceTransformer(self.name)
+                return SentenceTransformer(self.name, device=self._device)
             except Exception as error:
                 cause = str(error).strip().partition("\n")[0]
                 raise InputError(f"Cannot load the embedding model {self.name}: {cause}") from error

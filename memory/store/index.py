@@ -57,13 +57,15 @@ class NumpyIndex:
         self._count = 0
 
 
-def best_flat_index(width: int) -> FlatIndex:
+def best_flat_index(width: int, device: str = "auto") -> FlatIndex:
     faiss = _faiss()
     if faiss is None:
         return NumpyIndex(width)
-    if _gpu_count():
+    if device.partition(":")[0] in ("auto", "cuda") and _gpu_count():
         try:
-            return cast(FlatIndex, faiss.GpuIndexFlatIP(_gpu_resources(), width))
+            config = faiss.GpuIndexFlatConfig()
+            config.device = int(device.partition(":")[2] or 0)
+            return cast(FlatIndex, faiss.GpuIndexFlatIP(_gpu_resources(), width, config))
         except RuntimeError:
             pass  # The GPU is full, or its driver does not suit this build. The CPU gives the same results.
     return cast(FlatIndex, faiss.IndexFlatIP(width))

@@ -53,14 +53,14 @@ _LATEST_VERDICTS = (
 class Memory:
     """A cheatsheet on disk. Processes can share the file; threads can share this object, one at a time."""
 
-    def __init__(self, db: Database, embedder: Embedder, notify: Callable[[str], None]) -> None:
+    def __init__(self, db: Database, embedder: Embedder, notify: Callable[[str], None], device: str) -> None:
         self.path = db.path
         self.read_only = db.read_only
         self.embedder = embedder
         self._db = db
         self._vectors = VectorStore(db, embedder, notify)
-        self._entries = Searcher(db, self._vectors, ENTRIES)
-        self._episodes = Searcher(db, self._vectors, EPISODES)
+        self._entries = Searcher(db, self._vectors, ENTRIES, device)
+        self._episodes = Searcher(db, self._vectors, EPISODES, device)
 
     @classmethod
     def open(
@@ -70,10 +70,16 @@ class Memory:
         embedder: Embedder | None = None,
         read_only: bool = False,
         notify: Callable[[str], None] = lambda message: None,
+        device: str = "auto",
     ) -> Self:
         """Creates the file if it is missing. With `read_only`, a missing file is an empty memory."""
         file = default_path() if path is None else Path(path).expanduser()
-        return cls(Database.open(file, read_only=read_only), embedder or SentenceEmbedder(), notify)
+        return cls(
+            Database.open(file, read_only=read_only),
+            embedder or SentenceEmbedder(device=device),
+            notify,
+            device,
+        )
 
     def close(self) -> None:
         self._db.close()

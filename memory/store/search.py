@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sqlalchemy import Column, ColumnElement, Table, bindparam, func, literal, select
 
 from lampwright.memory.store.database import Database
-from lampwright.memory.store.index import VectorIndex, best_first
+from lampwright.memory.store.index import VectorIndex, best_first, best_flat_index
 from lampwright.memory.store.rows import (
     IS_ACTIVE_ENTRY,
     IS_ACTIVE_EPISODE,
@@ -56,7 +57,8 @@ class _Cache:
 
 
 class Searcher:
-    def __init__(self, db: Database, store: VectorStore, source: Searchable) -> None:
+    def __init__(self, db: Database, store: VectorStore, source: Searchable, device: str) -> None:
+        self._flat_index = partial(best_flat_index, device=device)
         self._db = db
         self._store = store
         self._source = source
@@ -133,7 +135,7 @@ class Searcher:
             groups[group][id_] = remade.get(id_, vector)
         for group, by_id in groups.items():
             if group not in cache.indexes:
-                cache.indexes[group] = VectorIndex(cache.width)
+                cache.indexes[group] = VectorIndex(cache.width, self._flat_index)
             matrix = np.frombuffer(b"".join(by_id.values()), STORED_TYPE).reshape(-1, cache.width)
             cache.indexes[group].add(list(by_id), matrix)
 

@@ -15,9 +15,12 @@ from lampwright.tasks import countdown
 QUESTION = "Mia has 12 apples and eats 5. How many apples are left?"
 NOTE = "When apples are eaten, subtract to find how many apples are left."
 PUZZLES = [puzzle.question for puzzle in countdown.draw("test", 0)[:60]]
+BLOCK_FIXTURES = [f"shared/block/{name}" for name in ("sdar", "qwen3-bd3lm", "llada2", "diffusion-gemma")]
 
 
-@pytest.fixture(params=[*FAMILIES, "causal", "shared/llada", "shared/dream", "shared/qwen3-mdlm"])
+@pytest.fixture(
+    params=[*FAMILIES, "causal", "shared/llada", "shared/dream", "shared/qwen3-mdlm", *BLOCK_FIXTURES]
+)
 def gibberish_model(request, tmp_path, shared):
     if request.param.startswith("shared/"):
         return shared(request.param.replace("shared", "backbones"))
@@ -28,7 +31,9 @@ def gibberish_model(request, tmp_path, shared):
 
 
 def test_the_whole_system_runs_in_one_pass_and_learns_no_junk(gibberish_model):
-    driver = Driver(model=str(gibberish_model), max_tokens=16, reward="self", two_routes=False)
+    # Left to itself, the LLaDA2 fixture ends its reply to this question at once.
+    options = {"diffusion": {"forbid_eos": True, "block": 8}} if gibberish_model.name == "llada2" else {}
+    driver = Driver(model=str(gibberish_model), max_tokens=16, reward="self", two_routes=False, **options)
     with driver.agent.memory.change("test") as change:
         note = change.add(Draft(kind=Kind.NOTE, text=NOTE))
         change.add(Draft(kind=Kind.NOTE, text="Integrate by parts when a polynomial multiplies a sine."))

@@ -8,6 +8,16 @@ import transformers
 from safetensors.torch import save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
+from lampwright.agent.backbones.catalogue import find_model
+from lampwright.agent.backbones.diffusion.canvas import Canvas
+from lampwright.agent.backbones.diffusion.checkpoint import published
+from lampwright.agent.backbones.diffusion.families import FAMILIES
+from lampwright.agent.backbones.diffusion.network import Network
+from lampwright.agent.backbones.diffusion.sampler import denoise
+from lampwright.agent.backbones.loading import load_backbone
+from lampwright.agent.settings import Settings
+
+MASKED_FAMILIES = [name for name, family in FAMILIES.items() if family.shape]
 CONTROL = ["<|endoftext|>", "<|im_start|>", "<|im_end|>", "<|mask|>", "<extra_0>"]
 END, _, END_OF_TURN, MASK, SEPARATOR = range(256, 256 + len(CONTROL))
 VOCABULARY = 264
@@ -28,6 +38,9 @@ SIZES = {
     "eos_token_id": END_OF_TURN,
     "pad_token_id": END,
 }
+MIXTURE = {"num_experts": 8, "num_experts_per_tok": 2, "n_group": 2, "topk_group": 1, "num_shared_experts": 1}
+MIXTURE |= {"moe_intermediate_size": 16, "routed_scaling_factor": 2.5, "first_k_dense_replace": 1}
+MIXTURE |= {"partial_rotary_factor": 0.5}
 LLADA_NAMES = {
     "model.embed_tokens": "model.transformer.wte",
     "model.norm": "model.transformer.ln_f",
@@ -75,7 +88,9 @@ def make_causal(folder, name="Llama", head="ForCausalLM", **changes):
 
 def make_diffusion(folder, family, **changes):
     """Returns the stock model, which computes the same thing when it is given no causal mask."""
-    model = stock({"llada": "Llama", "Dream": "Qwen2", "a2d-qwen3": "Qwen3"}[family], head_dim=16, **changes)
+    if family == "diffusion_gemma":
+        return make_gemma(folder)
+    model = stock({"llada": "Llama", "Dream": "Qwen2"}.get(family, "Qwen3"), head_dim=16, **changes)
     tensors, sizes = model.state_dict(), SIZES | changes
     config = sizes | {"model_type": family, "rope_theta": 10000.0, "head_dim": 16}
     if family == "llada":
@@ -91,6 +106,12 @@ def make_diffusion(folder, family, **changes):
             "max_sequence_length": 2048,
             "mask_token_id": MASK,
         }
+    if family == "llada2_moe":
+        config |= MIXTURE
+        with torch.device("meta"):
+            network = Network(FAMILIES[family].read_shape(config))
+        shapes = {name: tensor.shape for name, tensor in published(network, FAMILIES[family]).items()}
+        tensors = {name: 0.15 * torch.randn(shape) + ("norm" in name) for name, shape in shapes.items()}
     folder.mkdir(exist_ok=True)
     save_file(tensors, folder / "model.safetensors")
     (folder / "config.json").write_text(json.dumps(config))
@@ -98,15 +119,46 @@ def make_diffusion(folder, family, **changes):
     return model
 
 
-def load(folder, **settings):
-    from lampwright.agent.backbones.catalogue import find_model
-    from lampwright.agent.backbones.loading import load_backbone
-    from lampwright.agent.settings import Settings
+def make_gemma(folder):
+    text = SIZES | {
+        "head_dim": 16,
+        "global_head_dim": 16,
+        "num_global_key_value_heads": 1,
+        "sliding_window": 32,
+    }
+    text |= {"layer_types": ["sliding_attention", "full_attention"], "tie_word_embeddings": True}
+    text |= {"num_experts": 4, "top_k_experts": 2, "moe_intermediate_size": 16}
+    vision = {
+        "model_type": "gemma4_vision",
+        "hidden_size": 16,
+        "intermediate_size": 16,
+        "num_hidden_layers": 1,
+    }
+    vision |= {
+        "num_attention_heads": 2,
+        "num_key_value_heads": 2,
+        "head_dim": 8,
+        "position_embedding_size": 4,
+    }
+    torch.manual_seed(0)
+    config = transformers.DiffusionGemmaConfig(text_config=text, vision_config=vision, canvas_length=8)
+    transformers.DiffusionGemmaForBlockDiffusion(config).save_pretrained(folder)
+    save_tokenizer(folder)
 
+
+def make_model(folder, family):
+    return make_causal(folder) if family == "causal" else make_diffusion(folder, family)
+
+
+def load(folder, **settings):
     notify, gradients = settings.pop("notify", lambda message: None), settings.get("solver") == "nabla"
-    return load_backbone(
-        find_model(str(folder), None, "cpu", notify),
-        Settings(device="cpu", **settings),
-        notify,
-        gradients=gradients,
-    )
+    card = find_model(str(folder), None, "cpu", notify)
+    return load_backbone(card, Settings(**{"device": "cpu"} | settings), notify, gradients=gradients)
+
+
+def denoised(backbone, row, watch=lambda canvas: None, schedule=None):
+    """The row's whole canvas, once the sampler has finished with it."""
+    schedule = schedule or backbone.schedule
+    return backbone.engine.run(
+        [row], schedule, lambda _: denoise(Canvas(backbone.model, schedule, row), watch)
+    )[0]

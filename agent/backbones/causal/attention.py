@@ -6,9 +6,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding_bag, scaled_dot_product_attention
+from torch.nn.functional import embedding_bag
 from transformers import AttentionInterface
 
+from lampwright.agent.backbones.attention import attend
 from lampwright.agent.backbones.causal.pages import PAGE, Cache, Pool
 
 NAME = "lampwright_packed"
@@ -38,7 +39,15 @@ class Packed:
             (cache, slice(*ends)) for (cache, _), ends in zip(work, itertools.pairwise(starts), strict=True)
         ]
         singles = {span.start: cache for cache, span in spans if keep and span.stop - span.start == 1}
-        self._runs = [(cache, span) for cache, span in spans if span.start not in singles]
+        runs = [(cache, span) for cache, span in spans if span.start not in singles]
+        held = [[page.index for page in cache.pages] for cache, _ in runs]
+        # All runs' pages go to the device together, and once for all layers.
+        tables = (
+            torch.tensor([*itertools.chain(*held)], device=device).split(list(map(len, held))) if runs else ()
+        )
+        self._runs = [
+            (pages, len(cache.tokens), span) for pages, (cache, span) in zip(tables, runs, strict=True)
+        ]
         self._singles = _Singles(singles, device) if singles else None
 
     def attend(self, layer: int, q: Tensor, k: Tensor, v: Tensor, scale: float, window: int | None) -> Tensor:
@@ -48,13 +57,12 @@ class Packed:
             offsets = self.positions % PAGE
             keys[self._pages, :, :, offsets], values[self._pages, :, offsets] = k.to(keys), v.to(values)
         if self._singles and not self._runs:
-            return self._singles.attend(q * scale, keys, values, window).to(q.dtype)
+            return self._singles.attend(q.float() * scale, keys, values, window).to(q.dtype)
         mixed = torch.empty_like(q)
         if self._singles:
             rows = self._singles.rows
-            mixed[rows] = self._singles.attend(q[rows] * scale, keys, values, window).to(q.dtype)
-        for cache, run in self._runs:
-            pages, past = [page.index for page in cache.pages], len(cache.tokens)
+            mixed[rows] = self._singles.attend(q[rows].float() * scale, keys, values, window).to(q.dtype)
+        for pages, past, run in self._runs:
             # New keys and values are rounded like stored ones, so no reply depends on what was cached when.
             seen = (
                 torch.cat(
@@ -72,11 +80,7 @@ def _attend_run(q: Tensor, *seen: Tensor, scale: float, window: int | None) -> T
     positions = torch.arange(keys.shape[1], device=q.device)
     distance = positions[-len(q) :, None] - positions
     mask = (distance >= 0) & (distance < (window or len(positions)))
-    grouped = q.shape[1] != len(keys)
-    mixed = scaled_dot_product_attention(
-        q.transpose(0, 1)[None], keys[None], values[None], mask, scale=scale, enable_gqa=grouped
-    )
-    return mixed[0].transpose(0, 1)
+    return attend(q[None], keys.transpose(0, 1)[None], values.transpose(0, 1)[None], mask[None], scale)[0]
 
 
 class _Singles:
@@ -87,14 +91,15 @@ class _Singles:
     """
 
     def __init__(self, caches: dict[int, Cache], device: torch.device) -> None:
-        self.rows = torch.tensor(list(caches), device=device)
         longest = max(len(cache.pages) for cache in caches.values())
         padded = [cache.pages + cache.pages[:1] * (longest - len(cache.pages)) for cache in caches.values()]
-        self._table = torch.tensor([[page.index for page in pages] for pages in padded], device=device)
         own = [len(cache.tokens) for cache in caches.values()]
-        self._distance = torch.tensor(own, device=device)[:, None, None] - torch.arange(
-            max(own) + 1, device=device
+        lines = zip(caches, own, padded, strict=True)
+        given = torch.tensor(
+            [[row, past, *(p.index for p in pages)] for row, past, pages in lines], device=device
         )
+        self.rows, self._table = given[:, 0], given[:, 2:]
+        self._distance = given[:, 1, None, None] - torch.arange(max(own) + 1, device=device)
         self._bags: dict[tuple[int, ...], tuple[Tensor, Tensor]] = {}
 
     def attend(self, q: Tensor, keys: Tensor, values: Tensor, window: int | None) -> Tensor:
@@ -102,14 +107,17 @@ class _Singles:
         if (shape := (heads, keys.shape[1], size)) not in self._bags:
             self._bags[shape] = self._rows_to_sum(*shape)
         key_rows, value_rows = self._bags[shape]
-        channels = q.to(keys)[:, :, None].expand(-1, -1, self._table.shape[1], -1)
-        scores = _weighted_sums(keys, key_rows, channels).view(count, heads, -1)[
-            ..., : self._distance.shape[-1]
-        ]
+        if keys.device.type == "cpu" and keys.dtype != torch.bfloat16:
+            scores = _weighted_sums(
+                keys, key_rows, q.to(keys)[:, :, None].expand(-1, -1, self._table.shape[1], -1)
+            )
+        else:  # Scores reach the hundreds, where bfloat16 has steps of 1. So they are made in float32.
+            grouped = q.unflatten(1, (keys.shape[1], -1))
+            scores = torch.einsum("nkgd,npkdt->nkgpt", grouped, keys[self._table].float())
+        scores = scores.reshape(count, heads, -1)[..., : self._distance.shape[-1]]
         hidden = self._distance < 0 if window is None else (self._distance < 0) | (self._distance >= window)
-        return _weighted_sums(values, value_rows, scores.masked_fill(hidden, -torch.inf).softmax(-1)).view(
-            q.shape
-        )
+        weights = scores.masked_fill(hidden, -torch.inf).softmax(-1).to(values.dtype)
+        return _weighted_sums(values, value_rows, weights).view(q.shape)
 
     def _rows_to_sum(self, heads: int, kv_heads: int, size: int) -> tuple[Tensor, Tensor]:
         """Bags of keys' channels by sequence, head and page, and bags of values by sequence and head."""

@@ -17,7 +17,7 @@ from lampwright.agent.backbones.base import (
     Watcher,
     overflow,
 )
-from lampwright.agent.backbones.batching import ShrinkingBatches
+from lampwright.agent.backbones.batching import BatchSize
 from lampwright.agent.backbones.causal.engine import Engine, Row
 from lampwright.agent.backbones.causal.gradients import soft_pass
 from lampwright.agent.backbones.causal.model import CausalModel
@@ -32,7 +32,7 @@ class CausalBackbone:
     inpaints = False
 
     def __init__(
-        self, model: CausalModel, batches: ShrinkingBatches, *, speculate: bool = True, thinking: bool = False
+        self, model: CausalModel, batches: BatchSize, *, speculate: bool = True, thinking: bool = False
     ) -> None:
         self.model, self._engine = model, Engine(model, batches)
         self._writer = Writer(self._engine, speculate=speculate)
@@ -85,6 +85,9 @@ class CausalBackbone:
         self._engine.forget()
         if self._thinker:
             self._thinker.forget()
+
+    def unaffected(self, request: Request, position: int) -> int:
+        return position
 
     def logits(self, latents: Tensor) -> Tensor:
         return self.model.float_logits(latents)

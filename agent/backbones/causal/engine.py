@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from lampwright.agent.backbones.batching import ShrinkingBatches
+from lampwright.agent.backbones.batching import BatchSize
 from lampwright.agent.backbones.causal.drafts import Drafter
 from lampwright.agent.backbones.causal.model import CausalModel
 from lampwright.agent.backbones.causal.pages import Cache, shared_length
 from lampwright.agent.backbones.causal.prefixes import Prefixes
-from lampwright.agent.backbones.precision import memory_bytes
+from lampwright.agent.backbones.devices import free_bytes
 
 _TOKENS_PER_PASS = 512
 # Finished rows' caches are kept for later prompts while all caches take less than this share of the memory.
@@ -39,11 +39,11 @@ class Row:
 
 
 class Engine:
-    def __init__(self, model: CausalModel, batches: ShrinkingBatches) -> None:
+    def __init__(self, model: CausalModel, batches: BatchSize) -> None:
         self.model, self._batches = model, batches
         self._kept: deque[Cache] = deque()
         self._prefixes = Prefixes(model)
-        self._most_kept = _KEPT_SHARE * memory_bytes(model.precision.device)
+        self._most_kept = _KEPT_SHARE * free_bytes(model.precision.device)
         if model.precision.device.type == "cpu":
             self._most_kept = min(
                 self._most_kept, max(_LEAST_ON_A_CPU, _MOST_ON_A_CPU - model.parameter_count)
@@ -84,6 +84,7 @@ class Engine:
     def forget(self) -> None:
         self._prefixes.carry_over(self._kept)
         self._kept.clear()
+        self._batches.recover()
 
     def _admit(self, waiting: list[Row], running: list[Row]) -> None:
         for row in list(waiting):

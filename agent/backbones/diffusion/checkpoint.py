@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast, Qwen2Tokenizer
 
 from lampwright.agent.backbones.chat import Chat
+from lampwright.agent.backbones.diffusion.experts import Experts
 from lampwright.agent.backbones.diffusion.families import FAMILIES
 from lampwright.agent.backbones.diffusion.families.family import Family
 from lampwright.agent.backbones.diffusion.network import Network
@@ -40,15 +41,21 @@ def load_checkpoint(folder: Path, precision: Precision) -> Checkpoint:
     family = FAMILIES[config["model_type"]]
     with torch.device("meta"):
         network = Network(family.read_shape(config)).to(precision.dtype).requires_grad_(False)
-    tokenizer = _load_tokenizer(folder)
-    mask = config.get("mask_token_id", tokenizer.mask_token_id)
+    for module in network.modules():
+        if isinstance(module, Experts):
+            module.keep_router_in_float32()
+    tokenizer = load_tokenizer(folder)
+    added = tokenizer.get_added_vocab()
+    mask = config.get("mask_token_id", added.get(family.mask, tokenizer.mask_token_id))
     if mask is None:
         raise InputError(f"Neither the config nor the tokenizer in {folder} names a mask token.")
     _load_weights(network, family, folder, precision)
-    added = tokenizer.get_added_vocab()
-    eos = added.get("<|endoftext|>", config["eos_token_id"])
-    ends = tuple({eos, config["eos_token_id"], added.get(family.end_of_turn, eos)})
-    return Checkpoint(network, family, Chat(tokenizer), family.context(config), mask, eos, ends)
+    stated = config.get("eos_token_id", config.get("pad_token_id"))
+    stated = stated if isinstance(stated, list) else [stated]
+    eos = added.get("<|endoftext|>", stated[0])
+    ends = tuple({eos, *stated, added.get(family.end_of_turn, eos)})
+    chat = Chat(tokenizer, switches_thinking=family.switches_thinking)
+    return Checkpoint(network, family, chat, family.context(config), mask, eos, ends)
 
 
 def published(network: Network, family: Family, within: str = "") -> dict[str, Tensor]:
@@ -56,16 +63,33 @@ def published(network: Network, family: Family, within: str = "") -> dict[str, T
     tensors: dict[str, Tensor] = {}
     for path, parameter in network.get_submodule(within).named_parameters(within, remove_duplicate=False):
         *scope, module, leaf = path.split(".")
+        if module == "experts":
+            tensors |= _of_experts(family, scope[1], leaf, parameter.data)
+            continue
         parts = {module: parameter.data}
-        if module == "qkv":
+        if module == "qkv" and "qkv" not in family.names:
             parts = dict(zip("qkv", parameter.data.split(network.shape.qkv_widths), strict=True))
         elif module == "gate_up":
             parts = dict(zip(("gate", "up"), parameter.data.chunk(2), strict=True))
+        if module in ("gate_up", "down") and network.layers[int(scope[1])].experts is not None:
+            parts = {f"shared_{part}": view for part, view in parts.items()}
         tensors |= {f"{family.names[part].format(*scope[1:])}.{leaf}": view for part, view in parts.items()}
     return tensors
 
 
-def _load_tokenizer(folder: Path) -> PreTrainedTokenizerBase:
+def _of_experts(family: Family, layer: str, ours: str, stacked: Tensor) -> dict[str, Tensor]:
+    if ours.startswith("router"):
+        leaf = "weight" if ours == "router" else "expert_bias"
+        return {f"{family.names['router'].format(layer)}.{leaf}": stacked}
+    parts = ours.split("_")
+    return {
+        f"{family.names[f'expert_{part}'].format(layer, expert)}.weight": view
+        for expert, weights in enumerate(stacked)
+        for part, view in zip(parts, weights.chunk(len(parts)), strict=True)
+    }
+
+
+def load_tokenizer(folder: Path) -> PreTrainedTokenizerBase:
     # Dream ships no tokenizer.json and names a class of its own, which is Qwen's in all but name.
     kind: Any = PreTrainedTokenizerFast if (folder / "tokenizer.json").exists() else Qwen2Tokenizer
     if kind is Qwen2Tokenizer and not (folder / "vocab.json").exists():

@@ -1,32 +1,35 @@
-"""How many tokens each step of a block commits. Planned on the host, so that the loop never waits."""
+"""How many tokens each step of a block commits, by the publishers' rules."""
 
+from functools import lru_cache
+
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 _DREAM_LAST_TIME = 1e-3
 
 
-def commit_counts(rule: str, masks: Tensor, steps: int) -> Tensor:
-    """[rows] masks in a block -> [steps, rows] commits. Each row is counted on its own."""
+@lru_cache(maxsize=1024)
+def commit_counts(rule: str, masks: int, steps: int) -> tuple[int, ...]:
     if rule == "llada":
-        return masks // steps + (torch.arange(steps)[:, None] < masks % steps)
+        return tuple(masks // steps + (step < masks % steps) for step in range(steps))
     rounding = torch.floor if rule == "dream" else torch.round
     counts = []
     for fraction in _dream_fractions(steps) if rule == "dream" else _mdlm_fractions(steps):
-        counts.append(rounding(masks * fraction).long())
-        masks = masks - counts[-1]
-    return torch.stack(counts)
+        counts.append(int(rounding(masks * fraction)))
+        masks -= counts[-1]
+    return tuple(counts)
 
 
-def origin_commits(masked: Tensor, steps: int, seeds: list[int]) -> Tensor:
-    """Dream's `origin` order: masks [rows, slots] -> which win their coin toss [steps, rows, slots]."""
-    commits = torch.zeros(steps, *masked.shape, dtype=torch.bool)
-    for row, seed in enumerate(seeds):
-        generator, waiting = torch.Generator().manual_seed(seed), masked[row].nonzero()[:, 0]
-        for step, fraction in enumerate(_dream_fractions(steps)):
-            wins = torch.rand(len(waiting), generator=generator) < fraction
-            commits[step, row, waiting[wins]] = True
-            waiting = waiting[~wins]
+def origin_commits(is_masked: NDArray[np.bool_], steps: int, seed: int) -> NDArray[np.float32]:
+    """Dream's `origin` order: [steps, slots], with 1 where a masked slot wins its coin toss."""
+    commits = np.zeros((steps, len(is_masked)), np.float32)
+    generator, waiting = torch.Generator().manual_seed(seed), np.flatnonzero(is_masked)
+    for step, fraction in enumerate(_dream_fractions(steps)):
+        wins = (torch.rand(len(waiting), generator=generator) < fraction).numpy()
+        commits[step, waiting[wins]] = 1
+        waiting = waiting[~wins]
     return commits
 
 

@@ -1,13 +1,15 @@
-"""The Llama-style transformer that the diffusion families share. Each gives it an attention mask."""
+"""The Llama-style transformer that the masked diffusion families share."""
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import rms_norm, scaled_dot_product_attention, silu
+from torch.nn.functional import rms_norm, silu
 
+from lampwright.agent.backbones.attention import attend
+from lampwright.agent.backbones.diffusion.experts import Experts
 from lampwright.agent.backbones.diffusion.families.family import Shape
 
-KeysAndValues = tuple[Tensor, Tensor]  # each [batch, kv_heads, canvas, head_size]
-Rope = tuple[Tensor, Tensor]  # the cosines and signed sines, each [positions, 1, head_size]
+KeysAndValues = tuple[Tensor, Tensor]  # each [rows, kv_heads, positions, head_size]
+Rope = tuple[Tensor, Tensor]  # the cosines and signed sines, each [rows, window, 1, turned channels]
 
 
 class RMSNorm(nn.Module):
@@ -22,13 +24,15 @@ class RMSNorm(nn.Module):
 
 
 def rotate(x: Tensor, cos: Tensor, signed_sin: Tensor) -> Tensor:
-    """Rotary embedding that pairs channel j with j + head_size / 2."""
-    wide = x.to(cos.dtype)
-    return torch.addcmul(wide * cos, wide.roll(x.shape[-1] // 2, -1), signed_sin).to(x.dtype)
+    """Rotary embedding of a head's first channels, which pairs each with the one half of them away."""
+    size = cos.shape[-1]
+    wide = x[..., :size].to(cos.dtype)
+    turned = torch.addcmul(wide * cos, wide.roll(size // 2, -1), signed_sin).to(x.dtype)
+    return turned if size == x.shape[-1] else torch.cat([turned, x[..., size:]], -1)
 
 
 class Layer(nn.Module):
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: Shape, index: int) -> None:
         super().__init__()
         self.shape = shape
         self.attention_norm = RMSNorm(shape.width, shape.norm_eps)
@@ -38,28 +42,29 @@ class Layer(nn.Module):
             self.k_norm = RMSNorm(shape.head_size, shape.norm_eps)
         self.attention_out = nn.Linear(shape.qkv_widths[0], shape.width, bias=False)
         self.mlp_norm = RMSNorm(shape.width, shape.norm_eps)
-        self.gate_up = nn.Linear(shape.width, 2 * shape.mlp_width, bias=False)
-        self.down = nn.Linear(shape.mlp_width, shape.width, bias=False)
+        mixture = shape.mixture if shape.mixture and index >= shape.mixture.first_layer else None
+        self.experts = Experts(shape.width, mixture) if mixture else None
+        mlp_width = mixture.shared_width if mixture else shape.mlp_width  # In a mixture, the shared expert.
+        self.gate_up = nn.Linear(shape.width, 2 * mlp_width, bias=False)
+        self.down = nn.Linear(mlp_width, shape.width, bias=False)
 
-    def forward(
-        self, x: Tensor, rope: Rope, mask: Tensor | None, kept: KeysAndValues | None, start: int, rows: slice
-    ) -> Tensor:
+    def project(self, x: Tensor, rope: Rope) -> tuple[Tensor, Tensor, Tensor]:
+        """Queries, keys and values, each [rows, window, heads, head_size]."""
         shape = self.shape
         qkv = self.qkv(self.attention_norm(x)).unflatten(-1, (-1, shape.head_size))
-        qk, v = qkv.split([shape.heads + shape.kv_heads, shape.kv_heads], dim=2)  # [batch, rows, heads, size]
+        qk, v = qkv.split([shape.heads + shape.kv_heads, shape.kv_heads], dim=2)
         if shape.qk_norm:
             qk = torch.cat([self.q_norm(qk[:, :, : shape.heads]), self.k_norm(qk[:, :, shape.heads :])], 2)
-        q, k = rotate(qk, *rope).transpose(1, 2).split([shape.heads, shape.kv_heads], dim=1)
-        v = v.transpose(1, 2)
-        if kept is not None:
-            fresh = slice(start, start + x.shape[1])
-            kept[0][:, :, fresh], kept[1][:, :, fresh] = k, v
-            k, v = kept
-        grouped = shape.kv_heads != shape.heads
-        mixed = scaled_dot_product_attention(q[:, :, rows], k, v, attn_mask=mask, enable_gqa=grouped)
-        x = x[:, rows] + self.attention_out(mixed.transpose(1, 2).flatten(2))
-        gate, up = self.gate_up(self.mlp_norm(x)).chunk(2, dim=-1)
-        return x + self.down(silu(gate) * up)  # type: ignore[no-any-return]
+        q, k = rotate(qk, *rope).split([shape.heads, shape.kv_heads], dim=2)
+        return q, k, v
+
+    def finish(self, x: Tensor, attended: Tensor) -> Tensor:
+        x = x + self.attention_out(attended.flatten(2))
+        gate, up = self.gate_up(normed := self.mlp_norm(x)).chunk(2, dim=-1)
+        mixed: Tensor = self.down(silu(gate) * up)
+        if self.experts is not None:
+            mixed += self.experts(normed)
+        return torch.add(x, mixed)
 
 
 class Network(nn.Module):
@@ -67,42 +72,60 @@ class Network(nn.Module):
         super().__init__()
         self.shape = shape
         self.embedding = nn.Embedding(shape.vocabulary, shape.width)
-        self.layers = nn.ModuleList(Layer(shape) for _ in range(shape.layers))
+        self.layers = nn.ModuleList(Layer(shape, index) for index in range(shape.layers))
         self.norm = RMSNorm(shape.width, shape.norm_eps)
         self.head = nn.Linear(shape.width, shape.vocabulary, bias=False)
 
     def forward(
         self,
         tokens: Tensor,
-        visible: Tensor | None = None,
-        *,
+        positions: Tensor | None = None,
+        horizons: Tensor | None = None,
         cache: list[KeysAndValues] | None = None,
-        start: int = 0,
-        origin: int = 0,
-        wanted: slice = slice(None),
+        span: int | None = None,
+        wanted: Tensor | None = None,
     ) -> Tensor:
-        """Final hidden states [batch, wanted, width] of `tokens`, which stand at `start` on the canvas.
+        """Final hidden states [rows, wanted, width] of `tokens` [rows, window], at `positions` of a canvas.
 
-        `visible` is the attention mask. With a `cache`, these rows' keys and values replace the kept
-        ones, and the rest of the canvas is seen as it was kept. The last layer computes only `wanted`.
-        Rope counts from `origin`, which matters only to keys that are carried to another canvas.
+        A token sees the keys before its horizon: `horizons` has one for each token, or for each row.
+        With a `cache`, the window's keys and values replace the kept ones, and its first `span` are seen.
+        The last layer computes only the places in the window that are `wanted` [rows, slots].
         """
-        x = self.embedding(tokens)
-        rope = self._rope(torch.arange(tokens.shape[1], device=x.device) + (start - origin), x.dtype)
+        x, (count, window) = self.embedding(tokens), tokens.shape
+        positions = torch.arange(window, device=x.device)[None] if positions is None else positions
+        rope, rows = self._rope(positions, x.dtype), torch.arange(count, device=x.device)[:, None]
+        visible = None
+        if horizons is not None:
+            visible = (
+                torch.arange(span or window, device=x.device) < horizons[..., None]
+            )  # [rows, window, keys]
         for index, layer in enumerate(self.layers):
-            rows = wanted if index == len(self.layers) - 1 else slice(None)
-            x = layer(x, rope, visible, cache[index] if cache else None, start, rows)
+            assert isinstance(layer, Layer)
+            q, k, v = layer.project(x, rope)
+            if cache is not None:
+                keys, values = cache[index]
+                keys[rows, :, positions], values[rows, :, positions] = k, v
+                k, v = keys[:count, :, :span].transpose(1, 2), values[:count, :, :span].transpose(1, 2)
+            if wanted is not None and index == len(self.layers) - 1:
+                x, q = x[rows, wanted], q[rows, wanted]
+                if visible is not None and visible.shape[1] > 1:
+                    visible = visible.expand(count, -1, -1)[rows, wanted]
+            x = layer.finish(x, attend(q, k, v, visible))
         return self.norm(x)  # type: ignore[no-any-return]
 
-    def new_cache(self, batch: int, canvas: int) -> list[KeysAndValues]:
-        size = (batch, self.shape.kv_heads, canvas, self.shape.head_size)
+    def new_cache(self, rows: int, length: int) -> list[KeysAndValues]:
+        size = (rows, self.shape.kv_heads, length, self.shape.head_size)
         like = self.embedding.weight
         return [(like.new_zeros(size), like.new_zeros(size)) for _ in self.layers]
 
+    @property
+    def cache_bytes_per_token(self) -> int:
+        return 2 * self.shape.layers * self.shape.qkv_widths[1] * self.embedding.weight.element_size()
+
     def _rope(self, positions: Tensor, dtype: torch.dtype) -> Rope:
-        size = self.shape.head_size
+        size = self.shape.rope_size or self.shape.head_size
         speeds = 1 / self.shape.rope_theta ** (torch.arange(0, size, 2, device=positions.device) / size)
-        angles = (positions[:, None] * speeds)[:, None]  # [rows, 1, size / 2]
+        angles = positions[..., None, None] * speeds  # [rows, window, 1, size / 2]
         cos, sin = angles.cos(), angles.sin()
         dtype = torch.float32 if self.shape.rope_in_float32 else dtype
         return torch.cat([cos, cos], -1).to(dtype), torch.cat([-sin, sin], -1).to(dtype)

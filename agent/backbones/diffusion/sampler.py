@@ -1,238 +1,116 @@
-"""Denoising: fill the masked slots of a batch of canvases, block by block."""
+"""Denoising one canvas, block by block. Only the choice of what to commit is made here, on the host."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from itertools import repeat
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from lampwright.agent.backbones.diffusion.checkpoint import Checkpoint
+from lampwright.agent.backbones.choices import HeldReply
+from lampwright.agent.backbones.diffusion.canvas import Canvas, Floats, Guess, Integers
 from lampwright.agent.backbones.diffusion.counts import commit_counts, origin_commits
-from lampwright.agent.backbones.diffusion.families import FAMILIES
-from lampwright.agent.backbones.diffusion.network import KeysAndValues
+from lampwright.agent.backbones.diffusion.passes import Sampling, predict
 from lampwright.agent.backbones.diffusion.schedule import Schedule
-from lampwright.agent.backbones.sampling import draw, temper, truncate
 
-# Looking at the canvas makes the host wait for the device, so within a block it is done seldom.
-_STEPS_BETWEEN_LOOKS = 16
+Watch = Callable[[Canvas], None]
 
-
-@dataclass(frozen=True)
-class Row:
-    prompt: Sequence[int]
-    reply: Sequence[int]
-    """Mask tokens where the sampler is to decide. Anything else is clamped."""
-    temperature: float = 0.0
-    seed: int = 0
-    one_block: bool = False
+# A model's own blocks can be too short to count as a step of reasoning.
+_SHORTEST_STEP = 16
 
 
-def left_pad(model: Checkpoint, rows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor | None]:
-    """Tokens [rows, longest], and their attention mask under the family's pattern."""
-    longest = max(map(len, rows))
-    tokens = torch.tensor([[model.eos] * (longest - len(row)) + list(row) for row in rows])
-    real = torch.arange(longest) >= torch.tensor([[longest - len(row)] for row in rows])
-    visible = model.family.attention(real)
-    return tokens.to(model.device), None if visible.all() else visible.to(model.device)
-
-
-class Canvas:
-    """Left-padded prompts, each followed by a reply of the same length, and what filling them recorded."""
-
-    def __init__(self, model: Checkpoint, rows: Sequence[Row]) -> None:
-        self.model, self.rows = model, rows
-        self.tokens, self.visible = left_pad(model, [[*row.prompt, *row.reply] for row in rows])
-        self.length = len(rows[0].reply)
-        self.start = self.tokens.shape[1] - self.length
-        self.replies = self.tokens[:, self.start :]
-        self.confidence = torch.ones(self.replies.shape, device=model.device)
-        self.latents = torch.zeros(*self.replies.shape, model.network.shape.width, device=model.device)
-        self.passes = torch.zeros(len(rows), dtype=torch.long)
-        self.ends = torch.tensor(model.ends, device=model.device)
-
-    def open_slots(self, stop_early: bool) -> Tensor:
-        """[rows, length] on the host: the masked slots of the replies that have not ended."""
-        masked = self.replies == self.model.mask
-        if stop_early:
-            ended = (torch.isin(self.replies, self.ends) & (masked.cumsum(-1) == 0)).any(-1, keepdim=True)
-            masked = masked & ~ended
-        return masked.cpu()
-
-
-class Block:
-    """One block of the canvas, in the rows that have work in it."""
-
-    def __init__(self, canvas: Canvas, schedule: Schedule, slots: slice, active: Tensor) -> None:
-        self.canvas, self.model, self.schedule, self.slots = canvas, canvas.model, schedule, slots
-        self.active, self.index = active, active.to(canvas.model.device)
-        self.rows = [canvas.rows[row] for row in active.tolist()]
-        temperatures = [max(row.temperature, schedule.least_temperature) for row in self.rows]
-        self.samples = any(temperatures)
-        self.temperatures = torch.tensor(temperatures, device=self.model.device)[:, None]
-        self.cache: list[KeysAndValues] | None = None
-
-    def sharpen(self, logits: Tensor) -> Tensor:
-        return truncate(temper(logits, self.temperatures), self.schedule.top_p, self.schedule.top_k)
-
-    def hidden(self) -> Tensor:
-        """[rows, slots, width]: the states that predict the block's slots."""
-        canvas, network, guidance = self.canvas, self.model.network, self.schedule.guidance
-        tokens, shift = canvas.tokens[self.index], self.model.family.shift
-        visible = None if canvas.visible is None else canvas.visible[self.index]
-        if guidance:
-            unprompted = tokens.clone()
-            unprompted[:, : canvas.start] = self.model.mask
-            tokens = torch.cat([tokens, unprompted])
-            visible = None if visible is None else torch.cat([visible, visible])
-        first, last = (canvas.start + edge - shift for edge in (self.slots.start, self.slots.stop))
-        begin, end = 0, tokens.shape[1]
-        if self.cache is not None:
-            begin, end = first, last + shift if self.schedule.cache == "dual" else end
-        elif self.schedule.cache != "none":
-            self.cache = network.new_cache(*tokens.shape)
-        wanted = slice(first - begin, last - begin)
-        hidden: Tensor = network(tokens[:, begin:end], visible, cache=self.cache, start=begin, wanted=wanted)
-        if guidance:  # The head is linear, so guiding the states guides the logits.
-            prompted, unprompted = hidden.chunk(2)
-            hidden = unprompted + (1 + guidance) * (prompted - unprompted)
-        return hidden
-
-
-@torch.inference_mode()
-def denoise(
-    model: Checkpoint, rows: Sequence[Row], schedule: Schedule, watch: Callable[[Canvas], None] | None = None
-) -> Canvas:
-    canvas = Canvas(model, rows)
-    size = schedule.block_length(canvas.length)
-    fill = fill_by_threshold if schedule.threshold else fill_by_counts
-    one_block = torch.tensor([row.one_block for row in rows])
-    for first in range(0, canvas.length, size):
-        slots = slice(first, min(first + size, canvas.length))
-        masked = canvas.open_slots(schedule.stop_early)[:, slots]
-        # Rows that have ended, have paused or are clamped throughout this block sit it out.
-        active = (masked.any(-1) & ~(one_block & (canvas.passes > 0))).nonzero()[:, 0]
-        if len(active) == 0:
+def denoise(canvas: Canvas, watch: Watch) -> Sampling[Canvas]:
+    schedule, filled = canvas.schedule, 0
+    for block in canvas.blocks():
+        if schedule.stop_early and canvas.has_ended:
+            break
+        filled += (masks := len(canvas.masked(block)))
+        if not masks:
             continue
-        for step in fill(Block(canvas, schedule, slots, active), masked[active]):
-            if watch:
-                watch(canvas)
-            looks = schedule.stop_early and (step + 1) % _STEPS_BETWEEN_LOOKS == 0
-            if looks and not canvas.open_slots(stop_early=True)[active, slots].any():
-                break
+        yield from (_fill if schedule.editing_threshold is None else _fill_and_edit)(canvas, block, watch)
+        if canvas.row.one_step and (schedule.attention == "full" or filled >= _SHORTEST_STEP):
+            break
     return canvas
 
 
-def fill_by_counts(block: Block, masked: Tensor) -> Iterator[int]:
-    """The publishers' sampler: each step commits a planned number of the best slots, and is yielded."""
-    schedule = block.schedule
-    family = next(family for family in FAMILIES.values() if family.defaults["counts"] == schedule.counts)
-    noise = uniform_noise(block, schedule.block_steps(block.canvas.length))
-    if schedule.score == "origin":
-        seeds = [row.seed + block.slots.start for row in block.rows]
-        noise[:, 1] = due = origin_commits(masked, len(noise), seeds)
-        counts = due.sum(-1)
-    else:
-        counts = commit_counts(schedule.counts, masked.sum(-1), len(noise))
-    left, device_counts, noise = masked.sum(-1), counts.to(block.model.device), noise.to(block.model.device)
-    for step in counts.any(-1).nonzero()[:, 0].tolist():
-        guess = predict(block, int(left.max()), noise[step, 0])
-        logits = guess.logits if schedule.end_last else family.scored_logits(guess.logits, block.sharpen)
-        order_noise = noise[step, 1].gather(1, guess.slots)
-        scores = score(schedule, probabilities(block, logits), guess.tokens, order_noise)
-        commit(block, guess, rank(scores, guess.pending) < device_counts[step, :, None])
-        block.canvas.passes[block.active] += counts[step] > 0
-        left = left - counts[step]
-        yield step
+def denoise_held(canvas: Canvas, reply: HeldReply, watch: Watch) -> Sampling[Canvas]:
+    """A reply that is held to a closed set goes left to right, with one pass wherever the options part."""
+    model, schedule = canvas.model, canvas.schedule
+    while not reply.ended:
+        slot = canvas.start + len(reply.tokens)
+        whole = range(canvas.start, len(canvas.tokens))
+        block = canvas.block_at(slot) if schedule.attention == "blocks" else whole
+        [latent] = (yield from predict(canvas, block, np.array([slot]))).latents.clone()
+        sampling = (schedule.least_temperature, schedule.top_p, schedule.top_k)
+        canvas.confidence[slot] = reply.choose(model.network.head(latent).float(), latent, *sampling)
+        canvas.reply[:] = reply.slots(model.mask, model.eos)
+        watch(canvas)
+    return canvas
 
 
-def fill_by_threshold(block: Block, masked: Tensor) -> Iterator[int]:
-    """Fast-dLLM's sampler: each step commits the best slot and all that are sure enough, and is yielded."""
-    left, threshold = masked.sum(-1), block.schedule.threshold or 1.0
-    for step, noise in enumerate(uniform_noise(block, int(left.max())).to(block.model.device)):
-        guess = predict(block, int(left.max()), noise[0])
-        scores = pick(probabilities(block, guess.logits), guess.tokens)
-        chosen = guess.pending & ((rank(scores, guess.pending) == 0) | (scores >= threshold))
-        commit(block, guess, chosen)
-        block.canvas.passes[block.active] += left > 0
-        left = left - chosen.sum(-1).cpu()  # Only the device knows what got through: the one wait of a step.
-        yield step
-        if not left.any():
+def _fill(canvas: Canvas, block: range, watch: Watch) -> Sampling[None]:
+    schedule = canvas.schedule
+    for quota, token_noise, order_noise in _steps(canvas, block):
+        slots = canvas.masked(block)
+        if not len(slots) or (schedule.stop_early and canvas.has_ended):
+            return
+        if quota:
+            guess = yield from predict(canvas, block, slots, token_noise[slots - block.start])
+            scores = _ordering(schedule, guess, order_noise[slots - block.start])
+            canvas.commit(slots, guess, _surest(scores, quota, schedule.threshold))
+            watch(canvas)
+
+
+def _fill_and_edit(canvas: Canvas, block: range, watch: Watch) -> Sampling[None]:
+    """LLaDA2.1 also revises what it has written, and goes on for as long as it finds something to revise."""
+    schedule, slots, steps_left = canvas.schedule, canvas.free(block), canvas.schedule.editing_steps
+    for noise, _ in _noise(canvas, block):
+        is_masked = canvas.tokens[slots] == canvas.model.mask
+        guess = yield from predict(canvas, block, slots, noise[slots - block.start])
+        is_changed = ~is_masked & (guess.tokens != canvas.tokens[slots])
+        edits = np.flatnonzero(is_changed & (guess.scores > (schedule.editing_threshold or 0)))
+        commits = _surest(guess.scores[is_masked], schedule.least_commits, schedule.threshold)
+        canvas.commit(slots, guess, np.concatenate([np.flatnonzero(is_masked)[commits], edits]))
+        watch(canvas)
+        steps_left -= not is_masked.any()
+        if not (is_masked.any() or (len(edits) and steps_left)):
             return
 
 
-@dataclass(frozen=True)
-class Guess:
-    """What one pass proposes. A row with fewer masks than the others is padded with slots that are full."""
-
-    slots: Tensor  # [rows, masks], counted from the block's start
-    pending: Tensor  # [rows, masks], false for that padding
-    latents: Tensor  # [rows, masks, width]
-    logits: Tensor  # [rows, masks, vocabulary]
-    tokens: Tensor  # [rows, masks]
+def _surest(scores: Floats, quota: int, threshold: float | None) -> Integers:
+    """The indices of the best `quota` scores, and of all others that reach the threshold."""
+    sure = int((scores >= threshold).sum()) if threshold else 0
+    return np.argsort(-scores, kind="stable")[: max(quota, sure)]
 
 
-def predict(block: Block, masks: int, noise: Tensor) -> Guess:
-    """Run the network, then the head at masked slots only. `noise` [rows, block] draws the tokens."""
-    model = block.model
-    masked = block.canvas.replies[block.index, block.slots] == model.mask
-    slots = masked.byte().argsort(dim=-1, descending=True, stable=True)[:, :masks]
-    latents = block.hidden().take_along_dim(slots[..., None], 1)
-    logits = model.network.head(latents).float()
-    if block.schedule.forbid_eos:
-        logits[..., model.eos] = -torch.inf
-    allowed = logits.clone()
-    allowed[..., model.mask] = -torch.inf  # Committing a mask would leave its slot open for ever.
-    tokens = allowed.argmax(-1)
-    if block.samples:
-        tokens = draw(block.sharpen(allowed), noise.gather(1, slots)).where(block.temperatures > 0, tokens)
-    return Guess(slots, masked.gather(1, slots), latents, logits, tokens)
+def _ordering(schedule: Schedule, guess: Guess, noise: Floats) -> Floats:
+    if schedule.threshold:
+        return guess.scores
+    if schedule.score in ("random", "origin"):
+        return noise
+    if schedule.order_temperature:  # Gumbel top-k
+        gumbel: Floats = -np.log(-np.log(noise.clip(1e-20)))
+        return guess.scores / np.float32(schedule.order_temperature) + gumbel
+    return guess.scores
 
 
-def commit(block: Block, guess: Guess, chosen: Tensor) -> None:
-    """Write the `chosen` [rows, masks] tokens on the canvas, with their probabilities and latents."""
-    canvas, where = block.canvas, (block.index[:, None], block.slots.start + guess.slots)
-    canvas.replies[where] = guess.tokens.where(chosen, canvas.replies[where])
-    confidence = pick(guess.logits.softmax(-1), guess.tokens)
-    canvas.confidence[where] = confidence.where(chosen, canvas.confidence[where])
-    canvas.latents[where] = guess.latents.where(chosen[..., None], canvas.latents[where])
+def _steps(canvas: Canvas, block: range) -> Iterator[tuple[int, Floats, Floats]]:
+    """For each step: the fewest tokens to commit, and noise [block] for the tokens and for their order."""
+    schedule, noise = canvas.schedule, _noise(canvas, block)
+    is_masked = canvas.tokens[block.start : block.stop] == canvas.model.mask
+    steps = schedule.block_steps(len(canvas.reply))
+    if schedule.counts == "sdar":  # The quota follows the block's length, however many masks it has.
+        quotas = iter(commit_counts("llada", len(block), steps))
+    elif schedule.threshold:
+        quotas = repeat(schedule.least_commits)
+    elif schedule.score == "origin":
+        due = origin_commits(is_masked, steps, canvas.row.seed + block.start - canvas.start)
+        return ((int(wins.sum()), tokens, wins) for wins, (tokens, _) in zip(due, noise, strict=False))
+    else:
+        quotas = iter(commit_counts(schedule.counts, int(is_masked.sum()), steps))
+    return ((quota, tokens, order) for quota, (tokens, order) in zip(quotas, noise, strict=False))
 
 
-def uniform_noise(block: Block, steps: int) -> Tensor:
-    """[steps, 2, rows, block], for the tokens and for their order. Each row has a generator of its own."""
-    generators = [np.random.default_rng((row.seed, block.slots.start)) for row in block.rows]
-    size = (steps, 2, block.slots.stop - block.slots.start)
-    return torch.from_numpy(np.stack([rng.random(size, np.float32) for rng in generators], axis=2))
-
-
-def probabilities(block: Block, logits: Tensor) -> Tensor:
-    """The distribution that slots are scored by. An end token that is to go last has no share in it."""
-    if block.schedule.end_last:
-        logits = logits.index_fill(-1, block.canvas.ends, -torch.inf)
-    return logits.softmax(-1)
-
-
-def score(schedule: Schedule, probabilities: Tensor, tokens: Tensor, noise: Tensor) -> Tensor:
-    """[rows, masks, vocabulary] -> [rows, masks]. The slots with the highest scores are committed first."""
-    match schedule.score:
-        case "probability":
-            scores = pick(probabilities, tokens)
-        case "margin":
-            scores = -probabilities.topk(2).values.diff()[..., 0]
-        case "entropy":
-            scores = (probabilities * (probabilities + 1e-10).log()).sum(-1)
-        case "random" | "origin":
-            return noise
-    if schedule.order_temperature:
-        return scores / schedule.order_temperature - (-noise.clamp_min(1e-20).log()).log()  # Gumbel top-k
-    return scores
-
-
-def rank(scores: Tensor, pending: Tensor) -> Tensor:
-    """[rows, masks]: 0 for each row's best pending slot, 1 for the next, and so on."""
-    return scores.masked_fill(~pending, -torch.inf).argsort(dim=-1, descending=True).argsort(-1)
-
-
-def pick(values: Tensor, tokens: Tensor) -> Tensor:
-    """[..., vocabulary] -> [...], each at its token."""
-    return values.gather(-1, tokens[..., None])[..., 0]
+def _noise(canvas: Canvas, block: range) -> Iterator[Floats]:
+    """[2, block] for each step. It depends on nothing but the row's seed and the block's place."""
+    generator = np.random.default_rng((canvas.row.seed, max(0, block.start - canvas.start)))
+    while True:
+        yield generator.random((2, len(block)), np.float32)

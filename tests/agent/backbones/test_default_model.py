@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import huggingface_hub
 import pytest
 
-from lampwright.agent.backbones import precision
+from lampwright.agent.backbones import devices, precision
 from lampwright.agent.backbones.catalogue import CPU_DEFAULTS
 from lampwright.agent.backend import find_policy
 from lampwright.agent.resolving import complete
@@ -29,12 +29,10 @@ def choose(tmp_path, monkeypatch):
                 (repository / file).parent.mkdir(parents=True, exist_ok=True)
                 (repository / file).write_text(text)
         (tmp_path / "limit").write_text(f"{container}\n")
-        monkeypatch.setattr(precision, "_LIMITS", [tmp_path / "limit"])
-        monkeypatch.setattr(
-            precision.psutil, "virtual_memory", lambda: SimpleNamespace(total=gigabytes * 1e9)
-        )
+        monkeypatch.setattr(devices, "_LIMITS", [tmp_path / "limit"])
+        monkeypatch.setattr(devices.psutil, "virtual_memory", lambda: SimpleNamespace(total=gigabytes * 1e9))
         monkeypatch.setattr(precision, "has_int8_kernels", lambda: has_int8)
-        monkeypatch.setattr(precision, "has_native_bfloat16", lambda: False)
+        monkeypatch.setattr(precision, "has_bfloat16", lambda _: False)
         notices = []
         return find_policy(Settings(device="cpu", **settings), notices.append), notices
 

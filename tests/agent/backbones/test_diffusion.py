@@ -7,16 +7,16 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support.models import END, END_OF_TURN, MASK, load, make_diffusion
+from support.models import END, END_OF_TURN, MASK, MASKED_FAMILIES, denoised, load, make_diffusion
 
 from lampwright import InputError, LampwrightError
 from lampwright.agent.backbones.base import Message, Request
 from lampwright.agent.backbones.catalogue import ModelCard
+from lampwright.agent.backbones.diffusion.canvas import Row
 from lampwright.agent.backbones.diffusion.checkpoint import published
 from lampwright.agent.backbones.diffusion.counts import commit_counts
 from lampwright.agent.backbones.diffusion.families import FAMILIES
 from lampwright.agent.backbones.diffusion.network import Network
-from lampwright.agent.backbones.diffusion.sampler import Row, denoise
 from lampwright.agent.backbones.diffusion.schedule import Schedule, resolve_schedule
 from lampwright.agent.backbones.precision import has_bitsandbytes
 
@@ -29,7 +29,7 @@ FAST = [
 ]
 
 
-@pytest.fixture(scope="module", params=list(FAMILIES))
+@pytest.fixture(scope="module", params=MASKED_FAMILIES)
 def family(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
     return folder, make_diffusion(folder, request.param)
@@ -43,7 +43,8 @@ def llada(tmp_path):
 
 def test_logits_equal_the_stock_model_without_its_causal_mask(family):
     folder, stock = family
-    network = load(folder).model.network
+    if (network := load(folder).model.network).shape.mixture:
+        pytest.skip("No stock model has LLaDA2's experts. The conformance tests cover them.")
     tokens = torch.randint(0, 256, (2, 19), generator=torch.Generator().manual_seed(0))
     expected = stock(tokens, attention_mask=torch.zeros(2, 1, 19, 19)).logits
     torch.testing.assert_close(network.head(network(tokens)), expected, atol=1e-4, rtol=0)
@@ -63,32 +64,30 @@ def test_a_row_does_not_depend_on_its_batch(family, options, temperature):
 @pytest.mark.parametrize("options", [*FAST, {"guidance": 0.5}])
 def test_the_head_on_a_recorded_latent_gives_the_samplers_distribution(family, options):
     backbone = load(family[0])
-    row = Row(backbone.model.chat.encode(LONG), [MASK] * 8)
-    canvas = denoise(backbone.model, [row], Schedule(**options, stop_early=False))
-    chosen = backbone.logits(canvas.latents[0].clone()).softmax(-1)[range(8), canvas.replies[0].tolist()]
-    torch.testing.assert_close(chosen, canvas.confidence[0])
-
-
-def test_a_block_that_is_fully_clamped_costs_nothing_and_stays(family):
-    backbone = load(
-        family[0], diffusion={"block": 4, "counts": "llada", "forbid_eos": True, "stop_early": False}
+    row = Row(backbone.model.chat.encode(LONG), [MASK] * 8, keeps_latents=True)
+    canvas = denoised(
+        backbone, row, schedule=backbone.schedule.model_copy(update=options | {"stop_early": False})
     )
+    chosen = backbone.logits(canvas.latents(8)).softmax(-1)[range(8), canvas.reply.tolist()]
+    assert chosen.tolist() == pytest.approx(canvas.confidence[canvas.start :][:8], abs=1e-5)
+
+
+def test_a_block_that_is_fully_clamped_costs_nothing_and_stays(llada):
+    backbone = load(llada, diffusion={"block": 4, "forbid_eos": True, "stop_early": False})
     clamps = {0: 65, 1: 66, 2: 67, 3: 68, 6: 69}
-    canvas = denoise(backbone.model, [backbone._row(Request(SHORT, 8, clamps=clamps))], backbone.schedule)
-    assert {position: canvas.replies[0, position].item() for position in clamps} == clamps
-    assert MASK not in canvas.replies
-    assert canvas.passes.tolist() == [3]
+    canvas = denoised(backbone, backbone._row(Request(SHORT, 8, clamps=clamps)))
+    assert {position: canvas.reply[position] for position in clamps} == clamps
+    assert (MASK in canvas.reply, canvas.passes) == (False, 3)
 
 
 @pytest.mark.parametrize("favourite", [None, MASK])
 def test_decoding_ends_on_flat_logits_and_when_the_model_predicts_the_mask(llada, favourite):
-    model = load(llada).model
-    model.network.head = torch.nn.Linear(64, 264).requires_grad_(False)
-    model.network.head.weight.zero_()
-    model.network.head.bias.zero_()[favourite or 0] = 9.0 * bool(favourite)
-    canvas = denoise(model, [Row([1, 2], [MASK] * 8)], Schedule(threshold=0.9, block=4))
-    assert MASK not in canvas.replies
-    assert canvas.passes.tolist() == [8]
+    backbone = load(llada)
+    head = backbone.model.network.head = torch.nn.Linear(64, 264).requires_grad_(False)
+    head.weight.zero_()
+    head.bias.zero_()[favourite or 0] = 9.0 * bool(favourite)
+    canvas = denoised(backbone, Row([1, 2], [MASK] * 8), schedule=Schedule(threshold=0.9, block=4))
+    assert (MASK in canvas.reply, canvas.passes) == (False, 8)
 
 
 def test_decoding_stops_once_the_reply_has_ended(llada):
@@ -118,7 +117,7 @@ def test_control_tokens_in_a_users_text_stay_text(family):
 
 def test_the_verifiers_read_their_common_text_once(family):
     backbone = load(family[0])
-    texts = ["A short solution.", "A solution that is a good deal longer than the other one."]
+    texts = ["A solution that just fills a block.", "One that is a good deal longer than the other one is."]
     first, second = (backbone.judge(texts, question) for question in ("Right?", "Complete?"))
     assert [j.cost.forward_passes for j in (*first, *second)] == [2, 2, 1, 1]
     backbone.forget()
@@ -140,9 +139,9 @@ def test_the_verifiers_read_their_common_text_once(family):
         ("dllm-hub/Qwen3-0.6B-diffusion-mdlm-v0.1", "a2d-qwen3", {"counts": "mdlm"}),
     ],
 )
-def test_the_defaults_are_those_that_the_authors_report(name, model_type, expected):
+def test_the_exact_defaults_are_those_that_the_authors_report(name, model_type, expected):
     card = ModelCard(name, "diffusion", config={"model_type": model_type})
-    assert resolve_schedule(card, {}) == Schedule(**expected)
+    assert resolve_schedule(card, {"cache": "none"}) == Schedule(**expected)
 
 
 def test_the_user_overrides_the_checkpoint_which_overrides_its_family():
@@ -157,7 +156,11 @@ def test_the_user_overrides_the_checkpoint_which_overrides_its_family():
 def test_a_name_that_picks_the_defaults_is_announced(llada, name, chosen, block):
     notices = []
     assert load(llada.rename(llada.with_name(name)), notify=notices.append).schedule.block == block
-    assert [notice for notice in notices if notice.endswith(f"defaults of {chosen}.")]
+    assert [
+        notice
+        for notice in notices
+        if f"defaults of {chosen}. It runs with diffusion.block={block}." in notice
+    ]
 
 
 def test_a_schedule_is_resolved_without_torch():
@@ -196,13 +199,11 @@ def test_running_out_of_memory_shrinks_the_batch(llada):
         backbone.generate(requests)
 
 
-@given(
-    st.sampled_from(["llada", "dream", "mdlm"]), st.lists(st.integers(0, 40), min_size=1), st.integers(1, 50)
-)
+@given(st.sampled_from(["llada", "dream", "mdlm"]), st.integers(0, 40), st.integers(1, 50))
 def test_every_rule_commits_each_rows_masks_exactly(rule, masks, steps):
-    counts = commit_counts(rule, torch.tensor(masks), steps)
-    assert counts.sum(0).tolist() == masks
-    assert counts.min() >= 0
+    counts = commit_counts(rule, masks, steps)
+    assert sum(counts) == masks
+    assert min(counts) >= 0
 
 
 @pytest.mark.parametrize("precision", ["bfloat16", "int8", "int4"])
@@ -264,6 +265,13 @@ QWEN = {"rope_theta": 1e6, "rms_norm_eps": 1e-6, "num_hidden_layers": 28}
                     "num_key_value_heads": 8, "vocab_size": 151936, "tie_word_embeddings": True},
             311, 1_503_300_328, ("model.layers.0.self_attn.q_proj.weight", (2048, 1024)),
         ),
+        (
+            "sdar",
+            QWEN | {"hidden_size": 4096, "intermediate_size": 12288, "num_attention_heads": 32,
+                    "head_dim": 128, "num_hidden_layers": 36,
+                    "num_key_value_heads": 8, "vocab_size": 151936, "tie_word_embeddings": False},
+            399, 16_381_470_720, ("model.layers.35.self_attn.k_norm.weight", (128,)),
+        ),
     ],
 )  # fmt: skip
 def test_the_real_configs_give_the_published_tensors(model_type, config, count, size, sample):
@@ -291,6 +299,6 @@ def header(tensors):
 
 
 @pytest.mark.slow
-def test_compiled_layers_give_the_same_reply(llada):
+def test_a_compiled_step_gives_the_same_reply(llada):
     request = replace(Request(LONG, 4), clamps={1: 70})
     assert load(llada, compile=True).generate([request]) == load(llada).generate([request])

@@ -5,7 +5,7 @@ from support.models import END_OF_TURN, TEMPLATE, load, make_causal
 
 from lampwright import InputError
 from lampwright.agent.backbones.base import Choices, Message, Request
-from lampwright.agent.backbones.batching import ShrinkingBatches
+from lampwright.agent.backbones.batching import BatchSize
 from lampwright.agent.backbones.causal import thinking
 from lampwright.agent.backbones.causal.backbone import CausalBackbone
 
@@ -33,7 +33,7 @@ def stock(tmp_path, monkeypatch):
 
 @pytest.fixture
 def thinker(tmp_path, stock):
-    return CausalBackbone(load(tmp_path).model, ShrinkingBatches(16, print), thinking=True)
+    return CausalBackbone(load(tmp_path).model, BatchSize(16, print), thinking=True)
 
 
 def test_the_reply_follows_the_thought_and_holds_none_of_it(stock, thinker):
@@ -101,4 +101,4 @@ def test_a_system_message_cannot_switch_thinking_on(tmp_path, stock):
 def test_a_model_that_cannot_think_is_refused(tmp_path):
     make_causal(tmp_path)
     with pytest.raises(InputError, match="no thinking mode"):
-        CausalBackbone(load(tmp_path).model, ShrinkingBatches(16, print), thinking=True)
+        CausalBackbone(load(tmp_path).model, BatchSize(16, print), thinking=True)

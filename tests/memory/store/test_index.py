@@ -60,11 +60,23 @@ def test_a_gpu_that_refuses_falls_back_to_the_cpu(monkeypatch):
         raise RuntimeError("out of memory")
 
     build = SimpleNamespace(
-        IndexFlatIP=NumpyIndex, GpuIndexFlatIP=None, StandardGpuResources=refuse, get_num_gpus=lambda: 1
+        IndexFlatIP=NumpyIndex,
+        GpuIndexFlatIP=None,
+        GpuIndexFlatConfig=SimpleNamespace,
+        StandardGpuResources=refuse,
+        get_num_gpus=lambda: 1,
     )
     monkeypatch.setattr(index, "_faiss", lambda: build)
     monkeypatch.setattr(index, "_gpu_resources", index._gpu_resources.__wrapped__)
     assert isinstance(best_flat_index(4), NumpyIndex)
+
+
+def test_the_index_goes_to_the_device_that_was_asked_for(monkeypatch):
+    build = SimpleNamespace(IndexFlatIP=lambda _: "cpu", GpuIndexFlatIP=lambda *given: given[-1].device)
+    vars(build).update(GpuIndexFlatConfig=SimpleNamespace, StandardGpuResources=None, get_num_gpus=lambda: 2)
+    monkeypatch.setattr(index, "_faiss", lambda: build)
+    monkeypatch.setattr(index, "_gpu_resources", lambda: None)
+    assert [best_flat_index(4, device) for device in ("auto", "cuda:1", "cpu")] == [0, 1, "cpu"]
 
 
 def test_a_mixed_install_is_noticed(tmp_path, monkeypatch):

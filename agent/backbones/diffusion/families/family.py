@@ -1,13 +1,11 @@
 """A family's layout, attention pattern, scoring and defaults. The layout is Qwen's unless it has its own."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal
 
 from lampwright.tasks.errors import InputError
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 Config = Mapping[str, Any]
 
@@ -25,6 +23,22 @@ QWEN_NAMES = {
 }
 
 
+# The cache and threshold that Fast-dLLM's authors report as within about a point of exact decoding.
+FAST = {"cache": "prefix", "threshold": 0.9, "block": 32, "end_last": False, "least_temperature": 0.0}
+
+
+@dataclass(frozen=True)
+class Mixture:
+    experts: int
+    chosen: int
+    groups: int
+    chosen_groups: int
+    width: int
+    shared_width: int
+    scale: float
+    first_layer: int
+
+
 @dataclass(frozen=True)
 class Shape:
     vocabulary: int
@@ -40,6 +54,9 @@ class Shape:
     qk_norm: bool = False
     tied_head: bool = False
     rope_in_float32: bool = False
+    rope_size: int | None = None
+    """How many of a head's channels rope turns, if not all."""
+    mixture: Mixture | None = None
 
     @property
     def qkv_widths(self) -> list[int]:
@@ -68,24 +85,34 @@ class Family:
     name: str
     required: Config
     """Config keys whose other values select another architecture."""
-    shape: Callable[[Config], Shape]
+    shape: Callable[[Config], Shape] | None
+    """None if the network is not ours."""
     defaults: Config
     """The sampler settings that the authors report best for GSM8K."""
     variants: Mapping[str, Config] = field(default_factory=dict)
     """More defaults, for models that only their names tell apart. The first is for any other name."""
+    told_apart_by: str = "block"
+    """The setting that makes the main difference between them."""
+    fast: Config = field(default_factory=dict)
+    """Approximations that its full-sized models use by default."""
     context: Callable[[Config], int] = lambda config: config["max_position_embeddings"]
     names: Mapping[str, str] = field(default_factory=QWEN_NAMES.copy)
     """Our name for a tensor -> the published one. `{}` stands for the layer."""
     end_of_turn: str = "<|im_end|>"
-    attention: "Callable[[Tensor], Tensor]" = lambda real: real[:, None, None, :]
-    """Which keys are not padding [rows, canvas] -> which keys a query sees [rows, 1, 1, canvas]."""
-    scored_logits: "Callable[[Tensor, Callable[[Tensor], Tensor]], Tensor]" = lambda logits, sharpen: logits
-    """The logits that rank a step's slots. `sharpen` applies the temperature, top-p and top-k."""
+    mask: str = "<|mask|>"
+    """Its text, for a checkpoint that does not name the mask token."""
+    switches_thinking: bool = True
+    """False if the chat template must not be told whether to think."""
+    scoring: Literal["plain", "tempered", "sharpened"] = "plain"
+    """The logits that rank the slots: as they are, after the temperature, or after top-p and top-k too."""
+    blocks_begin_with_prompt: bool = False
+    """Whether blocks are counted from the prompt's first token, instead of the reply's."""
+    is_quantisable: bool = True
     shift: int = 0
     """Position i is predicted by the hidden state at i - shift."""
 
     def variant(self, model: str) -> str:
-        named = [name for name in self.variants if name.lower() in model.lower()]
+        named = [name for name in self.variants if re.search(rf"{re.escape(name)}(?![^\W_])", model, re.I)]
         return named[-1] if named else next(iter(self.variants), "")
 
     def read_shape(self, config: Config) -> Shape:
@@ -95,6 +122,7 @@ class Family:
                     f"This config selects an architecture other than {self.name}'s: "
                     f"{key} is {found!r}, and only {value!r} is supported."
                 )
+        assert self.shape is not None
         try:
             return self.shape(config)
         except KeyError as missing:

@@ -1,6 +1,6 @@
 """LLaDA-8B and LLaDA-1.5, which share one config."""
 
-from lampwright.agent.backbones.diffusion.families.family import Family, Shape
+from lampwright.agent.backbones.diffusion.families.family import FAST, Family, Shape
 
 _OFF = ("alibi", "include_bias", "include_qkv_bias", "attention_layer_norm", "input_emb_norm", "scale_logits")
 
@@ -35,5 +35,6 @@ LLADA = Family(
     },
     end_of_turn="<|eot_id|>",
     defaults={"counts": "llada"},
+    fast=FAST,
     variants={"LLaDA-1.5": {"block": 16, "end_last": True}, "LLaDA-8B": {"block": 8, "end_last": False}},
 )

@@ -1,10 +1,12 @@
-"""Qwen3, converted to a masked diffusion model and decoded on MDLM's schedule."""
+"""Qwen3 as a diffusion model. MDLM sees its whole canvas and BD3LM has blocks, under one config."""
 
 from lampwright.agent.backbones.diffusion.families.family import QWEN_REQUIRED, Family, qwen_shape
 
-QWEN3_MDLM = Family(
-    name="Qwen3-MDLM",
+QWEN3 = Family(
+    name="Qwen3 diffusion",
     required=QWEN_REQUIRED | {"attention_bias": False},
     shape=lambda config: qwen_shape(config, qk_norm=True),
     defaults={"counts": "mdlm"},
+    variants={"MDLM": {}, "BD3LM": {"attention": "blocks", "block": 32}},
+    told_apart_by="attention",
 )

@@ -1,0 +1,19 @@
+"""Masked attention with grouped heads, in the form that CUDA has a fused kernel for."""
+
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+
+
+def attend(q: Tensor, k: Tensor, v: Tensor, visible: Tensor | None, scale: float | None = None) -> Tensor:
+    """All are [rows, tokens, heads, size], as is the result. `visible` is [rows, queries or 1, keys].
+
+    With a mask, `enable_gqa` would fall back to the slow kernel. So the heads that share their keys are laid
+    end to end instead, as more queries of one head.
+    """
+    rows, queries, heads, size = q.shape
+    group = heads // k.shape[2]
+    folded = q.transpose(1, 2).reshape(rows, -1, group * queries, size)
+    if visible is not None:
+        visible = (visible.repeat(1, group, 1) if visible.shape[1] > 1 else visible)[:, None]
+    mixed = scaled_dot_product_attention(folded, k.transpose(1, 2), v.transpose(1, 2), visible, scale=scale)
+    return mixed.reshape(rows, heads, queries, size).transpose(1, 2)

@@ -1,0 +1,153 @@
+"""Continuous batching: each row is at a block of its own, and one that ends gives up its place."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+
+from lampwright.agent.backbones.batching import BatchSize
+from lampwright.agent.backbones.devices import free_bytes
+from lampwright.agent.backbones.diffusion.cache import Cache, Readings
+from lampwright.agent.backbones.diffusion.canvas import Row, longest_canvas
+from lampwright.agent.backbones.diffusion.checkpoint import Checkpoint
+from lampwright.agent.backbones.diffusion.passes import Pass, Read, Sampling
+from lampwright.agent.backbones.diffusion.schedule import Schedule
+from lampwright.agent.backbones.diffusion.step import Rule
+from lampwright.agent.backbones.diffusion.stepper import SPAN_MULTIPLE, Stepper, round_up, variants
+
+T = TypeVar("T")
+
+# Shares of the memory that the weights leave free.
+_CACHE_SHARE, _READINGS_SHARE = 0.5, 0.15
+# A step holds several copies of its logits. This many are 0.5 GB in float32.
+_MOST_LOGITS = 2**27
+
+
+@dataclass
+class _Running:
+    index: int
+    sampling: Sampling[Any]
+    next_pass: Pass | None = None
+
+
+class Engine:
+    def __init__(
+        self, model: Checkpoint, batch: BatchSize, notify: Callable[[str], None], *, compile: bool = False
+    ) -> None:
+        self._model, self._batch = model, batch
+        self.stepper = Stepper(model, notify, compile=compile)
+        self._room = free_bytes(model.device)
+        self._readings = Readings(_READINGS_SHARE * self._room)
+        self._cache: Cache | None = None
+
+    def run(self, rows: Sequence[Row], schedule: Schedule, start: Callable[[int], Sampling[T]]) -> list[T]:
+        """What each row's sampler returns. `start` makes one, and again if the row has to begin afresh."""
+        results: dict[int, T] = {}
+        self._readings.begin_call()
+        while waiting := [index for index in range(len(rows)) if index not in results]:
+            places = min(len(waiting), self._places(rows, schedule))
+            try:
+                self._run(deque(waiting), places, rows, schedule, start, results)
+                break
+            except torch.OutOfMemoryError:
+                pass  # Room is made outside the handler, whose traceback still holds the step's tensors.
+            self._make_room(places)
+        if self.stepper.graphs is None:
+            self._cache = None
+        return [results[index] for index in range(len(rows))]
+
+    def forget(self) -> None:
+        self._readings.clear()
+        self._batch.recover()
+
+    @torch.inference_mode()
+    def _run(
+        self,
+        waiting: deque[int],
+        places: int,
+        rows: Sequence[Row],
+        schedule: Schedule,
+        start: Callable[[int], Sampling[T]],
+        results: dict[int, T],
+    ) -> None:
+        model, running, width = self._model, list[_Running](), 2 if schedule.guidance else 1
+        rule = Rule.of(schedule, model.mask, model.eos, model.ends)
+        cache = (
+            self._cache_for(places * width, longest_canvas(rows, schedule)) if schedule.has_cache else None
+        )
+
+        def in_cache(place: int) -> slice:
+            return slice(place * width, (place + 1) * width)
+
+        def goes_on(row: _Running, place: int, answer: object) -> bool:
+            try:
+                while isinstance(asked := row.sampling.send(answer), Read):
+                    assert cache is not None
+                    answer = self._read(asked, cache, in_cache(place))
+            except StopIteration as end:
+                results[row.index] = end.value
+                return False
+            row.next_pass = asked
+            return True
+
+        while waiting or running:
+            if waiting and len(running) < places:
+                row = _Running(index := waiting.popleft(), start(index))
+                running += [row] * goes_on(row, len(running), None)
+                continue
+            guesses = self.stepper([row.next_pass for row in running if row.next_pass], rule, cache)
+            ended = [at for at, guess in enumerate(guesses) if not goes_on(running[at], at, guess)]
+            for place in reversed(ended):  # The last row takes each free place, which keeps them together.
+                running[place] = running[-1]
+                running.pop()
+                if cache and place < len(running):
+                    cache.move(in_cache(len(running)), in_cache(place))
+
+    def _read(self, read: Read, cache: Cache, rows: slice) -> int:
+        canvas, (first, stop) = read.canvas, (read.positions.start, read.positions.stop)
+        horizons, is_guided = canvas.horizons(stop), rows.stop - rows.start > 1
+        if is_shared := read.is_final and not is_guided:
+            first = self._readings.restore(canvas.tokens[:stop], horizons, cache, rows.start)
+        if first < stop:
+            texts = variants(canvas, range(first, stop), guided=is_guided)
+            given = torch.stack([torch.from_numpy(each) for each in (horizons[first:], *texts)]).to(
+                self._model.device
+            )
+            positions = torch.arange(first, stop, device=given.device)[None]
+            seen = given[:1] if canvas.schedule.attention == "blocks" else None
+            # Only the keys and values are of use, so the last layer is asked for a single position.
+            self._model.network(given[1:], positions, seen, cache.of(rows), stop, given[1:, :1] * 0)
+            if is_shared:
+                self._readings.keep(canvas.tokens[:stop], horizons, cache, rows.start)
+        return stop - first
+
+    def _places(self, rows: Sequence[Row], schedule: Schedule) -> int:
+        """How many rows may run at once, so that their logits and their caches fit."""
+        network, block = self._model.network, max(schedule.block_length(len(row.reply)) for row in rows)
+        limits = [self._batch.size, _MOST_LOGITS // (block * network.shape.vocabulary)]
+        if schedule.has_cache:
+            length = round_up(longest_canvas(rows, schedule), SPAN_MULTIPLE) * (2 if schedule.guidance else 1)
+            limits.append(int(_CACHE_SHARE * self._room / (length * network.cache_bytes_per_token)))
+        return max(1, min(limits))
+
+    def _cache_for(self, rows: int, length: int) -> Cache:
+        """The cache is kept if it is large enough, and CUDA's graphs with it."""
+        length = round_up(length, SPAN_MULTIPLE) if self.stepper.is_static else length
+        if self._cache is None or self._cache.rows < rows or self._cache.length < length:
+            self._drop_cache()
+            self._cache = Cache(self._model.network, rows, length)
+        return self._cache
+
+    def _drop_cache(self) -> None:
+        self._cache = None
+        if self.stepper.graphs is not None:
+            self.stepper.graphs.clear()
+
+    def _make_room(self, places: int) -> None:
+        self._drop_cache()
+        if self._readings:
+            self._readings = Readings(0)  # What was only kept to save time goes first, and stays away.
+        else:
+            self._batch.shrink(places)

@@ -1,17 +1,26 @@
 """The models, the memory and the graph, put together."""
 
-from collections.abc import Sequence
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from importlib.metadata import version
-from typing import Any
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self
 
+from lampwright.agent import contents
 from lampwright.agent.backbones.catalogue import find_model
+from lampwright.agent.backbones.server.journal import ReplyJournal
 from lampwright.agent.backend import Backbones, Backend, Cards, LocalBackend, Notify
+from lampwright.agent.caller import Runs
 from lampwright.agent.context import Context, Models
 from lampwright.agent.events import Event, Listener
 from lampwright.agent.examiner import Examiner
-from lampwright.agent.graph import run_graph, solving_graph
+from lampwright.agent.graph import run_graph, solving_graph, stream_graph
 from lampwright.agent.nodes.record import Recorded
 from lampwright.agent.resolving import complete
 from lampwright.agent.result import Result, dotted
@@ -22,14 +31,20 @@ from lampwright.agent.settings import (
     RewardSettings,
     SearchSettings,
     Settings,
+    SpendingSettings,
 )
-from lampwright.agent.state import Attempt, updated
+from lampwright.agent.spending import Meter
+from lampwright.agent.state import Attempt, State, updated
+from lampwright.agent.teaching import Teacher
+from lampwright.memory.answers import Answer
 from lampwright.memory.store import Memory, SentenceEmbedder
 from lampwright.tasks.errors import InputError, ProblemError
+from lampwright.tasks.given import make_item
 from lampwright.tasks.problem import Item
 from lampwright.tasks.sandbox import Sandbox
 
-_embedder = cache(SentenceEmbedder)
+# While one problem is slow, this many later results may be held back, to keep them in order.
+_MOST_HELD_BACK = 4096
 
 
 class Agent:
@@ -44,9 +59,11 @@ class Agent:
         defaults: dict[str, Any] | None = None,
     ) -> None:
         """`defaults` take the place of the product's own, as they do when an earlier run is continued."""
-        self.notify, self._asked, self._backbones = notify, settings, {} if backbones is None else backbones
+        self.notify, self._asked, self.backbones = notify, settings, {} if backbones is None else backbones
+        self.lock = threading.RLock()
+        """Whoever uses the models or the memory holds this, since each works for one thread at a time."""
         self._own_checker, self._notify_once = settings.checker, cache(notify)
-        self.backend = _backend(settings, notify, self._backbones)
+        self.backend = _backend(settings, notify, self.backbones)
         settings, self.card = self.backend.find_model(settings.with_defaults(defaults or {}))
         self.given = sorted(dotted(settings.model_dump(exclude_unset=True)).keys() - dotted(defaults or {}))
         """The names of the settings that were not left to their defaults."""
@@ -61,7 +78,50 @@ class Agent:
             Memory.open(settings.memory, read_only=True).close()
 
     def with_defaults(self, defaults: dict[str, Any]) -> "Agent":
-        return Agent(self._asked, self.notify, backbones=self._backbones, defaults=defaults)
+        agent = Agent(self._asked, self.notify, backbones=self.backbones, defaults=defaults)
+        agent.lock = self.lock  # They may share their weights.
+        return agent
+
+    def with_memory(self, path: Path) -> Self:
+        """An agent with the same loaded models, and another memory."""
+        self.load()
+        other = copy(self)
+        vars(other).pop("memory", None)
+        other.settings = self.settings.model_copy(update={"memory": path})
+        return other
+
+    @property
+    def is_served(self) -> bool:
+        return self.card.base_url is not None
+
+    @property
+    def teacher(self) -> Teacher:
+        if not self.settings.learns:
+            raise InputError("Nothing can be taught while the memory is off or frozen.")
+        return Teacher(self.memory, self.settings, lambda _: self.context({}))
+
+    def adopt(self, result: Result) -> str:
+        """The result's uid. If another memory stored it, or none did, this one learns of it now."""
+        memory, uid = self.teacher.memory, result.uid or f"{result.run.get('id')}-{result.position}"
+        if memory.answer(uid) is None and result.status != "error":
+            spec = replace(self.settings.spec, instructions=result.run["settings"].get("instructions", ""))
+            problem = make_item(result.position, result.question, None, result.task, spec).problem
+            Answer(problem=problem, reply=result.reply, answer=result.answer).save(memory, uid)
+        return uid
+
+    @cached_property
+    def contents(self) -> dict[str, str]:
+        """A digest of each file or folder that a setting names, and of a memory that cannot change."""
+        settings, cards = self.settings, self._cards
+        is_frozen = settings.freeze_memory and settings.mode.uses_memory
+        digests = {
+            "check": contents.of_checker(settings.check) if settings.check else None,
+            "model": contents.of_model(cards.policy),
+            "curator_model": contents.of_model(cards.other_curator),
+            "reward": contents.of_model(cards.reward),
+            "memory": contents.of_memory(self.memory) if is_frozen else None,
+        }
+        return {name: digest for name, digest in digests.items() if digest}
 
     @cached_property
     def memory(self) -> Memory:
@@ -77,7 +137,9 @@ class Agent:
         if self.card.follows_instructions:
             longest = min(longest, self.models.backbone.context // 2)
         part = self.settings.with_defaults({"max_tokens": longest}).part
-        return ResolvedSettings(part(SearchSettings), part(RewardSettings), part(MemorySettings))
+        return ResolvedSettings(
+            part(SearchSettings), part(RewardSettings), part(MemorySettings), part(SpendingSettings)
+        )
 
     @cached_property
     def provenance(self) -> dict[str, Any]:
@@ -92,6 +154,7 @@ class Agent:
             "settings": settings,
             "given": self.given,
             "model_revision": self.card.revision,
+            "contents": self.contents,
             "versions": versions,
         }
 
@@ -100,6 +163,9 @@ class Agent:
 
     def close(self) -> None:
         self.backend.close()
+        self.close_memory()
+
+    def close_memory(self) -> None:
         if "memory" in vars(self):
             self.memory.close()
 
@@ -130,42 +196,95 @@ class Agent:
             self._notify_once,
         )
 
-    def results(self, items: Sequence[Item], start: int = 0, **options: Any) -> list[Result]:
+    @contextmanager
+    def metered(self, meter: Meter, journal: ReplyJournal | None = None) -> Iterator[None]:
+        """Inside, a server's requests count against the meter's limits, and its replies are kept."""
+        servers: Any = [
+            each for each in (self.models.backbone, self.models.curator) if hasattr(each, "account")
+        ]
+        for server in servers:
+            server.account(meter, journal)
+        try:
+            yield
+        finally:
+            for server in servers:
+                server.account(None, None)
+
+    def results(
+        self, items: Sequence[Item] | Mapping[int, Item], start: int = 0, **options: Any
+    ) -> list[Result]:
         return [recorded.result for recorded in self.solve(items, start, **options)]
 
     def solve(
         self,
-        items: Sequence[Item],
+        items: Sequence[Item] | Mapping[int, Item],
         start: int = 0,
         *,
         run: str | None = None,
         listener: Listener | None = None,
         is_retry: bool = False,
         max_tokens: int | None = None,
+        uids: Mapping[int, str] | None = None,
     ) -> list[Recorded]:
-        """One wave. `start` is its place in the stream, and `run` the stream's id."""
-        wave, backbone, records = dict(enumerate(items, start)), self.models.backbone, list[Recorded]()
-        context = replace(self.context(wave, run), is_watched=listener is not None)
-        if max_tokens is not None:
-            search = self.resolved.search.model_copy(update={"max_tokens": max_tokens})
-            context = replace(context, settings=replace(self.resolved, search=search))
+        """One wave, which begins at `start` in the stream unless its positions are given. `run` is its id."""
+        wave, records = (
+            dict(items if isinstance(items, Mapping) else enumerate(items, start)),
+            dict[int, Recorded](),
+        )
+        with self.lock:
+            context = replace(self.context(wave, run), is_watched=listener is not None)
+            if max_tokens is not None:
+                search = self.resolved.search.model_copy(update={"max_tokens": max_tokens})
+                context = replace(context, settings=replace(self.resolved, search=search))
+            room, receive = self.models.backbone.context, partial(_receive, records, listener)
+            state = updated(
+                Attempt(item.problem, at, room, is_retry, (uids or {}).get(at)) for at, item in wave.items()
+            )
+            try:
+                run_graph(solving_graph(), state, context, receive, tracing=self.settings.tracing)
+            finally:
+                self.models.backbone.forget()
+        return list(records.values())
 
-        def receive(problem: str, event: Event) -> None:
-            if isinstance(event, Recorded):
-                records.append(event)
-            elif listener:
-                listener(problem, event)
+    def solve_each(
+        self, items: Iterable[Item], start: int, *, run: str, listener: Listener | None
+    ) -> Iterator[Recorded]:
+        """On a server, with a memory that does not change: each problem by itself, so that none waits."""
+        waiting, done, last = enumerate(items, start), dict[int, Recorded](), time.perf_counter()
+        receive, tracing = partial(_receive, done, listener), self.settings.tracing
+        with Runs() as runs:
+            while True:
+                # Twice the requests that may be in flight, since a problem also has other things to do.
+                room = 2 * self.settings.concurrency - len(runs) if len(done) < _MOST_HELD_BACK else 0
+                for position, item in islice(waiting, room):
+                    context = replace(self.context({position: item}, run), is_watched=listener is not None)
+                    state = updated([Attempt(item.problem, position, self.models.backbone.context)])
+                    runs.start(
+                        partial(
+                            stream_graph, solving_graph(), state, context, receive, State(), tracing=tracing
+                        )
+                    )
+                if not runs:
+                    return
+                with self.lock:
+                    runs.serve()
+                while recorded := done.pop(start, None):
+                    # Problems overlap, so each is given the time since the last, and the times add up.
+                    seconds, last, start = time.perf_counter() - last, time.perf_counter(), start + 1
+                    yield replace(
+                        recorded, result=recorded.result.model_copy(update={"seconds": round(seconds, 4)})
+                    )
 
-        state = updated(Attempt(item.problem, at, backbone.context, is_retry) for at, item in wave.items())
-        try:
-            run_graph(solving_graph(), state, context, receive, tracing=self.settings.tracing)
-        finally:
-            backbone.forget()
-        return records
+
+def _receive(records: dict[int, Recorded], listener: Listener | None, problem: str, event: Event) -> None:
+    if isinstance(event, Recorded):
+        records[event.result.position] = event
+    elif listener:
+        listener(problem, event)
 
 
 def open_memory(settings: Settings, notify: Notify) -> Memory:
-    embedder, is_frozen = _embedder(settings.embedder, settings.device), settings.freeze_memory
+    embedder, is_frozen = SentenceEmbedder.shared(settings.embedder, settings.device), settings.freeze_memory
     return Memory.open(
         settings.memory, embedder=embedder, read_only=is_frozen, notify=notify, device=settings.device
     )

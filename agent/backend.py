@@ -46,7 +46,7 @@ class LocalBackend:
 
     def load(self, settings: Settings, cards: Cards) -> Models:
         loading, gradients = settings.part(ModelSettings), solver_of(settings).needs == "gradients"
-        if (key := repr((cards.policy, loading, gradients))) not in self.backbones:
+        if (key := repr((cards.policy, loading, hash(loading.api_key), gradients))) not in self.backbones:
             self.backbones.clear()
             reserved = _bytes_for(cards.reward, cards.other_curator, self.notify)
             self.backbones[key] = load_model(
@@ -72,6 +72,8 @@ def models_around(
     curator = backbone
     if cards.other_curator:
         loading = settings.but(diffusion={}, context=None, thinking=None)
+        if cards.curator.base_url != cards.policy.base_url:  # These were given for the solver's server alone.
+            loading = loading.but(api_key=None, extra_body=None)
         curator = load_backbone(
             cards.curator, loading, notify, reserved=_bytes_for(cards.reward, None, notify)
         )

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, InvalidStateError, wait
 from contextlib import suppress
 from contextvars import Context, ContextVar, copy_context
+from functools import partial
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
 
@@ -18,36 +19,17 @@ current_caller: ContextVar["Caller"] = ContextVar("current_caller")
 
 
 class Caller:
-    def __init__(self) -> None:
+    """One run of a graph's link to the calling thread."""
+
+    def __init__(self, jobs: "SimpleQueue[Callable[[], None] | Caller]") -> None:
         self.stopped: Future[Any] = Future()
         """Holds the first error on any thread, which ends the work on all of them."""
-        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-
-    def serve(self, run_graph: Callable[[], None]) -> None:
-        """Run the graph on another thread, and do the jobs that it hands back until it ends."""
-
-        def run() -> None:
-            current_caller.set(self)
-            with suppress(BaseException):  # The first error is raised below.
-                self.guard(run_graph)
-            self._jobs.put(None)
-
-        # An empty context hides the checkpointer and the tracer of any graph that is calling ours.
-        thread = Thread(target=Context().run, args=[run], daemon=True)
-        try:
-            thread.start()
-            while job := self._jobs.get():
-                self.guard(job)
-        except BaseException as error:
-            self._stop(error)
-        thread.join()
-        if self.stopped.done():
-            self.stopped.result()
+        self._jobs = jobs
 
     def call(self, work: Callable[[], T]) -> T:
         """From a node: have the caller do the work, and wait for it."""
         outcome, context = Future[T](), copy_context()
-        self._jobs.put(lambda: outcome.set_result(context.run(work)))
+        self._jobs.put(partial(self.guard, lambda: outcome.set_result(context.run(work))))
         wait([outcome, self.stopped], return_when=FIRST_COMPLETED)
         return self.guard(outcome.result)
 
@@ -58,9 +40,50 @@ class Caller:
         try:
             return work()
         except BaseException as error:
-            self._stop(error)
+            self.stop(error)
             raise
 
-    def _stop(self, error: BaseException) -> None:
+    def stop(self, error: BaseException) -> None:
         with suppress(InvalidStateError):
             self.stopped.set_exception(error)
+
+
+class Runs:
+    """Runs of graphs, each on a thread of its own. Leaving the block stops those that have not ended."""
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[Callable[[], None] | Caller] = SimpleQueue()
+        self._threads: dict[Caller, Thread] = {}
+
+    def __len__(self) -> int:
+        return len(self._threads)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for caller in self._threads:
+            caller.stop(CancelledError())
+        for thread in self._threads.values():
+            thread.join()
+
+    def start(self, run_graph: Callable[[], None]) -> None:
+        def run() -> None:
+            current_caller.set(caller)
+            with suppress(BaseException):  # `serve` raises the first error.
+                caller.guard(run_graph)
+            self._jobs.put(caller)
+
+        # An empty context hides the checkpointer and the tracer of any graph that is calling ours.
+        caller, thread = Caller(self._jobs), Thread(target=Context().run, args=[run], daemon=True)
+        thread.start()
+        self._threads[caller] = thread
+
+    def serve(self) -> None:
+        """Does the jobs that the runs hand back, until one of them ends."""
+        while not isinstance(job := self._jobs.get(), Caller):
+            with suppress(CancelledError):  # Its run has failed on another thread, and is about to end.
+                job()
+        self._threads.pop(job).join()
+        if job.stopped.done():
+            job.stopped.result()

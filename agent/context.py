@@ -67,8 +67,7 @@ class Context:
         return self.settings.memory.curate and self.curator_card.follows_instructions
 
     def output_of(self, program: str) -> str | None:
-        execution = self.sandbox.run(program)
-        return execution.output if execution.status == "ok" else None
+        return self.sandbox.output_of(program)
 
     def generate(
         self, backbone: Backbone, work: Sequence[tuple[Attempt, Sequence[Request]]]

@@ -8,6 +8,8 @@ from lampwright.agent.backbones.base import Conversation, Piece
 from lampwright.memory.records import Entry
 
 _EXCERPT = 300
+# A prompt may hold the whole sheet, and a result must not grow with that.
+_MOST_TRACED = 16
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,8 @@ class Recalled(Event):
     prompt: Conversation
 
     def _details(self) -> dict[str, Any]:
-        return {"entries": [_excerpt(entry) for entry in self.entries], "episodes": self.episodes}
+        more = {"more": extra} if (extra := len(self.entries) - _MOST_TRACED) > 0 else {}
+        return {"entries": list(map(_excerpt, self.entries[:_MOST_TRACED])), "episodes": self.episodes} | more
 
 
 @dataclass(frozen=True)

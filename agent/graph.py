@@ -12,7 +12,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 from langsmith import tracing_context
 
-from lampwright.agent.caller import Caller, current_caller
+from lampwright.agent.caller import Runs, current_caller
 from lampwright.agent.context import Context
 from lampwright.agent.events import Listener
 from lampwright.agent.nodes import Node, code, learn, recall, record, repair, replay, reward, search
@@ -71,6 +71,11 @@ def worker_graph() -> Graph:
 
 
 @cache
+def recall_graph() -> Graph:
+    return _alone("recall", _node(recall.recall))
+
+
+@cache
 def repair_graph() -> Graph:
     """The repair alone, for a right answer that the user gives afterwards."""
     return _alone("repair", _repair)
@@ -81,22 +86,27 @@ def _alone(name: str, node: Any) -> Graph:
 
 
 def run_graph(graph: Graph, state: State, context: Context, listener: Listener, *, tracing: bool) -> State:
-    """Returns the last state. LangSmith is sent nothing without `tracing`, whatever the environment says."""
-    last, caller = State(), Caller()
-    config = RunnableConfig(recursion_limit=_NO_STEP_LIMIT)
-
-    def stream() -> None:
-        if not tracing:  # With no tracer at all, LangChain refuses to run under its older variables.
-            tracing_v2_callback_var.set(BaseCallbackHandler())  # type: ignore[arg-type]
-        chunks: Any = graph.stream(
-            state, config, context=context, stream_mode=["custom", "values"], subgraphs=True
-        )
-        with tracing_context(enabled=tracing):
-            for _, mode, chunk in chunks:
-                caller.guard(partial(listener, *chunk) if mode == "custom" else partial(last.update, chunk))
-
-    caller.serve(stream)
+    """Returns the last state."""
+    last = State()
+    with Runs() as runs:
+        runs.start(partial(stream_graph, graph, state, context, listener, last, tracing=tracing))
+        runs.serve()
     return last
+
+
+def stream_graph(
+    graph: Graph, state: State, context: Context, listener: Listener, last: State, *, tracing: bool
+) -> None:
+    """Keeps `last` up to date. LangSmith is sent nothing without `tracing`, whatever the environment says."""
+    caller, config = current_caller.get(), RunnableConfig(recursion_limit=_NO_STEP_LIMIT)
+    if not tracing:  # With no tracer at all, LangChain refuses to run under its older variables.
+        tracing_v2_callback_var.set(BaseCallbackHandler())  # type: ignore[arg-type]
+    chunks: Any = graph.stream(
+        state, config, context=context, stream_mode=["custom", "values"], subgraphs=True
+    )
+    with tracing_context(enabled=tracing):
+        for _, mode, chunk in chunks:
+            caller.guard(partial(listener, *chunk) if mode == "custom" else partial(last.update, chunk))
 
 
 def _search(state: State, runtime: Runtime[Context]) -> State:

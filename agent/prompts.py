@@ -1,5 +1,7 @@
 """What the solver is shown."""
 
+from itertools import groupby
+
 from lampwright.agent.backbones.base import Conversation, Message
 from lampwright.memory.analogy import is_program
 from lampwright.memory.recall import Recall
@@ -28,18 +30,44 @@ def solving_prompt(
         opening.append(rules.pop())
     elif code and not program and kind.runs_programs and not problem.spec.instructions:
         rules[0] += f" {_CODE_USE}"
-    worked = [(episode.question, episode.reply) for episode in recall.episodes]
-    worked += [(e.cue, _as_written(e)) for e in reversed(recall.sheet) if e.kind is Kind.EXAMPLE]
     turns = [
-        turn for asked, reply in worked for turn in (Message("user", asked), Message("assistant", reply))
+        turn
+        for asked, reply in _worked(recall)
+        for turn in (Message("user", asked), Message("assistant", reply))
     ]
+    turns += _alternating(problem)
     parts = [problem.own_text, *rules]
-    if lessons := [f"- {_LABELS[e.kind]}: {e.text}" for e in recall.sheet if e.kind in _LABELS]:
-        parts[0] = f"The problem:\n{problem.own_text}"
-        parts.insert(0, "\n".join(["From your cheatsheet. Use only what applies:", *lessons]))
+    if lessons := _lessons(recall):
+        parts[:1] = [lessons, f"The problem:\n{problem.own_text}"]
+    if turns and turns[-1].role == "user":  # Some chat templates refuse two such turns in a row.
+        parts.insert(0, turns.pop().content)
     if system := "\n\n".join(filter(None, opening)):
         turns.insert(0, Message("system", system))
     return (*turns, Message("user", "\n\n".join(parts)))
+
+
+def sheet_text(recall: Recall) -> str:
+    """What is recalled as one text, for a prompt that someone else builds."""
+    worked = (f"A solved problem:\n{asked}\n\nIts solution:\n{reply}" for asked, reply in _worked(recall))
+    return "\n\n".join(filter(None, [_lessons(recall), *worked]))
+
+
+def _lessons(recall: Recall) -> str:
+    lessons = [f"- {_LABELS[entry.kind]}: {entry.text}" for entry in recall.sheet if entry.kind in _LABELS]
+    return "\n".join(["From your cheatsheet. Use only what applies:", *lessons]) if lessons else ""
+
+
+def _worked(recall: Recall) -> list[tuple[str, str]]:
+    """Each problem with its reply. The nearest comes last, next to the new problem."""
+    worked = [(episode.question, episode.reply) for episode in recall.episodes]
+    return worked + [(e.cue, _as_written(e)) for e in reversed(recall.sheet) if e.kind is Kind.EXAMPLE]
+
+
+def _alternating(problem: Problem) -> list[Message]:
+    """The conversation so far, begun by the user and with one speaker's messages in a row joined."""
+    grouped = groupby(problem.history, lambda turn: turn.role)
+    turns = [Message(role, "\n\n".join(turn.content for turn in own)) for role, own in grouped]
+    return [Message("user", "Hello."), *turns] if turns and turns[0].role == "assistant" else turns
 
 
 def _as_written(example: Draft) -> str:

@@ -63,6 +63,8 @@ def _refusal(settings: Settings, card: ModelCard) -> str | None:
         return f"The diffusion settings do not apply to {card.name}, which is not a diffusion model."
     if settings.thinking and card.kind != "causal":
         return f"Only a local causal model can be told to think, and {card.name} is not one."
+    if (settings.api_key or settings.extra_body) and not settings.base_url:
+        return "api_key and extra_body are for a server, so they need --base-url."
     if settings.curator_base_url and not settings.curator_model:
         return "--curator-base-url needs --curator-model."
     if settings.learn_from_key and not settings.learns:

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from lampwright.agent.backbones.base import Cost
+
 Status = Literal["checked", "confident", "remembered", "skill", "settled", "budget", "error"]
 """Why the search ended."""
 
@@ -16,6 +18,7 @@ class Result(BaseModel):
 
     format: int = 1
     id: str
+    uid: str = ""
     position: int
     question: str
     task: str
@@ -35,6 +38,7 @@ class Result(BaseModel):
     forward_passes: int
     prompt_tokens: int
     completion_tokens: int
+    money: float | None = None
     seconds: float
     recalled: list[int]
     learned: list[int]
@@ -44,6 +48,10 @@ class Result(BaseModel):
     met_before: bool
     trace: list[dict[str, Any]]
     run: dict[str, Any]
+
+    @property
+    def cost(self) -> Cost:
+        return Cost(self.model_calls, self.forward_passes, self.prompt_tokens, self.completion_tokens)
 
 
 def dotted(settings: Mapping[str, Any]) -> dict[str, Any]:

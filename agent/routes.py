@@ -30,7 +30,7 @@ def prompt_for(problem: Problem, recalled: Recall, context: Context) -> Prompt:
     )
     has_two = search.two_routes and search.prompt == "auto" and SOLVERS[search.solver].takes_other_route
     # A question without a number has nothing for a program to calculate.
-    if not (program and has_two and any(map(str.isdigit, problem.own_text))):
+    if not (program and has_two and any(map(str.isdigit, problem.topic))):
         return asking(
             recalled, program if is_program_first else None, invite=search.invite_code and context.runs_code
         )

@@ -1,12 +1,14 @@
 """The settings: what a user gives, under flat names, and the resolved parts that each component reads."""
 
+import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, JsonValue, SecretStr, ValidationInfo, field_validator, model_validator
 
+from lampwright.agent.backbones.base import Cost
 from lampwright.agent.backbones.diffusion.schedule import Schedule
 from lampwright.agent.names import LampVariant, PrecisionName
 from lampwright.agent.solvers import SOLVERS
@@ -14,6 +16,7 @@ from lampwright.memory.modes import MODES, Mode
 from lampwright.memory.store import default_path
 from lampwright.memory.store.embedder import DEFAULT_EMBEDDER
 from lampwright.rewards.calibration import FEATURES
+from lampwright.tasks.errors import InputError
 from lampwright.tasks.settings import Section, TaskSettings
 
 
@@ -65,6 +68,13 @@ class ModelSettings(Section):
     concurrency: int = Field(16, ge=1)
     context: int | None = Field(None, ge=1)
     diffusion: dict[str, Any] = Field(default_factory=dict)
+    api_key: SecretStr | None = None
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+
+    @field_validator("extra_body", mode="before")
+    @classmethod
+    def _read_json(cls, given: object) -> object:
+        return json.loads(given) if isinstance(given, str) else given
 
     @field_validator("diffusion")
     @classmethod
@@ -150,6 +160,27 @@ class MemorySettings(Section):
         return self.learn_from_key and self.repair and self.mode.keeps_examples
 
 
+class SpendingSettings(Section):
+    input_price: float | None = Field(None, ge=0)
+    output_price: float | None = Field(None, ge=0)
+    """Both are for a million tokens."""
+    token_limit: int | None = Field(None, ge=1)
+    money_limit: float | None = Field(None, gt=0)
+
+    def money(self, cost: Cost) -> float | None:
+        if self.input_price is None and self.output_price is None:
+            return None
+        return (
+            (self.input_price or 0) * cost.prompt_tokens + (self.output_price or 0) * cost.completion_tokens
+        ) / 1e6
+
+    @model_validator(mode="after")
+    def _refuse_a_limit_without_prices(self) -> Self:
+        if self.money_limit and self.money(Cost()) is None:
+            raise InputError("money_limit needs input_price and output_price, each for a million tokens.")
+        return self
+
+
 @dataclass(frozen=True)
 class ResolvedSettings:
     """What the graph reads, once the model is loaded and nothing is left to choose."""
@@ -157,9 +188,10 @@ class ResolvedSettings:
     search: SearchSettings
     reward: RewardSettings
     memory: MemorySettings
+    spending: SpendingSettings
 
 
-class Settings(MemorySettings, RewardSettings, _SearchOptions, ModelSettings, TaskSettings):
+class Settings(SpendingSettings, MemorySettings, RewardSettings, _SearchOptions, ModelSettings, TaskSettings):
     """What a user gives. docs/reference.md describes each one, and None leaves the choice to us."""
 
     model: str | None = None
@@ -175,7 +207,7 @@ class Settings(MemorySettings, RewardSettings, _SearchOptions, ModelSettings, Ta
     run_code: bool | None = None
     invite_code: bool | None = None
     two_routes: bool | None = None
-    batch_size: int = Field(1, ge=1)
+    batch_size: int | None = Field(None, ge=1)
     tracing: bool = False
 
     @field_validator("solver", "memory_mode")
@@ -202,7 +234,9 @@ class Settings(MemorySettings, RewardSettings, _SearchOptions, ModelSettings, Ta
 
     def record(self) -> dict[str, Any]:
         """As a result stores them."""
-        return self.model_dump(mode="json") | {"memory": str(self.memory.expanduser().resolve())}
+        return self.model_dump(mode="json", exclude={"api_key"}) | {
+            "memory": str(self.memory.expanduser().resolve())
+        }
 
     @property
     def uses_key(self) -> bool:

@@ -44,6 +44,8 @@ class Attempt:
     """The most tokens that its prompt and a reply may have. A server that cuts prompts short lowers it."""
     is_retry: bool = False
     """A second try samples, instead of repeating what is stored or what greedy decoding gave."""
+    uid: str | None = None
+    """The name of its result, if that had to be known beforehand."""
     needs_recall: bool = True
     prompt: Prompt = Prompt()
     refitted: Weights | None = None

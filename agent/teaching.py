@@ -1,123 +1,220 @@
-"""The user's word on an answer, which replaces whatever that answer taught by itself."""
+"""Feedback: the user's word on an answer, at any later time. It overrules what that answer taught."""
 
-from dataclasses import replace
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from lampwright.agent.context import Context
 from lampwright.agent.events import Listener
-from lampwright.agent.examiner import Examiner
-from lampwright.agent.graph import repair_graph, run_graph
-from lampwright.agent.nodes.learn import outcome_of_repair
-from lampwright.agent.nodes.record import Recorded
 from lampwright.agent.settings import Settings
-from lampwright.agent.state import updated
+from lampwright.memory.answers import Answer, Given
 from lampwright.memory.edits import Edit
-from lampwright.memory.learning import example, lesson_of
+from lampwright.memory.learning import Lesson, example, lesson_of
+from lampwright.memory.notes import comment_on
 from lampwright.memory.outcome import Outcome
-from lampwright.memory.records import Draft, Entry, Evidence, Kind
-from lampwright.memory.scope import has_scope_of
-from lampwright.memory.store import Memory
+from lampwright.memory.records import Draft, Entry, Evidence, Kind, Observation
+from lampwright.memory.scope import has_scope_of, scope_of
+from lampwright.memory.store import Change, Memory, NoSuchEntry, UndoConflict
+from lampwright.memory.store.schema import Action
 from lampwright.tasks.errors import InputError
-from lampwright.tasks.grading import extract_answer, same_answer
+from lampwright.tasks.grading import checker_for, extract_answer, same_answer
 from lampwright.tasks.kinds import kind_of
-from lampwright.tasks.problem import Item
+from lampwright.tasks.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from lampwright.agent.context import Context
 
 _QUOTED = 300
 
 
-def teach(
-    context: Context,
-    last: Recorded,
-    *,
-    right: bool,
-    answer: str | None = None,
-    listener: Listener | None = None,
-) -> tuple[Recorded, list[int]]:
-    """Returns the record with what is now learned from it, and the ids of the entries withdrawn.
+@dataclass(frozen=True)
+class Feedback:
+    """What came of a piece of feedback."""
 
-    `answer` is the true one, if the given one was not `right`.
-    """
-    memory, settings = context.memory, context.settings.memory
-    if memory is None or not settings.learns:
-        raise InputError("Nothing can be taught while the memory is off or frozen.")
-    if last.lesson is None:
-        raise InputError("The last problem has no answer to judge.")
-    before = last.lesson.outcome
-    if right and before.answer is None:
-        raise InputError("The reply has no final answer to confirm. Give it with /answer.")
-    outcome = replace(before, success=right, evidence=Evidence.USER)
-    lesson = lesson_of(outcome, settings.mode.learn(outcome, context.output_of, last.checker))
-    if right and before.success is not False:  # What the curator made of a right answer still holds.
-        lesson.edits += [
-            edit for edit in last.lesson.edits if edit.draft is None or edit.draft.kind.is_lesson
+    uid: str
+    learned: list[int]
+    withdrawn: list[int]
+    """These two are the ids of entries."""
+    change: int | None
+    """Undoing this change takes the feedback back. None if it changed nothing."""
+    repeated: bool = False
+    """Whether the same feedback had been given already, so that nothing was done."""
+
+
+@dataclass(frozen=True)
+class Teacher:
+    memory: Memory
+    settings: Settings
+    context_for: Callable[[Answer], "Context | None"] = lambda _: None
+    """The loaded models, if there are any. They are asked for only when an answer needs working."""
+
+    def feedback(
+        self,
+        uid: str,
+        right: bool | None = None,
+        answer: object = None,
+        comment: str | None = None,
+        listener: Listener | None = None,
+    ) -> Feedback:
+        if not self.settings.learns:
+            raise InputError("Nothing can be taught while the memory is off or frozen.")
+        answered = Answer.load(self.memory, uid)
+        given = self._checked(answered, right, answer, comment)
+        # The model and the sandbox do their part before the memory is locked.
+        lesson = None if self._earlier(answered, given) else self._lesson(answered, given, listener)
+        with self.memory.transaction():
+            answered = Answer.load(self.memory, uid)
+            if (earlier := self._earlier(answered, given)) or lesson is None:
+                return Feedback(uid, [], [], earlier[1] if earlier else None, repeated=True)
+            return self._write(uid, answered, given, lesson)
+
+    def _checked(self, answered: Answer, right: object, answer: object, comment: object) -> Given:
+        problem, comment = answered.problem, str(comment or "").strip()
+        if right not in (None, True, False):
+            raise InputError(f"`right` is true or false, not {right!r:.80}.")
+        if answer is None:
+            if right is None and not comment:
+                raise InputError("Feedback needs a verdict, the right answer or a comment.")
+            if right and answered.answer is None:
+                raise InputError("The reply has no final answer to confirm. Give the right answer instead.")
+            return Given(right=None if right is None else bool(right), comment=comment)
+        kind, text = kind_of(problem), _as_text(answer)
+        checker = self.settings.checker or checker_for(problem)
+        if not text or extract_answer(problem, kind.present(text)) is None:
+            raise InputError(f"{text[:80]!r} cannot be the answer to this {problem.task} problem.")
+        if checker and not (verdict := checker(problem, kind.present(text))).correct:
+            raise InputError(f"The checker rejects that answer. {verdict.reason}")
+        is_same = answered.answer is not None and same_answer(problem, answered.answer, text)
+        if right is not None and right != is_same:
+            raise InputError(
+                f"The result's answer is {answered.answer}, so that verdict contradicts that answer."
+            )
+        return Given(right=is_same, answer=None if is_same else text, comment=comment)
+
+    def _in_force(self, answered: Answer) -> list[tuple[Given, int | None]]:
+        return [
+            (g, change) for g, change in answered.feedback if change is None or self.memory.stands(change)
         ]
-    corrections = [] if right else _worked(context, last, answer, listener) or _corrections(outcome, answer)
-    with memory.transaction():
-        taught = _about(memory, outcome)
-        if last.change is not None and not _is_undone(memory, last.change):
-            memory.undo(last.change)
-        if not right:
-            lesson.episode = None
-            lesson.edits += [*_withdrawals(memory, outcome), *corrections]
-        with memory.change(f"your verdict on problem {outcome.problem.id}") as change:
-            learned, _ = lesson.write(memory, change)
-        remaining = {entry.text for entry in [*_about(memory, outcome), *learned]}
-    withdrawn = {entry.id for entry in [*taught, *last.learned] if entry.text not in remaining}
-    return replace(last, learned=learned, change=change.id), sorted(withdrawn)
+
+    def _earlier(self, answered: Answer, given: Given) -> tuple[Given, int | None] | None:
+        return next((each for each in self._in_force(answered) if each[0] == given), None)
+
+    def _lesson(self, answered: Answer, given: Given, listener: Listener | None) -> Lesson:
+        outcome = answered.outcome(self.memory, right=bool(given.right))
+        if given.right is None:
+            return Lesson(outcome, [])
+        own_skills = [(e, answered.answer) for e in self._taught_by(answered) if e.kind is Kind.SKILL]
+        outcome = replace(outcome, skill_answers=(*outcome.skill_answers, *own_skills))
+        run, checker = Sandbox(self.settings.allow_unconfined).output_of, self.settings.checker
+        edits = self.settings.mode.learn(outcome, run, checker or checker_for(outcome.problem))
+        if not given.right:
+            edits += self._worked(answered, given, listener) or _corrections(outcome, given.answer)
+        lesson = replace(lesson_of(outcome, edits), episode=None, observations=_observations(answered, given))
+        if answered.evidence.is_exact and answered.success is given.right:  # It has had this credit.
+            lesson.credits = []
+        return lesson
+
+    def _worked(self, answered: Answer, given: Given, listener: Listener | None) -> list[Edit]:
+        """What is learned from working that reaches the user's answer, if the repair finds any."""
+        may_repair = self.settings.repair and self.settings.mode.keeps_examples
+        if given.answer is None or not (may_repair and kind_of(answered.problem).has_arithmetic):
+            return []
+        if (context := self.context_for(answered)) is None:
+            return []
+        from lampwright.agent.correcting import working_for  # This loads LangGraph.
+
+        outcome = working_for(answered, given, context, listener)
+        return self.settings.mode.learn(outcome, context.output_of, None) if outcome else []
+
+    def _write(self, uid: str, answered: Answer, given: Given, lesson: Lesson) -> Feedback:
+        memory, in_force, comments = self.memory, self._in_force(answered), [given.comment]
+        before = {entry.id for entry in self._about(lesson.outcome)} | {
+            e.id for e in self._taught_by(answered)
+        }
+        for earlier, change_id in list(in_force):
+            if given.right is not None and earlier.right is not None:  # The later verdict replaces it.
+                in_force.remove((earlier, change_id))
+                comments.append(earlier.comment)
+                with suppress(UndoConflict):  # What it taught is then withdrawn below, like any other.
+                    _ = change_id and memory.undo(change_id)
+        notes = [Edit(comment_on(answered.problem, comment)) for comment in comments if comment]
+        with memory.change(f"feedback on result {uid}") as change:
+            if given.right is False:
+                self._withdraw(answered, lesson.outcome, change)
+            lesson = replace(lesson, edits=[*lesson.edits, *notes])
+            lesson.write(memory, change)
+        learned = (memory.duplicate_of(edit.draft) for edit in lesson.edits if edit.draft)
+        change_id = change.id if memory.stands(change.id) else None
+        answered.feedback = [*in_force, (given, change_id)]
+        answered.save(memory, uid)
+        withdrawn = sorted(id_ for id_ in before if self._active(id_) is None)
+        return Feedback(uid, [entry.id for entry in learned if entry], withdrawn, change_id)
+
+    def _withdraw(self, answered: Answer, outcome: Outcome, change: Change) -> None:
+        """What this wrong answer taught, and what the same one taught on earlier occasions."""
+
+        def is_as_wrong(reply: str) -> bool:
+            answer = extract_answer(outcome.problem, reply)
+            is_same = answer and outcome.answer and same_answer(outcome.problem, answer, outcome.answer)
+            return reply == outcome.reply.strip() or bool(is_same)
+
+        about = self._about(outcome)
+        examples = [entry for entry in about if entry.kind is Kind.EXAMPLE and is_as_wrong(entry.reply)]
+        strategies = [entry for entry in about if examples and entry.kind is Kind.STRATEGY]
+        # Working that a repair found under the key is not this answer's.
+        taught = [e for e in self._taught_by(answered) if answered.success and e.kind is not Kind.PITFALL]
+        taught += [e for e in self._taught_by(answered) if answered.success is None and e.kind.is_lesson]
+        for id_ in dict.fromkeys(entry.id for entry in (*examples, *strategies, *taught)):
+            change.retire(id_)
+        for id_ in self._added(answered, Action.ADD_EPISODE):
+            change.drop_episode(id_)
+
+    def _about(self, outcome: Outcome) -> list[Entry]:
+        kinds = (Kind.EXAMPLE, Kind.STRATEGY, Kind.PITFALL)
+        cued = [entry for kind in kinds for entry in self.memory.with_cue(kind, outcome.problem.own_text)]
+        return [entry for entry in cued if entry.kind.is_lesson or has_scope_of(entry, outcome.problem)]
+
+    def _taught_by(self, answered: Answer) -> list[Entry]:
+        return list(filter(None, map(self._active, self._added(answered, Action.ADD))))
+
+    def _added(self, answered: Answer, action: Action) -> list[int]:
+        if answered.change is None or not self.memory.stands(answered.change):
+            return []
+        revisions = self.memory.revisions(change_id=answered.change)
+        return [each.entry_id or each.episode_id or 0 for each in revisions if each.action is action]
+
+    def _active(self, id_: int) -> Entry | None:
+        with suppress(NoSuchEntry):
+            return self.memory.get(id_)
+        return None
 
 
-def _is_undone(memory: Memory, change_id: int) -> bool:
-    return next((change.undone_by is not None for change in memory.history() if change.id == change_id), True)
+def _as_text(answer: object) -> str:
+
+    return (json.dumps(answer, default=str) if isinstance(answer, dict | list) else str(answer)).strip()
 
 
-def _about(memory: Memory, outcome: Outcome) -> list[Entry]:
-    kinds = (Kind.EXAMPLE, Kind.STRATEGY, Kind.PITFALL)
-    cued = [entry for kind in kinds for entry in memory.with_cue(kind, outcome.problem.own_text)]
-    return [entry for entry in cued if entry.kind.is_lesson or has_scope_of(entry, outcome.problem)]
-
-
-def _withdrawals(memory: Memory, outcome: Outcome) -> list[Edit]:
-    """What the same wrong answer taught on earlier occasions."""
-
-    def is_as_wrong(reply: str) -> bool:
-        answer = extract_answer(outcome.problem, reply)
-        return reply == outcome.reply.strip() or bool(
-            answer and outcome.answer and same_answer(outcome.problem, answer, outcome.answer)
-        )
-
-    entries = _about(memory, outcome)
-    examples = [entry for entry in entries if entry.kind is Kind.EXAMPLE and is_as_wrong(entry.reply)]
-    strategies = [entry for entry in entries if examples and entry.kind is Kind.STRATEGY]
-    return [Edit(None, (entry.id,)) for entry in (*examples, *strategies)]
-
-
-def _worked(context: Context, last: Recorded, answer: str | None, listener: Listener | None) -> list[Edit]:
-    """What is learned from working that reaches the user's answer, if the repair finds any."""
-    attempt, mode = last.attempt, context.settings.memory.mode
-    may_repair = context.settings.memory.repair and mode.keeps_examples
-    if answer is None or not (may_repair and kind_of(attempt.problem).has_arithmetic):
-        return []
-    examiner = Examiner(Item(attempt.problem, answer), Settings(), None)
-    context = replace(context, examiners={attempt.position: examiner}, is_watched=listener is not None)
-    state = updated([replace(attempt, repaired=None)])
-    state = run_graph(repair_graph(), state, context, listener or (lambda *_: None), tracing=False)
-    if (repaired := state["attempts"][attempt.position].repaired) is None:
-        return []
-    return mode.learn(outcome_of_repair(attempt.problem, repaired, Evidence.USER), context.output_of, None)
+def _observations(answered: Answer, given: Given) -> list[Observation]:
+    """Without the true answer, a wrong one says nothing of the candidates that differed from it."""
+    truth, seen = answered.answer if given.right else given.answer, []
+    for reply in answered.judged:
+        if same_answer(answered.problem, reply.answer, truth or answered.answer or "") or truth:
+            is_right = bool(truth and same_answer(answered.problem, reply.answer, truth))
+            seen.append(Observation(answered.model, reply.features, is_right))
+    return seen
 
 
 def _corrections(outcome: Outcome, answer: str | None) -> list[Edit]:
-    problem = outcome.problem
+    problem, kind = outcome.problem, kind_of(outcome.problem)
     if answer is not None:
-        kind = kind_of(problem)
         stated = f"The answer is {kind.present(answer)}." if kind.has_arithmetic else kind.present(answer)
-        draft = example(problem, stated, Evidence.USER)
-        if draft is None:
+        if (draft := example(problem, stated, Evidence.USER)) is None:
             raise InputError("This problem is too long to be stored with its answer.")
-        # A label needs no working, so it is as good an example as the model's own.
-        return [
-            Edit(draft if kind.closed_set(problem) else replace(draft, data={**draft.data, "worked": False}))
-        ]
+        # An answer that needs no working is as good an example as the model's own.
+        return [Edit(replace(draft, data={**draft.data, "worked": False}) if kind.needs_working else draft)]
     if outcome.answer is None:
         return []
     text = f"{outcome.answer[:_QUOTED]} is a wrong answer to: {problem.own_text[:_QUOTED]}"
-    return [Edit(Draft(kind=Kind.PITFALL, text=text, cue=problem.own_text, evidence=Evidence.USER))]
+    cue, scope = problem.own_text, scope_of(problem) if problem.history else {}
+    return [Edit(Draft(kind=Kind.PITFALL, text=text, cue=cue, evidence=Evidence.USER, data=scope))]

@@ -1,6 +1,6 @@
 """A solver for streams of reasoning problems that gets better as it goes, with frozen weights.
 
-These names are the whole public API. Everything else in the package may change between releases.
+These names and `lampwright.events` are the whole public API. All else may change between releases.
 """
 
 from importlib import import_module
@@ -10,12 +10,32 @@ from lampwright.tasks.errors import InputError, LampwrightError
 
 if TYPE_CHECKING:
     from lampwright.agent.result import Result
+    from lampwright.agent.teaching import Feedback
+    from lampwright.cheatsheet import Recollection
+    from lampwright.course import Learned
+    from lampwright.memory.records import Entry
     from lampwright.solver import Solver
 
-__all__ = ["InputError", "LampwrightError", "Result", "Solver"]
+__all__ = [
+    "Entry",
+    "Feedback",
+    "InputError",
+    "LampwrightError",
+    "Learned",
+    "Recollection",
+    "Result",
+    "Solver",
+]
 
 # Loaded on first use, so that commands which need no model start fast.
-_LAZY = {"Result": "lampwright.agent.result", "Solver": "lampwright.solver"}
+_LAZY = {
+    "Entry": "lampwright.memory.records",
+    "Feedback": "lampwright.agent.teaching",
+    "Learned": "lampwright.course",
+    "Recollection": "lampwright.cheatsheet",
+    "Result": "lampwright.agent.result",
+    "Solver": "lampwright.solver",
+}
 
 
 def __getattr__(name: str) -> Any:

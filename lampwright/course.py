@@ -3,6 +3,8 @@
 What is stored already is passed over, so the same call continues after any interruption.
 """
 
+import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +16,7 @@ from lampwright.agent.events import Repaired
 from lampwright.agent.examiner import Examiner
 from lampwright.agent.nodes.record import Recorded
 from lampwright.agent.settings import Settings
+from lampwright.agent.spending import Meter
 from lampwright.batch import new_run
 from lampwright.memory.analogy import method_of, program_of
 from lampwright.memory.edits import Edit, apply_edits
@@ -46,6 +49,65 @@ class Taught:
     completion_tokens: int = 0
 
 
+@dataclass(frozen=True)
+class Learned:
+    """What `learn` came to. The counts are of problems, by what became of each."""
+
+    run: str
+    total: int
+    known: int
+    stated: int
+    adapted: int
+    solved: int
+    repaired: int
+    remedies: dict[str, int]
+    missed: list[dict[str, str | None]]
+    """Each has its `id`, `question` and `target`, and the `reason`."""
+    model_calls: int
+    completion_tokens: int
+    seconds: float
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._latest: dict[int, Taught] = {}
+        """By the identity of each item, since a second pass replaces what the first said of it."""
+        self._calls = self._tokens = 0
+        self._started = time.perf_counter()
+
+    def add(self, wave: Sequence[Taught]) -> None:
+        self._latest |= {id(taught.item): taught for taught in wave}
+        self._calls += sum(taught.model_calls for taught in wave)
+        self._tokens += sum(taught.completion_tokens for taught in wave)
+
+    def learned(self, run: str) -> Learned:
+        every = self._latest.values()
+        counts = Counter(taught.how for taught in every)
+        missed = [(taught.item, taught.detail) for taught in every if taught.how == "missed"]
+        return Learned(
+            run,
+            len(every),
+            known=counts["known"],
+            stated=counts["stated"],
+            adapted=counts["adapted"],
+            solved=counts["solved"],
+            repaired=counts["repaired"],
+            remedies=dict(Counter(t.detail for t in every if t.how == "repaired").most_common()),
+            missed=[
+                {
+                    "id": item.problem.id,
+                    "question": item.problem.question,
+                    "target": item.target,
+                    "reason": why,
+                }
+                for item, why in missed
+            ],
+            model_calls=self._calls,
+            completion_tokens=self._tokens,
+            seconds=round(time.perf_counter() - self._started, 4),
+        )
+
+
 class Course:
     """One run of teaching, which `Memory.undo_run` reverses. A model loads only if a problem needs one."""
 
@@ -63,7 +125,7 @@ class Course:
             notify,
             backbones,
         )
-        self._position, self.run = 0, new_run()
+        self._position, self.run, self._meter = 0, new_run(), Meter(settings)
 
     @cached_property
     def memory(self) -> Memory:
@@ -109,7 +171,7 @@ class Course:
         # After an interruption, what has never been tried comes before what was tried in vain.
         unsolved.sort(key=lambda item: self.memory.has_met(item.problem.own_text))
         missed: list[tuple[Item, set[object]]] = []
-        for wave in batched(unsolved, self._settings.batch_size):
+        for wave in batched(unsolved, self._settings.batch_size or 1):
             tried = list(map(self._methods_near, wave))
             yield (done := self._by_solving(wave))
             missed += [
@@ -117,7 +179,7 @@ class Course:
             ]
         if hopeful := [item for item, seen in missed if self._methods_near(item) - seen]:
             self._notify(f"Trying {counted(len(hopeful), 'problem')} again, now that like ones are learned.")
-            yield from map(self._by_solving, batched(hopeful, self._settings.batch_size))
+            yield from map(self._by_solving, batched(hopeful, self._settings.batch_size or 1))
 
     def _methods_near(self, item: Item) -> set[object]:
         """What the examples that the problem would recall have to teach."""
@@ -154,7 +216,10 @@ class Course:
         return Taught(item, "stated"), [*edits, Edit(draft)]
 
     def _by_solving(self, wave: Sequence[Item]) -> list[Taught]:
-        records = self._agent.solve(wave, self._position, run=self.run)
+        self._meter.refuse_more()
+        with self._agent.metered(self._meter):
+            records = self._agent.solve(wave, self._position, run=self.run)
+        self._meter.recorded = sum((each.result.cost for each in records), self._meter.recorded)
         self._position += len(wave)
         return list(map(_taught, wave, records))
 

@@ -2,8 +2,12 @@
 
 import json
 import os
+import shutil
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from io import FileIO
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +20,7 @@ SPEED_SETTINGS = ("concurrency", "compile", "speculate", "device", "ray", "worke
 """These leave results as they are, so a run may be continued with other values."""
 
 _OPENING = b'{"format":'
+_LONGEST_LINE = 32 * 2**20
 _FORMAT = Result.model_fields["format"].default
 
 
@@ -26,7 +31,9 @@ def read_results(path: Path) -> Iterator[Result]:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     with file:
-        for number, line in enumerate(file, 1):
+        for number, line in enumerate(iter(partial(file.readline, _LONGEST_LINE + 1), b""), 1):
+            if len(line) > _LONGEST_LINE:
+                raise InputError(f"{path}, line {number}: this is too long to be a Lampwright result.")
             line = line.removeprefix(b"\xef\xbb\xbf")
             if not line.strip() or _is_torn(line):
                 continue
@@ -61,19 +68,24 @@ class ResultsWriter:
     """Appends to a file that `read_results` has accepted, and keeps other runs out of it."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._path, self._place = path, path.absolute()
+        self._file = self._locked(self._place)
+        self._size = os.fstat(self._file.fileno()).st_size
+
+    def _locked(self, path: Path) -> FileIO:
         try:
-            self._file = path.open("a+b", buffering=0)
+            file = FileIO(path, "a+")
         except OSError as error:
-            raise InputError(f"Cannot write to {path}: {error.strerror}.") from error
+            raise InputError(f"Cannot write to {self._path}: {error.strerror}.") from error
         if sys.platform != "win32":
             import fcntl
 
             try:
-                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                self._file.close()
-                raise InputError(f"Another run is writing to {path}.") from None
+                file.close()
+                raise InputError(f"Another run is writing to {self._path}.") from None
+        return file
 
     def mend(self) -> None:
         """Leave the file ending in a whole line."""
@@ -83,17 +95,69 @@ class ResultsWriter:
             self._file.truncate(self._path.stat().st_size - len(last))
         elif last:
             self._file.write(b"\n")
+        self._size = os.fstat(self._file.fileno()).st_size
 
     def append(self, results: Iterable[Result]) -> None:
-        unwritten = memoryview("".join(result.model_dump_json() + "\n" for result in results).encode())
-        try:
-            while unwritten:
-                unwritten = unwritten[self._file.write(unwritten) :]
-            os.fsync(self._file.fileno())
-        except OSError as error:
-            raise LampwrightError(
-                f"Cannot write to {self._path}: {error.strerror}. The same command continues the run."
-            ) from error
+        if not self._is_in_place():
+            self._restore()
+        self._size += self._write(self._file, results)
+
+    def replace(self, results: Mapping[int, Result]) -> None:
+        """Puts these results in their positions. The file is either all new or as it was."""
+        self._rewrite(
+            lambda file: self._write(file, (results.get(r.position, r) for r in read_results(self._path)))
+        )
 
     def close(self) -> None:
         self._file.close()
+
+    def _is_in_place(self) -> bool:
+        with suppress(FileNotFoundError):
+            status = self._place.stat()
+            return os.path.samestat(status, os.fstat(self._file.fileno())) and status.st_size == self._size
+        return False
+
+    def _restore(self) -> None:
+        """A file that is gone is written again from the open one. Someone's edit is never written over."""
+        if self._place.exists():
+            raise LampwrightError(
+                f"Another program has changed or replaced {self._path}, so the run has stopped. If the file "
+                "still has its results, the same command continues."
+            )
+        self._file.seek(0)
+        self._rewrite(partial(shutil.copyfileobj, self._file))
+
+    def _rewrite(self, fill: Callable[[FileIO], object]) -> None:
+        target = self._place.resolve()
+        draft = target.with_name(f".{target.name}.partial")
+        draft.unlink(missing_ok=True)
+        file = self._locked(draft)
+        try:
+            fill(file)
+            draft.chmod(os.fstat(self._file.fileno()).st_mode)
+            draft.replace(target)
+        except OSError as error:
+            raise self._unwritable(error) from error
+        finally:
+            draft.unlink(missing_ok=True)
+        self._file.close()
+        self._file, self._size = file, os.fstat(file.fileno()).st_size
+
+    def _write(self, file: FileIO, results: Iterable[Result]) -> int:
+        """Returns the number of bytes."""
+        written = 0
+        try:
+            for result in results:
+                line = memoryview(f"{result.model_dump_json()}\n".encode())
+                written += len(line)
+                while line:
+                    line = line[file.write(line) :]
+            os.fsync(file.fileno())
+        except OSError as error:
+            raise self._unwritable(error) from error
+        return written
+
+    def _unwritable(self, error: OSError) -> LampwrightError:
+        return LampwrightError(
+            f"Cannot write to {self._path}: {error.strerror}. The same command continues the run."
+        )

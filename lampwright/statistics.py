@@ -10,6 +10,10 @@ from lampwright.agent.result import Result
 _Z = 1.959964
 
 
+def is_served(result: Result) -> bool:
+    return bool(result.run.get("settings", {}).get("base_url"))
+
+
 def wilson(successes: float, count: int) -> tuple[float, float]:
     centre = successes + _Z**2 / 2
     spread = _Z * math.sqrt(successes * (count - successes) / count + _Z**2 / 4)
@@ -83,6 +87,8 @@ class Summary:
     forward_passes: int = 0
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    money: float | None = None
+    is_served: bool = False
     seconds: float = 0.0
     learned: int = 0
     memory_size: int = 0
@@ -109,6 +115,8 @@ class Summary:
         self.prompt_tokens += result.prompt_tokens
         self.completion_tokens += result.completion_tokens
         self.seconds = round(self.seconds + result.seconds, 4)
+        self.money = self.money if result.money is None else (self.money or 0) + result.money
+        self.is_served = is_served(result)
         self.learned += len(result.learned)
         self.memory_size = result.memory_size
         self.used_key += result.used_key

@@ -32,6 +32,11 @@ def plain(text: str, style: str = "") -> Text:
     return Text(harmless(text), style=style)
 
 
+def show(text: Text, console: Console = out) -> None:
+    """On a terminal, a long line is broken between words. In a file or a pipe, it stays one line."""
+    console.print(text, soft_wrap=not console.is_terminal, overflow="fold" if console.is_terminal else None)
+
+
 def excerpt(text: str, length: int) -> str:
     """Puts the text on one line, and cuts it to at most this length."""
     line = " ".join(text.split())
@@ -55,6 +60,13 @@ def notice(message: str) -> None:
 def leave_bar() -> None:
     """Says that something has been written under a progress bar, which must then go on in a new line."""
     _last_bar.clear()
+
+
+def standard_input(most: int) -> str:
+    """All of it, unless it has far more than `most` characters, which is refused without reading them."""
+    if len(data := sys.stdin.buffer.read(8 * most + 1)) > 8 * most:
+        raise InputError(f"Standard input is too long; the limit is {most:,} characters.")
+    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 
 def complain(error: LampwrightError) -> int:

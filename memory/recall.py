@@ -3,7 +3,7 @@
 import itertools
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from lampwright.memory.records import Draft, Entry, Episode, Kind
@@ -46,6 +46,10 @@ class RecallLimits:
     def of_episodes(self, ranked: Iterable[Episode]) -> Recall:
         """As many as fit. The first goes last, next to the problem."""
         return Recall(episodes=most_that_fit(ranked, lambda some: self.fits(Recall(episodes=some)))[::-1])
+
+
+def with_pinned(recalled: Recall, pinned: Sequence[Entry]) -> Recall:
+    return replace(recalled, sheet=[*pinned, *(entry for entry in recalled.sheet if entry not in pinned)])
 
 
 def nearest_episodes(memory: Memory, question: str) -> list[Episode]:

@@ -1,9 +1,11 @@
 """What the cheatsheet holds."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
+
+from lampwright.tasks.errors import InputError
 
 MAX_ENTRY_CHARACTERS = 20_000
 MAX_CUE_CHARACTERS = 100_000
@@ -11,7 +13,12 @@ MAX_DATA_CHARACTERS = 1_000_000
 
 CONFIRMED_ON = "confirmed_on"
 """A skill's data lists the problems that confirmed it under this key. They are no part of its identity."""
+PINNED = "pinned"
+"""A note whose data has this key is recalled for every problem."""
+ABOUT = "about"
+"""A note whose data has this key is a comment on the problem in its cue. The same on another is no repeat."""
 
+Choice = TypeVar("Choice", bound=StrEnum)
 Item_co = TypeVar("Item_co", covariant=True)
 
 
@@ -46,6 +53,16 @@ class Evidence(StrEnum):
     @property
     def strength(self) -> int:
         return list(Evidence).index(self)
+
+
+def choices_of(kind: type[Choice], given: str | Iterable[str] | None) -> list[Choice] | None:
+    """One name or several, as a user gives them."""
+    try:
+        return (
+            None if given is None else [kind(name) for name in ([given] if isinstance(given, str) else given)]
+        )
+    except ValueError as error:
+        raise InputError(f"{error}. It is one of {', '.join(kind)}.") from None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""Keeping what was learned under one task's instructions and preamble from answering another task."""
+"""Keeping what was learned under one task's instructions, preamble or conversation from answering another."""
 
 import hashlib
 
@@ -10,9 +10,10 @@ SCOPE = "scope"
 
 def scope_of(problem: Problem) -> dict[str, str]:
     """For an entry's data. It is empty if the question stands alone."""
-    if not (words := problem.shared_text.casefold().split()):
-        return {}
-    return {SCOPE: hashlib.sha256(" ".join(words).encode(errors="replace")).hexdigest()[:16]}
+    words = problem.shared_text.casefold().split() + [
+        ascii((t.role, t.content.strip())) for t in problem.history
+    ]
+    return {SCOPE: hashlib.sha256(" ".join(words).encode(errors="replace")).hexdigest()[:16]} if words else {}
 
 
 def has_scope_of(entry: Draft, problem: Problem) -> bool:

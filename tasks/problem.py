@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.schemas import validator_for
@@ -52,6 +52,12 @@ class TaskSpec:
 
 
 @dataclass(frozen=True)
+class Turn:
+    role: Literal["user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True)
 class Problem:
     """All that solving and learning may see. The answer key is deliberately not here."""
 
@@ -64,6 +70,8 @@ class Problem:
     """The other columns of the row that it was read from, never the key."""
     preamble: str = field(default="", compare=False)
     """The start of the question, if the stream's other problems start with it too."""
+    history: tuple[Turn, ...] = ()
+    """The conversation that the question continues."""
 
     def __post_init__(self) -> None:
         if not self.question.strip():
@@ -87,7 +95,13 @@ class Problem:
     @property
     def whole_text(self) -> str:
         """All that a judge needs to know what was asked."""
-        return f"{self.spec.instructions}\n\n{self.question}".strip()
+        earlier = (f"{turn.role.title()}: {turn.content}" for turn in self.history)
+        return "\n\n".join([self.spec.instructions, *earlier, self.question]).strip()
+
+    @property
+    def topic(self) -> str:
+        """All that the user has asked, since a follow-up alone says little of what it is about."""
+        return "\n".join([*(turn.content for turn in self.history if turn.role == "user"), self.own_text])
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from lampwright.tasks.errors import InputError
 from lampwright.tasks.given import make_item, make_spec, text_or_file
 from lampwright.tasks.options import AnswerIs, DecimalMark, SourceOptions
 from lampwright.tasks.preamble import Preambles
-from lampwright.tasks.problem import Item, TaskSpec
+from lampwright.tasks.problem import Item, TaskSpec, Turn
 from lampwright.tasks.templates import apply_template
 
 Part = TypeVar("Part", bound=BaseModel)
@@ -38,7 +38,8 @@ class Section(BaseModel):
             if fault["type"] == "extra_forbidden":
                 raise InputError(f"There is no setting named {name}.") from None
             reason = fault["msg"].removeprefix("Value error, ")
-            raise InputError(f"The setting {name} cannot be {fault['input']!r}: {reason}.") from None
+            given = "that" if name == "api_key" else repr(fault["input"])
+            raise InputError(f"The setting {name} cannot be {given}: {reason}.") from None
 
     def part(self, component: type[Part]) -> Part:
         return component(**self.model_dump(include=set(component.model_fields)))
@@ -101,9 +102,17 @@ class TaskSettings(ReadingSettings):
     def checker(self) -> UserChecker | None:
         return load_checker(self.check, seconds=self.check_timeout) if self.check else None
 
-    def source_options(self, limit: int | None = None, task: str | None = None) -> SourceOptions:
-        reading = self.part(ReadingSettings).model_dump()
-        reading["task"] = self.task if task is None else task
+    def source_options(
+        self,
+        limit: int | None = None,
+        task: str | None = None,
+        question_column: str | None = None,
+        answer_column: str | None = None,
+    ) -> SourceOptions:
+        own = {"task": task, "question_column": question_column, "answer_column": answer_column}
+        reading: dict[str, Any] = self.part(ReadingSettings).model_dump() | {
+            k: v for k, v in own.items() if v is not None
+        }
         reads_row = self.checker is not None and self.checker.reads_row
         return SourceOptions(
             **reading, limit=limit, seed=self.seed, spec=self.spec, checker_reads_row=reads_row
@@ -116,12 +125,14 @@ class TaskSettings(ReadingSettings):
         target: str | None = None,
         task: str | None = None,
         instructions: str | None = None,
+        history: tuple[Turn, ...] = (),
     ) -> Item:
         """A problem that comes without a row. Its own kind and instructions overrule the settings'."""
         spec = replace(self.spec, instructions=instructions) if instructions else self.spec
-        if isinstance(question, str):
+        if isinstance(question, str) and not history:
             question = apply_template(self.template, question)
-        return make_item(position, question, target, self.task if task is None else task, spec)
+        item = make_item(position, question, target, self.task if task is None else task, spec)
+        return replace(item, problem=replace(item.problem, history=history))
 
     def items(self, questions: Iterable[str], task: str | None = None) -> Iterator[Item]:
         """A list is read ahead to find its preamble. Any other iterable may have no end, and is not."""

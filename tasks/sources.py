@@ -3,7 +3,7 @@
 import difflib
 import hashlib
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from lampwright.tasks.errors import InputError
@@ -17,7 +17,7 @@ from lampwright.tasks.readers.files import locate
 from lampwright.tasks.readers.items import STDIN, ItemReader
 from lampwright.tasks.templates import apply_template
 
-__all__ = ["BUILT_IN", "Source", "SourceOptions", "open_source"]
+__all__ = ["BUILT_IN", "Source", "SourceOptions", "open_rows", "open_source"]
 
 BUILT_IN: dict[str, Generated | Published] = {**GENERATED, **PUBLISHED}
 
@@ -65,6 +65,13 @@ def open_source(
     return Source(name, len(items), lambda: iter(items))
 
 
+def open_rows(
+    rows: Iterable[Mapping[str, object]], options: SourceOptions, notify: Callable[[str], None]
+) -> Source:
+    """Rows from Python. A list is checked first, like a file. Any other iterable is a live stream."""
+    return _read("the rows", rows, options, notify)
+
+
 def _require_kind(name: str, task: str, options: SourceOptions) -> None:
     if options.stated_task not in (None, task):
         raise InputError(f"{name} is a {task} task, and cannot be read as {options.stated_task}.")
@@ -72,7 +79,7 @@ def _require_kind(name: str, task: str, options: SourceOptions) -> None:
 
 def _read(
     name: str,
-    location: str,
+    location: str | Iterable[Mapping[str, object]],
     options: SourceOptions,
     notify: Callable[[str], None] | None,
     published: Published | None = None,

@@ -44,6 +44,10 @@ class Cost:
     prompt_tokens: int = 0
     completion_tokens: int = 0
 
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
     def __add__(self, other: Cost) -> Cost:
         return Cost(
             self.model_calls + other.model_calls,

@@ -29,13 +29,15 @@ def load_model(
 ) -> tuple[Backbone, str]:
     """The backbone, and the precision that it runs in. A card's `reserved` bytes are for other models."""
     if card.base_url is not None:
-        from lampwright.agent.backbones.server import ServerBackbone
+        from lampwright.agent.backbones.server.backbone import ServerBackbone
 
         return ServerBackbone(
             card.name,
             card.base_url,
             concurrency=settings.concurrency,
             context=settings.context,
+            api_key=settings.api_key.get_secret_value() if settings.api_key else None,
+            extra_body=settings.extra_body,
             notify=notify,
         ), settings.precision
     from lampwright.agent.backbones.devices import explaining_no_room

@@ -17,7 +17,7 @@ _LEAST_CHUNKS = 8
 
 def chunked(rows: Sequence[T], settings: Settings) -> list[Sequence[T]]:
     """Rounding depends on a row's batch, so the chunks never depend on the number of workers."""
-    size = min(settings.concurrency, max(1, settings.batch_size // _LEAST_CHUNKS))
+    size = min(settings.concurrency, max(1, (settings.batch_size or 16) // _LEAST_CHUNKS))
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 

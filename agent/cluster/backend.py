@@ -37,7 +37,7 @@ class RayBackend:
         placement = join(settings)
         from lampwright.agent.cluster.pool import Pool  # Only now, since Ray reads its settings on import.
 
-        size = settings.batch_size
+        size = settings.batch_size or 16  # Left to grow, the waves of a local model reach this.
         if (chunks := len(chunked(range(size), settings))) < placement.workers:
             self._notify(f"--batch-size {size} gives work to only {chunks} of {placement.workers} workers.")
         worker_settings = settings.but(ray=None, workers=None, memory_mode="off", learn_from_key=False)

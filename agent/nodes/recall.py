@@ -17,7 +17,7 @@ from lampwright.agent.state import Attempt, Prompt, State, awaiting_recall, upda
 from lampwright.memory.analogy import could_be_luck
 from lampwright.memory.edits import Edit, preview
 from lampwright.memory.learning import answer_of, is_confirmed
-from lampwright.memory.recall import Recall, RecallLimits, most_that_fit
+from lampwright.memory.recall import Recall, RecallLimits, most_that_fit, with_pinned
 from lampwright.memory.records import Entry, Evidence, Kind
 from lampwright.memory.skills import bind_skill
 from lampwright.memory.store import Memory
@@ -26,6 +26,9 @@ from lampwright.tasks.kinds import kind_of
 
 
 def recall(state: State, context: Context) -> State:
+    if context.memory and len(waiting := awaiting_recall(state)) > 1 and context.memory.count():
+        # The embedder keeps these, and is far quicker with a batch than with one text after another.
+        context.memory.embedder.embed([attempt.problem.own_text for attempt in waiting], as_queries=True)
     attempts = [isolated(_look_up, attempt, context) for attempt in awaiting_recall(state)]
     ready = [attempt for attempt in attempts if attempt.status is None]
     memory, mode, fits = context.memory, context.settings.memory.mode, partial(curator_fits, context)
@@ -101,18 +104,22 @@ def _look_up(attempt: Attempt, context: Context) -> Attempt:
     memory, settings, longest = context.memory, context.settings.memory, context.settings.search.max_tokens
     if refusal := context.examiners[attempt.position].refusal:
         raise ProblemError(refusal)
-    bare = _length(attempt, Recall(), context)
-    if error := overflow(bare, longest, attempt.context):
-        raise ProblemError(error)
+    pinned = memory.pinned() if memory and context.card.follows_instructions else []
+
+    def length(some: Recall) -> int:
+        return _length(attempt, with_pinned(some, pinned), context)
+
+    if error := overflow(bare := length(Recall()), longest, attempt.context):
+        raise ProblemError(f"{error} That includes the pinned notes." if pinned else error)
     recalled, room = Recall(), attempt.context - longest
     if memory is not None and context.card.follows_instructions:
         limits = RecallLimits(
-            fits=lambda some: _length(attempt, some, context) <= room,
-            is_brief=lambda some: _length(attempt, some, context) <= min(room, bare + settings.recall_tokens),
+            fits=lambda some: length(some) <= room,
+            is_brief=lambda some: length(some) <= min(room, bare + settings.recall_tokens),
             lesson_floor=settings.recall_floor,
             example_floor=settings.example_floor,
         )
-        recalled = settings.mode.recall(memory, attempt.problem, limits)
+        recalled = with_pinned(settings.mode.recall(memory, attempt.problem, limits), pinned)
         for note in recalled.notes:
             context.notify(note)
     texts = {attempt.problem.question, attempt.problem.own_text}

@@ -1,5 +1,6 @@
 """Grade each finished attempt, and store its result together with what it taught."""
 
+import hashlib
 import time
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
@@ -11,12 +12,14 @@ from lampwright.agent.context import Context
 from lampwright.agent.events import Curated, Event
 from lampwright.agent.result import Result
 from lampwright.agent.state import Attempt, State
-from lampwright.memory.learning import Lesson, is_about
+from lampwright.memory.answers import Answer
+from lampwright.memory.learning import is_about
 from lampwright.memory.records import Entry, Evidence
 from lampwright.tasks.errors import ProblemError
-from lampwright.tasks.problem import UNSCORED, Checker, Verdict
+from lampwright.tasks.problem import UNSCORED, Verdict
 
 _EARLIER = "an earlier run or import"
+_MOST_LISTED = 100
 
 
 @dataclass(frozen=True)
@@ -25,11 +28,6 @@ class Recorded(Event):
 
     result: Result
     attempt: Attempt
-    checker: Checker | None
-    lesson: Lesson | None
-    learned: list[Entry]
-    change: int | None
-    """The change to the memory that a user's verdict would replace."""
 
 
 def record(state: State, context: Context) -> State:
@@ -43,17 +41,29 @@ def record(state: State, context: Context) -> State:
             if memory and lesson:
                 with memory.change(f"problem {attempt.problem.id}", run) as change:
                     learned, retired = lesson.write(memory, change)
-                change_id = change.id if lesson.episode else None
+                change_id = change.id
                 attempt = attempt.logging(Curated(tuple(learned), tuple(retired), lesson.note))
                 events.append((attempt.problem.id, attempt.events[-1]))
             result = _result(attempt, first, verdict, learned, context)
+            result = result.model_copy(update={"uid": attempt.uid or _uid(result, attempt, change_id)})
+            if memory and lesson and attempt.chosen:
+                is_served = bool(context.card.base_url or context.models.start_search)
+                answer = Answer.of(
+                    lesson.outcome, model=context.card.name, is_served=is_served, change=change_id
+                )
+                answer.save(memory, result.uid)
             if memory and run:
                 memory.save_result(run, attempt.position, result.model_dump(mode="json"))
-            checker = context.examiners[attempt.position].checker
-            events.append((result.id, Recorded(result, attempt, checker, lesson, learned, change_id)))
+            events.append((result.id, Recorded(result, attempt)))
     for event in events:
         get_stream_writer()(event)
     return {}
+
+
+def _uid(result: Result, attempt: Attempt, change_id: int | None) -> str:
+    """The change makes it unique in its memory. It is not random, so that a seed decides the whole result."""
+    parts = (attempt.problem.whole_text, result.position, result.reply, change_id)
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
 def _graded(attempt: Attempt, context: Context) -> tuple[Attempt, Verdict, Verdict]:
@@ -102,7 +112,8 @@ def _result(
         status=attempt.status or "error",
         error=attempt.error,
         seconds=round((time.perf_counter() - context.started) / len(context.examiners), 4),
-        recalled=list(dict.fromkeys(entry.id for entry in recalled)),
+        recalled=list(dict.fromkeys(entry.id for entry in recalled))[:_MOST_LISTED],
+        money=context.settings.spending.money(attempt.cost),
         learned=[entry.id for entry in learned],
         memory_size=context.memory.count() if context.memory else 0,
         used_key=examiner.uses_key or (met_before and bool(taught_from)),

@@ -10,6 +10,7 @@ from lampwright.cli import (
     calibrate,
     compare,
     doctor,
+    feedback,
     grade,
     learn,
     memory,
@@ -28,6 +29,7 @@ app.callback(invoke_without_command=True)(repl.repl)
 app.command()(solve.solve)
 app.command()(run.run)
 app.command()(learn.learn)
+app.command()(feedback.feedback)
 app.command()(compare.compare)
 app.command()(report.report)
 app.command()(grade.grade)

@@ -1,5 +1,6 @@
 """Settings as users write them: in a TOML file, or as NAME=VALUE."""
 
+import json
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -23,14 +24,24 @@ def assign(values: Values, assignments: Iterable[str]) -> Values:
         if not (name and equals):
             raise InputError(f"{assignment!r} is not of the form NAME=VALUE.")
         section, _, name = name.replace("-", "_").rpartition(".")
-        value = None if text == "default" else text
+        value = None if text in ("default", "") else text
         if not section:
             values[name] = value
         elif isinstance(values.get(section) or {}, dict):
-            values[section] = (values.get(section) or {}) | {name: value}
+            values[section] = (values.get(section) or {}) | {
+                name: _typed(text) if section == "extra_body" else value
+            }
         else:
             raise InputError(f"The setting {section} has no parts.")
     return values
+
+
+def _typed(text: str) -> Any:
+    """No setting says what type a server's own parameter has, so it is JSON if it can be."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
 
 
 def read_config(path: Path) -> Values:
@@ -55,9 +66,13 @@ def read_config(path: Path) -> Values:
 
 
 def _underscored(table: Values) -> Values:
-    """A JSON schema's names are the user's own, and stay as they are."""
+    """The names in a JSON schema or a request's body stay as they are."""
     table = {name.replace("-", "_"): value for name, value in table.items()}
-    sections = [name for name, value in table.items() if isinstance(value, dict) and name != "json_schema"]
+    sections = [
+        name
+        for name, value in table.items()
+        if isinstance(value, dict) and name not in ("json_schema", "extra_body")
+    ]
     return table | {name: _underscored(table[name]) for name in sections}
 
 

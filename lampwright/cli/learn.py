@@ -40,7 +40,7 @@ def learn(
     from lampwright.agent.settings import Settings
     from lampwright.course import Course
     from lampwright.tasks.sources import open_source
-    from lampwright.views.course import follow_course, tally_view
+    from lampwright.views.course import follow_course, learned_view
 
     settings, backbones = Settings.of(values), dict[Any, Any]()
     name = str(Path(source).resolve()) if Path(source).exists() else source
@@ -52,14 +52,14 @@ def learn(
                 items, course.teachable(open_source(validate, settings.source_options(), notice))
             )
         before = _solved(held_out, settings, backbones, "before")
-        tally = follow_course(course.teach(items), len(items))
+        learned = follow_course(course.teach(items), len(items), course.run)
         if not as_json:
-            out.print(tally_view(tally), soft_wrap=True)
+            out.print(learned_view(learned), soft_wrap=True)
         after = _solved(held_out, settings, backbones, "after")
         validation = _compared(before, after, course, as_json) if held_out else None
     if as_json:
-        print_json(tally.record() | {"run": course.run, "validation": validation})
-    if len(tally.of("missed")) == len(items):
+        print_json(vars(learned) | {"validation": validation})
+    if len(learned.missed) == len(items):
         raise typer.Exit(1)
 
 

@@ -11,6 +11,7 @@ import typer
 Command = Callable[..., None]
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on stdout, one object a line.")]
+Force = Annotated[bool, typer.Option("--force", help="Overwrite a file that this command did not write.")]
 Show = Annotated[bool, typer.Option("--show", help="Print each result in full as it comes.")]
 SourceName = Annotated[
     str, typer.Argument(metavar="SOURCE", help="A file, a folder, a built-in task, or - for standard input.")

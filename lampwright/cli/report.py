@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lampwright.cli.options import Json
+from lampwright.cli.options import Force, Json
 from lampwright.terminal import notice, out, print_json
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ def report(
         Path | None, typer.Option("--html", help="Write one self-contained page, with plots and traces.")
     ] = None,
     csv: Annotated[Path | None, typer.Option("--csv", help="Write a row for each result.")] = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Tables and plots from results files. Each file is paired with the first.
@@ -33,7 +34,7 @@ def report(
     from lampwright.reports.streams import read_streams
 
     findings = Report(read_streams(paths, notice))
-    save(findings, html=html, csv=csv)
+    save(findings, html=html, csv=csv, force=force)
     print_report(findings, as_json=as_json)
     for path in filter(None, (html, csv)):
         notice(f"Wrote {path}.")

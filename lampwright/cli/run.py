@@ -9,6 +9,7 @@ import typer
 from lampwright.cli.config import Values
 from lampwright.cli.options import Json, Limit, Show, SourceName
 from lampwright.cli.solver_options import with_batch_settings
+from lampwright.tasks.errors import InputError
 from lampwright.terminal import notice, out, print_json
 
 
@@ -19,6 +20,9 @@ def run(
         Path | None,
         typer.Option("--out", help="Write results here as they come. An unfinished file is continued."),
     ] = None,
+    retry_errors: Annotated[
+        bool, typer.Option("--retry-errors", help="Solve the problems again that are errors in that file.")
+    ] = False,
     limit: Limit = None,
     show: Show = False,
     as_json: Json = False,
@@ -32,10 +36,15 @@ def run(
     from lampwright.tasks.sources import open_source
     from lampwright.views.progress import follow, summary_view
 
+    if retry_errors and results is None:
+        raise InputError("--retry-errors needs --out, the results file that has the errors.")
     settings = Settings.of(values)
     problems = open_source(source, settings.source_options(limit), notice)
     with closing(Agent(settings, notice)) as agent:
-        summary = follow(run_batch(agent, problems, results), problems.total, show=show and not as_json)
+        solving = run_batch(
+            agent, problems, results, is_live=problems.total is None, retry_errors=retry_errors
+        )
+        summary = follow(solving, problems.total, show=show and not as_json)
     if as_json:
         print_json(summary.record())
     else:

@@ -1,6 +1,5 @@
 """`lampwright solve`."""
 
-import sys
 from contextlib import closing
 from typing import Annotated
 
@@ -10,7 +9,8 @@ from lampwright.cli.config import Values
 from lampwright.cli.options import Json
 from lampwright.cli.solver_options import with_settings
 from lampwright.tasks.errors import LampwrightError
-from lampwright.terminal import err, notice, out, print_json
+from lampwright.tasks.problem import MAX_QUESTION_CHARACTERS
+from lampwright.terminal import err, notice, print_json, show, standard_input
 
 
 @with_settings
@@ -24,11 +24,11 @@ def solve(
     """Solve one problem, and learn from it."""
     from lampwright.agent.agent import Agent
     from lampwright.agent.settings import Settings
-    from lampwright.views.result import result_view
+    from lampwright.views.result import result_view, row
     from lampwright.views.thinking import thinking
 
     settings = Settings.of(values)
-    item = settings.item(0, sys.stdin.read() if problem == "-" else problem, target)
+    item = settings.item(0, standard_input(MAX_QUESTION_CHARACTERS) if problem == "-" else problem, target)
     with closing(Agent(settings, notice)) as agent:
         agent.refuse_unsolvable(item)
         agent.load()
@@ -37,6 +37,8 @@ def solve(
     if as_json:
         print_json(result.model_dump(mode="json"))
     elif not result.error:
-        out.print(result_view(result), soft_wrap=True)
+        show(result_view(result))
+        if agent.settings.learns:
+            show(row("Uid", f"{result.uid}, for `lampwright feedback`"))
     if result.error:
         raise LampwrightError(result.error)

@@ -51,7 +51,7 @@ _SOLVING: Options = {
     "curator_base_url": (str, "The curator's server. Default: --base-url."),
     "max_tokens": (int, "The longest reply. Default: 256 for diffusion, 512 for causal, 2048 on a server."),
     "thinking": (bool, "Let the model think before it replies, if its chat template has a thinking mode."),
-    "batch_size": (int, "Problems that see the same memory and share model passes. Default: 1."),
+    "batch_size": (int, "Problems that see the same memory and share model passes. Default: it grows."),
     "device": (str, "auto (default), cpu, cuda, cuda:1 and so on."),
     "precision": (PrecisionName, "Default: auto, the fastest that is safe on this device."),
 }

@@ -14,19 +14,19 @@ from rich.text import Text
 
 from lampwright.cli.config import assign
 from lampwright.memory.exchange import export_memory, import_memory
-from lampwright.memory.records import Draft, Evidence, Kind
+from lampwright.memory.notes import add_note, note
 from lampwright.repl.session import Session
 from lampwright.tasks.errors import InputError, LampwrightError
-from lampwright.tasks.grading import same_answer
 from lampwright.tasks.kinds import kind_of
-from lampwright.tasks.problem import Item
-from lampwright.terminal import err, notice, out, plain, print_json
-from lampwright.views.memory import describe, entries_view, matches_view
+from lampwright.tasks.problem import Item, Turn
+from lampwright.terminal import err, notice, out, plain, print_json, show
+from lampwright.views.memory import describe, entries_view, feedback_view, matches_view
 from lampwright.views.progress import follow, summary_view
-from lampwright.views.result import result_view, trace_view
+from lampwright.views.result import prompt_view, result_view, row, trace_view
 from lampwright.views.thinking import thinking
 
 _ENTRIES_SHOWN = 15
+_BECAUSE = re.compile(r"\s+(?:because|--)\s+")
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,9 @@ def execute(session: Session, line: str) -> None:
 
 
 def solve(session: Session, question: str) -> None:
-    _solve(session, session.agent.settings.item(session.solved, question))
+    _solve(
+        session, session.agent.settings.item(session.solved, question, history=session.history_for(question))
+    )
 
 
 def _solve(session: Session, item: Item, *, is_retry: bool = False) -> None:
@@ -67,13 +69,16 @@ def _solve(session: Session, item: Item, *, is_retry: bool = False) -> None:
     agent = session.loaded_agent
     with thinking(err) as listener:
         [recorded] = agent.solve([item], session.solved, listener=listener, is_retry=is_retry)
-    session.solved, session.last = session.solved + 1, recorded
+    session.solved += 1
+    session.remember(recorded)
     if session.as_json:
         print_json(recorded.result.model_dump(mode="json"))
     if recorded.result.error:
         raise LampwrightError(recorded.result.error)
     if not session.as_json:
-        out.print(result_view(recorded.result), soft_wrap=True)
+        show(result_view(recorded.result))
+        if item.problem.history:
+            show(row("Follows", "the conversation so far. /new starts another"))
 
 
 def _say(session: Session, *content: object) -> None:
@@ -81,45 +86,65 @@ def _say(session: Session, *content: object) -> None:
     console.print(*(plain(each) if isinstance(each, str) else each for each in content))
 
 
-def _teach(session: Session, *, right: bool, answer: str | None = None) -> None:
-    from lampwright.agent.teaching import teach  # This loads LangGraph, which the prompt does not wait for.
-
-    context = session.loaded_agent.context({})
+def _teach(session: Session, right: bool | None, answer: str | None, reason: str) -> None:
+    agent, last = session.loaded_agent, session.last
+    if last.result.error:
+        raise InputError("The last problem has no answer to judge.")
+    uid = agent.adopt(last.result)
     with thinking(err) as listener:
-        session.last, withdrawn = teach(context, session.last, right=right, answer=answer, listener=listener)
-    lines = [f"Withdrew {', '.join(f'#{id_}' for id_ in withdrawn)}."] if withdrawn else []
-    lines += [f"Learned {entry.kind} #{entry.id}." for entry in session.last.learned]
-    _say(session, " ".join(lines) or "Noted.")
+        done = agent.teacher.feedback(uid, right, answer, reason, listener)
+    if answer and session.conversation:  # A follow-up must not build on the wrong one.
+        stated = f"The answer is {kind_of(last.attempt.problem).present(answer)}"
+        session.conversation = (*session.conversation[:-1], Turn("assistant", stated))
+    _say(session, feedback_view(done, agent.memory))
 
 
 @command("/right")
 def _right(session: Session, _: str) -> None:
     """Confirm the last answer."""
-    _teach(session, right=True)
+    _teach(session, True, None, "")
 
 
-@command("/wrong")
-def _wrong(session: Session, _: str) -> None:
-    """Reject the last answer, and withdraw what it taught."""
-    _teach(session, right=False)
+@command("/wrong", "[REASON]")
+def _wrong(session: Session, reason: str) -> None:
+    """Reject the last answer. A reason becomes a note."""
+    _teach(session, False, None, reason.removeprefix("because "))
 
 
-@command("/answer", "X")
-def _answer(session: Session, answer: str) -> None:
+@command("/answer", "X [because REASON]")
+def _answer(session: Session, text: str) -> None:
     """Give the true answer to the last problem."""
-    problem, given, checker = session.last.attempt.problem, session.last.result.answer, session.last.checker
-    stated = kind_of(problem).present(answer)
-    if checker and not (verdict := checker(problem, stated)).correct:
-        raise InputError(f"The checker rejects that answer. {verdict.reason}")
-    _teach(session, right=given is not None and same_answer(problem, given, answer), answer=answer)
+    answer, *reason = _BECAUSE.split(text, maxsplit=1)
+    _teach(session, None, answer, "".join(reason))
 
 
-@command("/note", "TEXT")
+@command("/note", "[--pin] TEXT")
 def _note(session: Session, text: str) -> None:
-    """Add a note of your own to the cheatsheet."""
-    with session.agent.memory.change("your note") as change:
-        entry = change.add(Draft(kind=Kind.NOTE, text=text, evidence=Evidence.USER))
-    _say(session, f"Added note #{entry.id}." if entry else "The cheatsheet already has that.")
+    """Add a note of your own. A pinned one is always recalled."""
+    first, *rest = text.split(maxsplit=1) or [""]
+    is_pinned = first == "--pin"
+    if not (words := "".join(rest) if is_pinned else text):
+        raise InputError("Usage: /note [--pin] TEXT")
+    entry, is_new = add_note(session.agent.memory, note(words, pinned=is_pinned), "your note")
+    _say(
+        session,
+        f"Added {'pinned ' * is_pinned}note #{entry.id}." if is_new else "The cheatsheet already has that.",
+    )
+
+
+@command("/new")
+def _new(session: Session, _: str) -> None:
+    """Start another conversation."""
+    session.conversation = ()
+    _say(session, "The next problem starts a new conversation.")
+
+
+@command("/instructions", "[TEXT]")
+def _instructions(session: Session, text: str) -> None:
+    """Show or set the task's instructions. @FILE reads them, and - clears them."""
+    if text:
+        session.change(session.values | {"instructions": None if text == "-" else text})
+    _say(session, session.agent.settings.instructions or "There are no instructions.")
 
 
 @command("/retry")
@@ -129,10 +154,18 @@ def _retry(session: Session, _: str) -> None:
     _solve(session, Item(problem), is_retry=True)
 
 
-@command("/why")
-def _why(session: Session, _: str) -> None:
-    """Show every step behind the last answer."""
-    _say(session, trace_view(session.last.result))
+@command("/why", "[prompt]")
+def _why(session: Session, what: str) -> None:
+    """Show every step behind the last answer, or the prompt that was sent."""
+    attempt = session.last.attempt
+    if not what:
+        _say(session, trace_view(session.last.result))
+    elif what.lstrip("-") != "prompt":
+        raise InputError("Usage: /why [prompt]")
+    elif attempt.chosen and attempt.chosen.generation:
+        _say(session, prompt_view(attempt.prompt_of(attempt.chosen).messages))
+    else:
+        _say(session, "No prompt was sent for that answer.")
 
 
 @command("/memory", "[TEXT]")
@@ -203,16 +236,19 @@ COMMANDS["/mode"] = Command(partial(_switch, "memory_mode"), "[NAME]", "Show or 
 
 @command("/set", "NAME=VALUE")
 def _set(session: Session, assignment: str) -> None:
-    """Change any other setting, such as budget=5."""
-    session.change(assign(session.values, [assignment]))
-    _say(session, assignment)
+    """Change any other setting, such as budget=5. With no value, it goes back to its default."""
+    values = assign(session.values, [assignment])
+    if session.values.get("base_url") and not values["base_url"]:  # These were the server's.
+        values |= dict.fromkeys(("model", "api_key", "extra_body"))
+    session.change(values)
+    _say(session, "api_key is set." if "api_key" in assignment.replace("-", "_") else assignment)
 
 
 @command("/help")
 def _help(session: Session, _: str) -> None:
     """Show this."""
     lines = [
-        Text.assemble((f"{name} {c.argument}".ljust(19), "cyan"), c.help) for name, c in COMMANDS.items()
+        Text.assemble((f"{name} {c.argument}".ljust(28), "cyan"), c.help) for name, c in COMMANDS.items()
     ]
     keys = "Type or paste a problem. Alt-Enter starts a new line, Ctrl-C stops the problem, Ctrl-D leaves."
     _say(session, Text("\n").join([Text(keys), *lines]))

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import Any
 
@@ -12,6 +13,7 @@ from lampwright.repl.commands import execute
 from lampwright.repl.prompt import typed_lines
 from lampwright.repl.session import Session
 from lampwright.tasks.errors import LampwrightError
+from lampwright.tasks.problem import MAX_QUESTION_CHARACTERS
 from lampwright.terminal import complain, err, notice
 
 
@@ -25,7 +27,7 @@ def run_repl(values: dict[str, Any], *, as_json: bool) -> int:
     else:
         _ = session.agent
     with closing(session), suppress(EOFError):
-        for line in typed_lines(session) if is_interactive else sys.stdin:
+        for line in typed_lines(session) if is_interactive else _piped_lines():
             try:
                 if line := line.lstrip("\ufeff").strip():
                     execute(session, line)
@@ -40,6 +42,15 @@ def run_repl(values: dict[str, Any], *, as_json: bool) -> int:
         sys.stdout.flush()
         os._exit(code)
     return code
+
+
+def _piped_lines() -> Iterator[str]:
+    """A line that is too long is refused by its beginning, and the rest of it is never held."""
+    is_new = True
+    while piece := sys.stdin.readline(2 * MAX_QUESTION_CHARACTERS):
+        if is_new:
+            yield piece
+        is_new = piece.endswith("\n")
 
 
 def _refuse_bad_start(settings: Settings) -> None:

@@ -53,7 +53,13 @@ def _history() -> History:
         file.touch(mode=0o600)
     except OSError:
         return InMemoryHistory()
-    return FileHistory(file)
+    return _HistoryWithoutKeys(file)
+
+
+class _HistoryWithoutKeys(FileHistory):
+    def store_string(self, string: str) -> None:
+        if "api_key" not in string.replace("-", "_"):
+            super().store_string(string)
 
 
 class _Commands(Completer):

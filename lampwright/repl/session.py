@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from lampwright.agent.settings import Settings
 from lampwright.tasks.errors import InputError
+from lampwright.tasks.problem import Turn
+from lampwright.tasks.talk import is_follow_up, is_small_talk
 from lampwright.terminal import err, notice
 
 if TYPE_CHECKING:
@@ -17,11 +19,14 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_LATEST_EXCHANGES = 3
+
 
 class Session:
     def __init__(self, values: dict[str, Any], *, as_json: bool = False) -> None:
         self.values, self.as_json = values, as_json
         self.solved = 0
+        self.conversation: tuple[Turn, ...] = ()
         self._last: Recorded | None = None
         self._backbones: dict[Any, Any] = {}
         self._opened = _in_background(lambda: self._open(values))
@@ -60,9 +65,22 @@ class Session:
             raise InputError("There is no earlier problem. Type one first.")
         return self._last
 
-    @last.setter
-    def last(self, recorded: Recorded) -> None:
-        self._last = recorded
+    def history_for(self, line: str) -> tuple[Turn, ...]:
+        """Empty for a problem that stands alone, which can then be remembered and recalled like any other."""
+        is_itemwise = self.agent.settings.spec.labels or not self.agent.card.follows_instructions
+        is_opening = self.conversation and self.conversation[0].content == line
+        return () if is_itemwise or is_opening or not is_follow_up(line) else self.conversation
+
+    def remember(self, recorded: Recorded) -> None:
+        problem, self._last = recorded.attempt.problem, recorded
+        if not (recorded.result.error or is_small_talk(problem.question)):
+            turns = (
+                *problem.history,
+                Turn("user", problem.question),
+                Turn("assistant", recorded.result.reply),
+            )
+            # The opening has the facts that the rest builds on, so it is the middle that is forgotten.
+            self.conversation = (*turns[:2], *turns[2:][-2 * _LATEST_EXCHANGES :])
 
     def change(self, values: dict[str, Any]) -> None:
         """Switches to other settings. If they are refused, the old ones stay."""

@@ -1,5 +1,6 @@
-"""Writing a report's files: all of them or none, and never over results or a memory."""
+"""Writing a report's files: all of them or none, and only over an earlier report."""
 
+import re
 from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,11 +10,12 @@ from lampwright.reports.report import Report
 from lampwright.reports.spreadsheet import csv_text
 from lampwright.tasks.errors import InputError
 
-# How a results file and a memory begin.
-_PRECIOUS = (b'{"format":', b"SQLite format 3")
+_EARLIER_REPORT = re.compile(
+    rb'\s*<!doctype html>.*<title>Lampwright report|\xef\xbb\xbf"arm","position",', re.DOTALL
+)
 
 
-def save(report: Report, *, html: Path | None, csv: Path | None) -> None:
+def save(report: Report, *, html: Path | None, csv: Path | None, force: bool = False) -> None:
     if html and csv and html.resolve() == csv.resolve():
         raise InputError("--html and --csv name the same file.")
     texts = {}
@@ -26,23 +28,24 @@ def save(report: Report, *, html: Path | None, csv: Path | None) -> None:
     if csv:
         texts[csv] = csv_text(report)
     if texts:
-        _write(texts, report)
+        _write(texts, report, force=force)
 
 
-def _write(texts: dict[Path, str], report: Report) -> None:
+def _write(texts: dict[Path, str], report: Report, *, force: bool) -> None:
     from lampwright.memory.store.connecting import default_path
-    from lampwright.memory.store.files import replacing
+    from lampwright.memory.store.files import opening_of, replacing
 
     with ExitStack() as stack:
         for path, text in texts.items():
             partial = stack.enter_context(replacing(path, memory=default_path()))
-            if path.exists() and _is_precious(path, report):
-                raise InputError(f"{path} holds results or a memory. Name another file.")
+            if path.exists() and _is_read_by(report, path):
+                raise InputError(f"{path} holds the results themselves. Name another file.")
+            if not force and (opening := opening_of(path)) and not _EARLIER_REPORT.match(opening):
+                raise InputError(
+                    f"{path} is not an earlier report. Name another file, or overwrite it with --force."
+                )
             partial.write_bytes(text.encode())
 
 
-def _is_precious(path: Path, report: Report) -> bool:
-    if path.name == MANIFEST or any(path.samefile(stream.path) for stream in report.streams):
-        return True
-    with path.open("rb") as file:
-        return file.read(16).startswith(_PRECIOUS)
+def _is_read_by(report: Report, path: Path) -> bool:
+    return path.name == MANIFEST or any(path.samefile(stream.path) for stream in report.streams)

@@ -1,19 +1,26 @@
 """The host's routes."""
 
+import json
 import time
+from collections.abc import Callable
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI, Request, WebSocket
 from fastapi.responses import JSONResponse, Response
+from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from lampwright.agent.remote import wire
 from lampwright.server.chat import complete
-from lampwright.server.faults import refusal
+from lampwright.server.faults import answering, refusal
 from lampwright.server.gate import HEALTH_ROUTE, Gate
 from lampwright.server.host import Host
 from lampwright.server.hosted_wave import SharedBytes
+from lampwright.server.learning import FeedbackRequest, SearchRequest, give_feedback, search_memory
 from lampwright.server.limits import Limits
+from lampwright.server.memories import HEADER
+from lampwright.server.requests import ChatRequest
 from lampwright.server.wave_socket import serve_wave
 
 
@@ -22,6 +29,12 @@ def build_app(host: Host, token: str | None, limits: Limits) -> Gate:
     gate, shared_bytes = Gate(app, token, limits), SharedBytes(limits.held_bytes)
     name = host.greeting.model
     model = {"id": name, "object": "model", "created": int(time.time()), "owned_by": "lampwright"}
+
+    async def handle(route: Callable[..., Any], form: type[BaseModel], request: Request) -> Response:
+        body = await request.body() if request.method == "POST" else json.dumps(dict(request.query_params))
+        return await answering(
+            lambda: route(host, form.model_validate_json(body), request.headers.get(HEADER))
+        )
 
     @app.get(HEALTH_ROUTE)
     async def health() -> Response:
@@ -46,7 +59,15 @@ def build_app(host: Host, token: str | None, limits: Limits) -> Gate:
 
     @app.post("/v1/chat/completions")
     async def chat(request: Request) -> Response:
-        return await complete(host, await request.body())
+        return await handle(complete, ChatRequest, request)
+
+    @app.post("/v1/feedback")
+    async def feedback(request: Request) -> Response:
+        return await handle(give_feedback, FeedbackRequest, request)
+
+    @app.api_route("/v1/memory/search", methods=["GET", "POST"])
+    async def search(request: Request) -> Response:
+        return await handle(search_memory, SearchRequest, request)
 
     @app.websocket(wire.ROUTE)
     async def wave(socket: WebSocket) -> None:

@@ -6,109 +6,56 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Callable
 from http import HTTPStatus
-from typing import Any, Literal
+from typing import Any
 
 from fastapi.responses import JSONResponse, Response, StreamingResponse
-from pydantic import BaseModel, Field, PositiveInt
 
 from lampwright.agent.events import Event, Scored
 from lampwright.agent.result import Result
 from lampwright.server.faults import error_body, explain, refusal, status_of
 from lampwright.server.host import Host
-from lampwright.tasks.errors import InputError
-from lampwright.tasks.text import well_formed
+from lampwright.server.memories import memory_name
+from lampwright.server.requests import ChatRequest
+from lampwright.tasks.errors import InputError, LampwrightError
 
 _HEARTBEAT_SECONDS = 10
-_DETAILS = {"answer", "correct", "status", "reward", "evidence", "model_calls", "recalled", "learned"}
+IGNORED_HEADER = "X-Lampwright-Ignored"
+_DETAILS = {"uid", "answer", "correct", "status", "reward", "evidence", "model_calls", "recalled", "learned"}
 
 
-class _TextPart(BaseModel):
-    type: Literal["text"]
-    text: str
-
-
-class _Turn(BaseModel):
-    role: str
-    content: str | list[_TextPart] | None = None
-
-    @property
-    def text(self) -> str:
-        if isinstance(self.content, list):
-            return "\n".join(part.text for part in self.content)
-        return self.content or ""
-
-
-class _StreamOptions(BaseModel):
-    include_usage: bool = False
-
-
-class _TextFormat(BaseModel):
-    type: Literal["text"]
-
-
-class ChatRequest(BaseModel):
-    """Other fields are ignored: clients send sampling options unasked, and here the solver decides those."""
-
-    model: str
-    messages: list[_Turn] = Field(min_length=1)
-    stream: bool | None = None
-    stream_options: _StreamOptions | None = None
-    max_tokens: PositiveInt | None = None
-    max_completion_tokens: PositiveInt | None = None
-    n: Literal[1] | None = None
-    response_format: _TextFormat | None = None
-    tool_choice: Literal["none", "auto"] | None = None
-
-    @property
-    def question(self) -> str:
-        last = self.messages[-1]
-        if last.role != "user":
-            raise InputError("The last message is the problem, so it must be the user's.")
-        return last.text
-
-    @property
-    def instructions(self) -> str:
-        given = (turn.text for turn in self.messages if turn.role in ("system", "developer"))
-        return well_formed("\n\n".join(given)).strip()
-
-
-async def complete(host: Host, body: bytes) -> Response:
-    try:
-        request = ChatRequest.model_validate_json(body)
-        if request.model != host.greeting.model:
-            return refusal(HTTPStatus.NOT_FOUND, f"This host serves only the model {host.greeting.model}.")
-        completion = _Completion(host, request)
-        if request.stream:
-            return StreamingResponse(completion.streamed(), media_type="text/event-stream")
-        return JSONResponse(await completion.whole())
-    except Exception as error:
-        fault = explain(error)
-        return refusal(status_of(fault), str(fault))
+async def complete(host: Host, request: ChatRequest, named: str | None) -> Response:
+    if request.model != host.greeting.model:
+        return refusal(HTTPStatus.NOT_FOUND, f"This host serves only the model {host.greeting.model}.")
+    completion = _Completion(host, request, memory_name(named, request.memory))
+    headers = {IGNORED_HEADER: ", ".join(request.ignored)} if request.ignored else {}
+    if request.stream:
+        return StreamingResponse(completion.streamed(), headers=headers, media_type="text/event-stream")
+    return JSONResponse(await completion.whole(), headers=headers)
 
 
 class _Completion:
-    def __init__(self, host: Host, request: ChatRequest) -> None:
-        self._host, self._request = host, request
-        self._item = host.agent.settings.item(0, request.question, instructions=request.instructions)
+    def __init__(self, host: Host, request: ChatRequest, memory: str | None) -> None:
+        self._host, self._request, self._memory, self._uid = host, request, memory, uuid.uuid4().hex
+        self._item = request.item(host.agent.settings)
         host.agent.refuse_unsolvable(self._item)
         longest = host.longest_reply
         self._cap = min(request.max_completion_tokens or request.max_tokens or longest, longest)
         if self._cap < longest and not host.agent.card.follows_instructions:
             raise InputError(f"{request.model} always writes {longest} tokens, so allow at least that many.")
         self._head = {
-            "id": f"chatcmpl-{uuid.uuid4().hex}",
+            "id": f"chatcmpl-{self._uid}",
             "created": int(time.time()),
             "model": request.model,
         }
 
     async def whole(self) -> dict[str, Any]:
         result, ending = await self._solve(None)
-        message = {"role": "assistant", "content": result.reply}
+        message = {"role": "assistant", "content": self._content(result)}
         return self._head | {
             "object": "chat.completion",
             "choices": [{"index": 0, "message": message, "finish_reason": ending}],
             "usage": _usage(result),
-            "lampwright": result.model_dump(include=_DETAILS),
+            "lampwright": self._details(result),
         }
 
     async def streamed(self) -> AsyncIterator[str]:
@@ -130,9 +77,9 @@ class _Completion:
             return
         finally:
             solving.cancel()
-        yield self._delta(content=result.reply)
+        yield self._delta(content=self._content(result))
         last = {"index": 0, "delta": {}, "finish_reason": ending}
-        yield self._chunk(choices=[last], lampwright=result.model_dump(include=_DETAILS))
+        yield self._chunk(choices=[last], lampwright=self._details(result))
         if self._request.stream_options and self._request.stream_options.include_usage:
             yield self._chunk(choices=[], usage=_usage(result))
         yield "data: [DONE]\n\n"
@@ -151,10 +98,19 @@ class _Completion:
                 yield self._delta(reasoning_content=f"Candidate {event.candidate + 1}: {verdict}\n")
 
     async def _solve(self, listen: Callable[[Event], Any] | None) -> tuple[Result, str]:
-        recorded = await self._host.solve(self._item, self._cap, listen)
+        recorded = await self._host.solve(self._item, self._uid, self._cap, self._memory, listen)
         if (chosen := recorded.attempt.chosen) is None:
             raise InputError(recorded.result.error)
+        if self._request.wants_json and chosen.answer is None and chosen.finished:
+            raise LampwrightError("The model wrote no JSON of the form that was asked for.")
         return recorded.result, "stop" if chosen.finished else "length"
+
+    def _content(self, result: Result) -> str:
+        """A client that asks for JSON parses the whole message, so it gets no fence and no prose."""
+        return (self._request.wants_json and result.answer) or result.reply
+
+    def _details(self, result: Result) -> dict[str, Any]:
+        return result.model_dump(include=_DETAILS) | {"ignored": self._request.ignored}
 
     def _delta(self, **delta: str) -> str:
         return self._chunk(choices=[{"index": 0, "delta": delta, "finish_reason": None}])

@@ -1,12 +1,14 @@
 """What a client is told when its request fails."""
 
 import logging
+from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from typing import Any
 
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, Response
 from pydantic import ValidationError
 
+from lampwright.memory.answers import UnknownResultError
 from lampwright.tasks.errors import InputError, LampwrightError
 
 _log = logging.getLogger("lampwright")
@@ -34,7 +36,18 @@ def error_body(status: int, message: str) -> dict[str, Any]:
 
 
 def status_of(fault: LampwrightError) -> int:
+    if isinstance(fault, UnknownResultError):
+        return HTTPStatus.NOT_FOUND
     return HTTPStatus.BAD_REQUEST if isinstance(fault, InputError) else HTTPStatus.INTERNAL_SERVER_ERROR
+
+
+async def answering(route: Callable[[], Awaitable[Response | dict[str, Any]]]) -> Response:
+    """The route's response, or the refusal that its failure comes to."""
+    try:
+        response = await route()
+    except Exception as error:
+        return refusal(status_of(fault := explain(error)), str(fault))
+    return response if isinstance(response, Response) else JSONResponse(response)
 
 
 def refusal(status: int, message: str) -> JSONResponse:

@@ -15,6 +15,10 @@ from lampwright.agent.remote.wire import Greeting
 from lampwright.agent.resolving import solver_of
 from lampwright.agent.settings import Settings
 from lampwright.agent.solvers.search import Plan, Search
+from lampwright.agent.teaching import Feedback
+from lampwright.memory.answers import UnknownResultError
+from lampwright.memory.records import Entry, Kind, Match
+from lampwright.server.memories import Memories
 from lampwright.server.scheduler import Job, Scheduler, stop_if_abandoned
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.problem import Item
@@ -43,11 +47,13 @@ class Host:
             thinking=settings.thinking,
         )
         self.solved = 0
+        self._memories = Memories(self.agent)
         self._is_stale = False
         self.scheduler = Scheduler()
 
     def close(self) -> None:
         self.scheduler.close()
+        self._memories.close()
         self.agent.close()
 
     def begin_wave(self) -> None:
@@ -66,10 +72,41 @@ class Host:
     async def adapt(self, search: Search, budget: int) -> Plan:
         return await self.scheduler.batched(self._adapt, Job(search), budget, most=1)
 
-    async def solve(self, item: Item, max_tokens: int, listen: Callable[[Event], None] | None) -> Recorded:
-        """Runs the whole solver with the host's memory, in a wave with the other waiting questions."""
-        size = self.agent.settings.batch_size
-        return await self.scheduler.batched(self._solve, Job(item, listen), max_tokens, most=size)
+    async def solve(
+        self,
+        item: Item,
+        uid: str,
+        max_tokens: int,
+        memory: str | None,
+        listen: Callable[[Event], None] | None,
+    ) -> Recorded:
+        """Runs the whole solver, in a wave with the other waiting questions for the same memory."""
+        job, size = Job((item, uid), listen), self.agent.settings.batch_size
+        return await self.scheduler.batched(self._solve, job, (max_tokens, memory), most=size)
+
+    async def feedback(
+        self, memory: str | None, uid: str, right: bool | None, answer: object, comment: str | None
+    ) -> Feedback:
+        def teach() -> Feedback:
+            if not self._memories.exists(memory):
+                raise UnknownResultError(f"There is no memory named {memory}.")
+            self._prepare(self.agent.settings.diffusion)
+            return self._memories.agent(memory).teacher.feedback(uid, right, answer, comment)
+
+        return await self._alone(teach)
+
+    async def search(
+        self, memory: str | None, text: str, limit: int, kinds: list[Kind] | None
+    ) -> list[Match[Entry]]:
+        def search() -> list[Match[Entry]]:
+            is_there = self._memories.exists(memory) and self.agent.settings.mode.uses_memory
+            return self._memories.agent(memory).memory.search(text, limit, kinds) if is_there else []
+
+        return await self._alone(search)
+
+    async def _alone(self, work: Callable[[], T]) -> T:
+        outcome: T = await self.scheduler.batched(_call_each, Job(work), None, most=1)
+        return outcome
 
     def _generate(self, jobs: Sequence[Job[Sequence[Request]]], sampler: str) -> list[list[Generation]]:
         owners = [(job.listener, index) for job in jobs for index in range(len(job.given))]
@@ -91,7 +128,8 @@ class Host:
     def _adapt(self, jobs: Sequence[Job[Search]], budget: int) -> list[Plan]:
         return [job.given.adapt(budget) for job in jobs]
 
-    def _solve(self, jobs: Sequence[Job[Item]], max_tokens: int) -> list[Recorded]:
+    def _solve(self, jobs: Sequence[Job[tuple[Item, str]]], shared: tuple[int, str | None]) -> list[Recorded]:
+        max_tokens, agent = shared[0], self._memories.agent(shared[1])
         asked = {str(number): job for number, job in enumerate(jobs, self.solved + 1)}
 
         def listen(problem: str, event: Event) -> None:
@@ -101,8 +139,9 @@ class Host:
                 listener(event)
 
         self._prepare(self.agent.settings.diffusion)
-        items = [Item(replace(job.given.problem, id=number)) for number, job in asked.items()]
-        records = self.agent.solve(items, self.solved, listener=listen, max_tokens=max_tokens)
+        items = [Item(replace(job.given[0].problem, id=number)) for number, job in asked.items()]
+        uids = {position: job.given[1] for position, job in enumerate(jobs, self.solved)}
+        records = agent.solve(items, self.solved, listener=listen, max_tokens=max_tokens, uids=uids)
         self.solved += len(items)
         return records
 
@@ -112,6 +151,10 @@ class Host:
             self.backbone.forget()
         if hasattr(self.backbone, "schedule"):
             self.backbone.schedule = resolve_schedule(self.agent.card, diffusion)
+
+
+def _call_each(jobs: Sequence[Job[Callable[[], T]]], _: None) -> list[T]:
+    return [job.given() for job in jobs]
 
 
 def _split(rows: Sequence[T], jobs: Sequence[Job[Sequence[Any]]]) -> list[list[T]]:

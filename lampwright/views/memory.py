@@ -12,12 +12,13 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from lampwright.memory.merit import failed_trials
-from lampwright.memory.records import Entry, Kind, Match
+from lampwright.memory.records import PINNED, Entry, Kind, Match
 from lampwright.tasks.text import counted
 from lampwright.terminal import excerpt, plain
 
 if TYPE_CHECKING:
-    from lampwright.memory.store import ChangeSummary, Revision, Stats
+    from lampwright.agent.teaching import Feedback
+    from lampwright.memory.store import ChangeSummary, Memory, Revision, Stats
 
 _EXCERPT_LENGTH = 240
 _COLOURS = {
@@ -101,6 +102,16 @@ def stats_view(stats: "Stats") -> Table:
     return table
 
 
+def feedback_view(feedback: "Feedback", memory: "Memory") -> str:
+    if feedback.repeated:
+        return "The memory has had that feedback already."
+    lines = [f"Withdrew {', '.join(f'#{id_}' for id_ in feedback.withdrawn)}."] if feedback.withdrawn else []
+    return (
+        " ".join([*lines, *(f"Learned {memory.get(id_).kind} #{id_}." for id_ in feedback.learned)])
+        or "Noted."
+    )
+
+
 def describe(change: "ChangeSummary") -> str:
     """Says what a change did, such as "added 2 entries, added 1 episode"."""
     done = [(_ACTIONS[action], count) for action, count in change.actions.items()]
@@ -119,6 +130,7 @@ def _cells(entry: Entry) -> tuple[str | Text, ...]:
     # An example or a skill is known by its problem.
     text = entry.text if entry.kind.is_lesson or entry.cue in entry.text else f"{entry.cue} → {entry.text}"
     text = text if failed_trials(entry) is None else f"(on probation) {text}"
+    text = f"(pinned) {text}" if PINNED in entry.data else text
     kind, shown = Text(entry.kind, _COLOURS[entry.kind]), plain(excerpt(text, _EXCERPT_LENGTH))
     return str(entry.id), kind, str(entry.helped), str(entry.harmed), shown
 

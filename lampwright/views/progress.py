@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from rich.text import Text
 
+from lampwright import terminal
 from lampwright.agent.result import Result
 from lampwright.statistics import Summary
 from lampwright.terminal import err, notice, out, plain
-from lampwright.views.result import result_view, row
+from lampwright.views.result import cost_text, result_view, row
 
 _SECONDS_BETWEEN_LOG_LINES = 10
 
@@ -53,10 +54,10 @@ def follow(results: Iterable[Result], total: int | None, *, show: bool = False) 
             summary.add(result)
             if show:
                 shown = Text("\n").join([plain(result.question, "bold"), result_view(result), Text()])
-                (err if err.is_terminal and out.is_terminal else out).print(shown, soft_wrap=True)
+                terminal.show(shown, err if err.is_terminal and out.is_terminal else out)
             elif result.error:
                 err.print(plain(f"Problem {result.id}: {result.error}", "red"), soft_wrap=True)
-            ends_wave = summary.total % result.run["settings"]["batch_size"] == 0
+            ends_wave = summary.total % (result.run["settings"]["batch_size"] or 1) == 0
             update(summary.total, summary.seconds, _state(summary), ends_wave)
     return summary
 
@@ -74,12 +75,11 @@ def _state(summary: Summary) -> str:
 
 
 def summary_view(summary: Summary) -> Text:
-    calls = f"{summary.model_calls:,} model calls, {summary.forward_passes:,} forward passes"
     lines = [
         row("Accuracy", plain(summary.accuracy, "bold")),
         row("Problems", f"{summary.total:,}, with {summary.errors:,} errors"),
         row("Memory", f"{summary.learned:,} entries learned, {summary.memory_size:,} in all"),
-        row("Cost", f"{calls}, {summary.seconds:,.1f} s"),
+        row("Cost", cost_text(summary)),
     ]
     if summary.score.has_partial_credit:
         lines.insert(1, row("Score", f"{summary.score} on average"))

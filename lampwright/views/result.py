@@ -3,9 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from rich.syntax import Syntax
 from rich.text import Text
 
+from lampwright.agent.backbones.base import Conversation
 from lampwright.agent.result import Result
+from lampwright.statistics import Summary
+from lampwright.tasks.fences import fenced_blocks
 from lampwright.tasks.text import counted
 from lampwright.terminal import excerpt, plain
 
@@ -33,12 +37,39 @@ REMEDIES = {
     "curator": "by the curator's model",
 }
 _EXCERPT_LENGTH = 90
+_MATHEMATICS = r"(?s)\$\$.{1,2000}?\$\$|\\\[.{1,2000}?\\\]|\\\(.{1,500}?\\\)|\\boxed\{(?:[^{}]|\{[^{}]*\})*\}"
 
 
 def result_view(result: Result) -> Text:
     if result.error:
         return plain(f"Error: {result.error}", "red")
-    return Text("\n").join([plain(result.reply.strip()), Text(), *_details(result)])
+    return Text("\n").join([highlighted(result.reply.strip()), Text(), *_details(result)])
+
+
+def highlighted(reply: str) -> Text:
+    """The very same characters, with code in its language's colours and mathematics set off."""
+    text = plain(reply)
+    text.highlight_regex(_MATHEMATICS, "cyan")
+    for block in fenced_blocks(text.plain):
+        text.spans = [span for span in text.spans if not block.start <= span.start < block.end]
+        if block.is_code:
+            start = text.plain.index("\n", block.start)
+            code = text.plain[start : block.end]
+            lexer = Syntax(code, block.language, theme="ansi_dark", tab_size=0, background_color="default")
+            text.spans += [span.move(start) for span in lexer.highlight(code).spans if span.end <= len(code)]
+    return text
+
+
+def cost_text(cost: Summary) -> str:
+    """A server is paid by the request and the token, and has no passes to count."""
+    parts = [counted(cost.model_calls, "model call"), f"{cost.forward_passes:,} forward passes"]
+    if cost.is_served:
+        parts = [
+            counted(cost.model_calls, "request"),
+            f"{cost.prompt_tokens:,} tokens in and {cost.completion_tokens:,} out",
+        ]
+    money = [] if cost.money is None else [f"{cost.money:,.{2 if cost.money >= 1 else 4}f} in money"]
+    return ", ".join([*parts, *money, f"{cost.seconds:,.1f} s"])
 
 
 def _details(result: Result) -> Iterator[Text]:
@@ -59,20 +90,25 @@ def _details(result: Result) -> Iterator[Text]:
     recalled = _last(result.trace, "recalled")
     lines = [_entry(entry) for entry in recalled.get("entries", ())]
     shown = {entry["id"] for entry in recalled.get("entries", ())}
-    lines += [f"#{id_}, tried directly" for id_ in result.recalled if id_ not in shown]
+    others = [f"#{id_}, tried directly" for id_ in result.recalled if id_ not in shown]
+    lines += [f"and {recalled['more']:,} more"] if "more" in recalled else others
     lines += [f"{recalled['episodes']} earlier problems"] if recalled.get("episodes") else []
     yield from _rows("Recalled", lines or ["nothing"])
     curated = _last(result.trace, "curated")
     lines = [_entry(entry) for entry in curated.get("learned", ())]
     lines += [f"retired #{id_}" for id_ in curated.get("retired", ())]
     yield from _rows("Learned", lines or [": ".join(filter(None, ["nothing", curated.get("note")]))])
-    calls = counted(result.model_calls, "model call")
-    cost = f"{calls}, {result.forward_passes:,} forward passes, {result.seconds:.1f} s"
-    yield row("Cost", cost)
+    yield row("Cost", cost_text(Summary.of([result])))
     if result.used_key:
         yield row("Caution", Text("the answer key took part in this result", "yellow"))
     elif result.taught_from:
         yield row("Taught", f"on other problems, from {', '.join(result.taught_from)}")
+
+
+def prompt_view(messages: Conversation) -> Text:
+    return Text("\n").join(
+        line for each in messages for line in (Text(f"{each.role}:", "cyan"), plain(each.content))
+    )
 
 
 def trace_view(result: Result) -> Text:

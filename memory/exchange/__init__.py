@@ -1,6 +1,6 @@
 """Moving a memory out to a file and in from one, other tools' cheatsheets included."""
 
-from lampwright.memory.exchange.exporting import ExportReport, export_memory
+from lampwright.memory.exchange.exporting import ExportReport, Selection, export_memory
 from lampwright.memory.exchange.importing import ImportReport, check_import, import_memory
 
-__all__ = ["ExportReport", "ImportReport", "check_import", "export_memory", "import_memory"]
+__all__ = ["ExportReport", "ImportReport", "Selection", "check_import", "export_memory", "import_memory"]

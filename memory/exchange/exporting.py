@@ -1,17 +1,55 @@
 """Writing a memory to a file, in the format that its extension names."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self
 
 from lampwright.memory.exchange import jsonl, markdown
+from lampwright.memory.exchange.fields import FORMAT
+from lampwright.memory.exchange.formats import open_import
+from lampwright.memory.exchange.source import Skipped
+from lampwright.memory.records import Entry, Episode, Evidence, Kind, choices_of
 from lampwright.memory.store import Memory
-from lampwright.memory.store.files import replacing
-from lampwright.tasks.errors import InputError
+from lampwright.memory.store.files import opening_of, refuse_to_replace, replacing
+from lampwright.memory.store.rows import batched
+from lampwright.memory.store.schema import key_of
+from lampwright.tasks.errors import InputError, LampwrightError
 from lampwright.tasks.text import counted
 
 _SNAPSHOT_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 _WRITERS = {".jsonl": jsonl.write, ".ndjson": jsonl.write, ".md": markdown.write, ".markdown": markdown.write}
+# SQLite's header has a 1 here for a snapshot, and a 2 for a memory that has been written to.
+_JOURNAL_MODE = slice(18, 19)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What to export. None is every kind, or any evidence."""
+
+    kinds: list[Kind] | None = None
+    evidence: list[Evidence] | None = None
+    episodes: bool = True
+
+    @classmethod
+    def of(
+        cls, kind: str | Iterable[str] | None, evidence: str | Iterable[str] | None, episodes: bool | None
+    ) -> Self:
+        """Whoever picks entries is sharing them, so the episodes then stay behind unless asked for."""
+        kinds, grounds = choices_of(Kind, kind or None), choices_of(Evidence, evidence or None)
+        return cls(kinds, grounds, not (kinds or grounds) if episodes is None else episodes)
+
+    def entries_of(self, memory: Memory) -> Iterator[Entry]:
+        return (e for e in memory.entries(self.kinds) if self.evidence is None or e.evidence in self.evidence)
+
+    def episodes_of(self, memory: Memory) -> Iterator[Episode]:
+        every = memory.episodes() if self.episodes else ()
+        return (each for each in every if self.evidence is None or each.evidence in self.evidence)
+
+
+EVERYTHING = Selection()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,20 +64,69 @@ class ExportReport:
         return f"Exported {entries} and {episodes} to {self.path}."
 
 
-def export_memory(memory: Memory, path: Path | str) -> ExportReport:
+def export_memory(
+    memory: Memory, path: Path | str, selection: Selection = EVERYTHING, *, force: bool = False
+) -> ExportReport:
     """The file shows one moment of the memory, and replaces an older file only once it is whole."""
     path = Path(path).expanduser()
     suffix = path.suffix.lower()
     if suffix not in (*_SNAPSHOT_SUFFIXES, *_WRITERS):
         raise InputError(f"The extension chooses the format. End {path} in .db, .jsonl or .md.")
+    refuse_to_replace(path.resolve(), memory.path)
+    if not force and opening_of(path) and not _is_own_export(path, memory):
+        raise InputError(
+            f"{path} is not an earlier export of this memory, and was left as it is. Did you mean to import "
+            "it? Otherwise name another file, or overwrite it with --force."
+        )
     with memory.frozen_view():
-        stats = memory.stats()
-        if suffix in _SNAPSHOT_SUFFIXES:
-            memory.snapshot(path)
-        else:
+        if suffix in _WRITERS:
             with (
                 replacing(path, memory=memory.path) as partial,
                 partial.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file,
             ):
-                _WRITERS[suffix](chain(memory.entries(), memory.episodes()), file)
-    return ExportReport(path=str(path), entries=stats.entries, episodes=stats.episodes)
+                _WRITERS[suffix](chain(selection.entries_of(memory), selection.episodes_of(memory)), file)
+        elif selection != EVERYTHING:
+            _copy_selection(memory, selection, path)
+        else:
+            memory.snapshot(path)
+        if selection == EVERYTHING:
+            entries, episodes = (stats := memory.stats()).entries, stats.episodes
+        else:
+            entries, episodes = (
+                sum(1 for _ in some(memory)) for some in (selection.entries_of, selection.episodes_of)
+            )
+    return ExportReport(path=str(path), entries=entries, episodes=episodes)
+
+
+def _copy_selection(memory: Memory, selection: Selection, path: Path) -> None:
+    """Into a new database, since a snapshot would bring the history and the results with it."""
+    with (
+        TemporaryDirectory() as folder,
+        Memory.open(Path(folder, "part.db"), embedder=memory.embedder) as part,
+    ):
+        with part.change("export", embed=False) as change:
+            for entries in batched(selection.entries_of(memory), 256):
+                change.merge_entries(entries)
+            for episodes in batched(selection.episodes_of(memory), 256):
+                change.merge_episodes(episodes)
+        part.snapshot(path)
+
+
+def _is_own_export(path: Path, memory: Memory) -> bool:
+    """Whether it is an export, and has nothing that this memory has not had. Then nothing can be lost."""
+    opening = opening_of(path)
+    is_snapshot = opening.startswith(b"SQLite format 3") and opening[_JOURNAL_MODE] == b"\x01"
+    if not (is_snapshot or FORMAT.encode() in opening.partition(b"\n")[0]):
+        return False
+    known = {key_of(text.strip()) for text in memory.texts_ever_held()}
+
+    def is_known(item: Entry | Episode | Skipped) -> bool:
+        if isinstance(item, Skipped):
+            return False
+        return key_of((item.question if isinstance(item, Episode) else item.text).strip()) in known
+
+    try:
+        with open_import(path) as (_, found):
+            return all(is_known(each.item) for each in found)
+    except LampwrightError:
+        return False

@@ -19,6 +19,7 @@ from lampwright.memory.store import Memory
 from lampwright.memory.vote import vote
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Checker, Problem
+from lampwright.tasks.talk import declines, is_small_talk
 
 _MOST_LESSONS = 5
 _MOST_EXAMPLES = 2
@@ -42,7 +43,8 @@ class Adaptive(Mode):
     def recall(self, memory: Memory, problem: Problem, limits: RecallLimits) -> Recall:
         """Lessons and examples are ranked apart, so that a crowd of examples cannot push out a note."""
         near = [e for e in _near(memory, problem, LESSONS, limits.lesson_floor) if self._may_recall(e)]
-        lessons = [lesson for lesson in near if failed_trials(lesson) is None]
+        proven = (e for e in near if failed_trials(e) is None and _is_in_scope(e, problem))
+        lessons = list({lesson.text: lesson for lesson in proven}.values())
         waiting = (e for e in near if failed_trials(e) in range(MOST_TRIALS) and has_scope_of(e, problem))
         if kind_of(problem).closed_set(problem):  # Meaning is what counts here, and an example is short.
             alike, most = _near(memory, problem, (Kind.EXAMPLE,), limits.lesson_floor), _MOST_LABELLED
@@ -50,7 +52,7 @@ class Adaptive(Mode):
             alike, most = _examples_alike(memory, problem, limits.example_floor), _MOST_EXAMPLES
         examples = [entry for entry in alike if _is_in_scope(entry, problem)]
         ranked = lessons[:_MOST_LESSONS] + _one_of_each_method(examples[:most])
-        notes = [_OTHER_SCOPE] if alike and not examples else []
+        notes = [_OTHER_SCOPE] if alike and not (examples or problem.history) else []
         sheet = most_that_fit(ranked, lambda some: limits.is_brief(Recall(some)))
         if any(entry not in sheet and not limits.is_brief(Recall([entry])) for entry in ranked):
             notes.append(_TOO_LONG)
@@ -63,6 +65,8 @@ class Adaptive(Mode):
         examples = examples_of(memory, problem)
         if problem.preamble:  # It may have been solved on its own, and so stored whole.
             examples += stored_for(memory, Kind.EXAMPLE, problem.question, replace(problem, preamble=""))
+        if problem.task == "json":  # The same question may have been answered in prose before.
+            examples = [entry for entry in examples if entry.data.get("task") == problem.task]
         examples.sort(key=lambda entry: (entry.evidence.strength, entry.id))
         of_shape = stored_for(memory, Kind.SKILL, shape(problem.own_text), problem)
         skills = [skill for skill in of_shape if not is_harmful(skill)]
@@ -86,6 +90,9 @@ class Adaptive(Mode):
         is_users_own = source is not None and (source.kind, source.evidence) == (Kind.EXAMPLE, Evidence.USER)
         is_news = source is None or (outcome.evidence is Evidence.USER and not is_users_own)
         if not (outcome.success and outcome.answer is not None and is_news):
+            return []
+        is_talk = kind_of(outcome.problem).needs_working and is_small_talk(outcome.problem.own_text)
+        if not outcome.evidence.is_exact and (is_talk or declines(outcome.answer)):
             return []
         worked = example(outcome.problem, outcome.reply, outcome.evidence, as_program=outcome.is_program)
         return [Edit(draft) for draft in (worked, skill_of(outcome, run, checker)) if draft]
@@ -118,7 +125,7 @@ class _WithoutProbation(Adaptive):
 
 
 def _near(memory: Memory, problem: Problem, kinds: Sequence[Kind], floor: float) -> list[Entry]:
-    near = memory.search(problem.own_text, _COMPARED, kinds)
+    near = memory.search(problem.topic, _COMPARED, kinds)
     return [match.item for match in near if match.score >= floor and _is_of_use(match.item, problem)]
 
 
@@ -136,7 +143,10 @@ def _one_of_each_method(examples: Sequence[Entry]) -> list[Entry]:
 
 
 def _is_in_scope(entry: Entry, problem: Problem) -> bool:
-    return SCOPE not in entry.data or has_scope_of(entry, problem)
+    """A follow-up may be shown what its conversation's instructions alone would be."""
+    return SCOPE not in entry.data or any(
+        has_scope_of(entry, p) for p in (problem, replace(problem, history=()))
+    )
 
 
 def _is_of_use(entry: Entry, problem: Problem) -> bool:

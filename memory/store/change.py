@@ -69,6 +69,14 @@ class Change:
             self._ensure_vectors([episode.question])
             return self._journal.add_episodes([episode])[0]
 
+    def drop_episode(self, episode_id: int) -> None:
+        """Does nothing if it has been dropped already."""
+        with self._operation():
+            if self._db.execute(
+                select(episodes.c.id).where(episodes.c.id == episode_id, IS_ACTIVE_EPISODE)
+            ).first():
+                self._journal.set_episode_active(episode_id, False)
+
     def merge_entries(self, others: Sequence[Entry]) -> list[Entry]:
         """Adds a batch from another memory, with its counts. Entries already here stay as they are."""
         for entry in others:

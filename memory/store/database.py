@@ -5,7 +5,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,6 +26,8 @@ class Database:
         self.read_only = read_only
         self._raw = raw
         self._writing = False
+        self._file = path.absolute()
+        self._identity = None if read_only else _identity_of(self._file)
         engine = create_engine(
             "sqlite://", creator=lambda: raw, poolclass=StaticPool, json_deserializer=self._parse_json
         )
@@ -69,6 +71,7 @@ class Database:
             self._writing = True
             self._when_unlocked("BEGIN IMMEDIATE", wait)
             yield
+            self._refuse_if_gone()
             self.sql("COMMIT")
         finally:
             self._writing = False
@@ -99,6 +102,14 @@ class Database:
             if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
                 raise OSError(errno.EIO, f"{error}; the disk may be full") from error
             raise explain(error, self.path) from error
+
+    def _refuse_if_gone(self) -> None:
+        """SQLite would go on writing to a file that no longer has a name."""
+        if self._identity and _identity_of(self._file) != self._identity:
+            raise LampwrightError(
+                f"The memory {self.path} has been deleted, moved or replaced while it was in use, so nothing "
+                "more can be stored in it."
+            )
 
     @contextmanager
     def _savepoint(self) -> Iterator[None]:
@@ -181,7 +192,9 @@ class Database:
         raw = connect(None)
         self._raw.backup(raw)
         self.close()
-        copy = type(self)(self.path, raw, read_only=False)._upgraded()
+        copy = type(self)(self.path, raw, read_only=True)
+        copy.read_only = False
+        copy._upgraded()
         copy.read_only = True
         return copy
 
@@ -196,3 +209,9 @@ class Database:
             return json.loads(text)
         except (ValueError, RecursionError) as error:
             raise DamagedMemory(self.path, "a row is not JSON") from error
+
+
+def _identity_of(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        return (status := path.stat()).st_dev, status.st_ino
+    return None

@@ -9,7 +9,7 @@ from zlib import crc32
 
 from sqlalchemy import bindparam, delete, select
 
-from lampwright.memory.records import CONFIRMED_ON, Draft, Entry, Evidence, Kind
+from lampwright.memory.records import ABOUT, CONFIRMED_ON, Draft, Entry, Evidence, Kind
 from lampwright.memory.store.database import Database
 from lampwright.memory.store.embedder import Embedder
 from lampwright.memory.store.rows import IS_ACTIVE_ENTRY, to_entry
@@ -36,7 +36,8 @@ _ADD_IF_ROOM = (
 def identity(draft: Draft) -> str:
     """Drafts of equal identity are certainly duplicates. A lesson is the same under any kind or cue."""
     if draft.kind.is_lesson:
-        return " ".join(content_words(well_formed(draft.text)))
+        about = [well_formed(draft.cue)] if ABOUT in draft.data else []
+        return " ".join([*content_words(well_formed(draft.text)), *about])
     data = {
         key: value for key, value in draft.data.items() if (draft.kind, key) != (Kind.SKILL, CONFIRMED_ON)
     }

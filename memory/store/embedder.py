@@ -1,11 +1,12 @@
 """Embedding texts as unit vectors."""
 
 import logging
+import re
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -21,6 +22,11 @@ Vectors = NDArray[np.float32]
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 _CACHED_TEXTS = 512
+# These families were trained with prefixes that their configs do not list.
+_PREFIXES = {
+    r"\be5-(?:small|base|large)(?!.*instruct)": ("query: ", "passage: "),
+    r"\bnomic-embed-text": ("search_query: ", "search_document: "),
+}
 
 
 class Embedder(Hashable, Protocol):
@@ -28,41 +34,68 @@ class Embedder(Hashable, Protocol):
     def name(self) -> str:
         """The name is stored with each vector. Vectors made under different names are never compared."""
 
-    def embed(self, texts: Sequence[str]) -> Vectors:
-        """Returns one unit vector for each text: [len(texts), width]."""
+    def embed(self, texts: Sequence[str], *, as_queries: bool = False) -> Vectors:
+        """Returns one unit vector for each text: [len(texts), width]. Some models treat queries apart."""
 
 
 class SentenceEmbedder:
     """A sentence-transformers model, loaded on first use. Memories and threads can share one."""
 
-    def __init__(self, name: str = DEFAULT_EMBEDDER, device: str = "auto") -> None:
-        self.name, self._device = name, None if device == "auto" else device
-        self._recent: OrderedDict[str, Vectors] = OrderedDict()
+    def __init__(self, model: str = DEFAULT_EMBEDDER, device: str = "auto") -> None:
+        self._id, self._device = model, None if device == "auto" else device
+        self._recent: OrderedDict[tuple[str, str], Vectors] = OrderedDict()
         self._lock = threading.Lock()
 
-    def embed(self, texts: Sequence[str]) -> Vectors:
+    @classmethod
+    @cache
+    def shared(cls, model: str, device: str) -> "SentenceEmbedder":
+        return cls(model, device)
+
+    @property
+    def name(self) -> str:
+        """A passage's prefix changes its vector, so vectors that were stored without it are made again."""
+        return f"{self._id} after {self._prefixes[1]!r}" if self._prefixes[1] else self._id
+
+    def embed(self, texts: Sequence[str], *, as_queries: bool = False) -> Vectors:
+        prefix = self._prefixes[0 if as_queries else 1]
+        keys = [(prefix, text) for text in texts]
         with self._lock:
-            if new := [text for text in dict.fromkeys(texts) if text not in self._recent]:
-                self._recent.update(zip(new, self._encode(new), strict=True))
-            vectors = np.array([self._recent[text] for text in texts], dtype=np.float32)
-            for text in texts:
-                self._recent.move_to_end(text)
+            if new := [key for key in dict.fromkeys(keys) if key not in self._recent]:
+                self._recent.update(zip(new, self._encode([text for _, text in new], prefix), strict=True))
+            vectors = np.array([self._recent[key] for key in keys], dtype=np.float32)
+            for key in keys:
+                self._recent.move_to_end(key)
             while len(self._recent) > _CACHED_TEXTS:
                 self._recent.popitem(last=False)
             return vectors
 
-    def _encode(self, texts: list[str]) -> Vectors:
+    @cached_property
+    def _prefixes(self) -> tuple[str, str]:
+        """What goes before a query, and before a passage: as the model's config says, or else its family."""
+        if self._id == DEFAULT_EMBEDDER:  # It has none, and so does not have to be loaded to find that out.
+            return "", ""
+        prompts = self._model.prompts
+        passage = next(filter(None, map(prompts.get, ("document", "passage", "corpus"))), "")
+        known = next(
+            (own for family, own in _PREFIXES.items() if re.search(family, self._id.lower())), ("", "")
+        )
+        return (prompts.get("query") or "", passage) if prompts.get("query") or passage else known
+
+    def _encode(self, texts: list[str], prefix: str) -> Vectors:
         """A text past the model's window is the mean of its chunks, so its end counts too."""
         chunked = [self._chunks(well_formed(text)) for text in texts]
-        flat = [chunk for chunks in chunked for chunk in chunks]
-        encoded = np.asarray(self._model.encode(flat, normalize_embeddings=True, show_progress_bar=False))
+        flat = [prefix + chunk for chunks in chunked for chunk in chunks]
+        encoded = np.asarray(
+            self._model.encode(flat, prompt="", normalize_embeddings=True, show_progress_bar=False)
+        )
         sums = np.add.reduceat(encoded, np.cumsum([0, *map(len, chunked[:-1])]), dtype=np.float32)
-        vectors: Vectors = sums / np.linalg.norm(sums, axis=1, keepdims=True)
+        vectors: Vectors = sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-12)
         return vectors
 
     def _chunks(self, text: str) -> list[str]:
         """Splits the text into pieces of equal length that each fit the window."""
-        tokenizer = self._model.tokenizer
+        if not callable(tokenizer := self._model.tokenizer):  # A static model has no window.
+            return [text]
         room = (self._model.max_seq_length or 256) - tokenizer.num_special_tokens_to_add()
         tokens = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
         offsets = tokens["offset_mapping"]
@@ -77,12 +110,12 @@ class SentenceEmbedder:
         with _quietly():
             # The libraries raise many types of error for a model that is not cached, or only in part.
             with suppress(Exception):
-                return SentenceTransformer(self.name, device=self._device, local_files_only=True)
+                return SentenceTransformer(self._id, device=self._device, local_files_only=True)
             try:
-                return SentenceTransformer(self.name, device=self._device)
+                return SentenceTransformer(self._id, device=self._device)
             except Exception as error:
                 cause = str(error).strip().partition("\n")[0]
-                raise InputError(f"Cannot load the embedding model {self.name}: {cause}") from error
+                raise InputError(f"Cannot load the embedding model {self._id}: {cause}") from error
 
 
 @contextmanager

@@ -16,7 +16,7 @@ def replacing(path: Path, *, memory: Path) -> Iterator[Path]:
     target = path.resolve()
     partial = target.with_name(f".lampwright-{secrets.token_hex(4)}.partial")
     try:
-        _refuse_to_replace(target, memory)
+        refuse_to_replace(target, memory)
         partial.touch(target.stat().st_mode & 0o777 | 0o600 if target.exists() else 0o666, exist_ok=False)
         yield partial
         with partial.open("rb+") as file:
@@ -30,7 +30,18 @@ def replacing(path: Path, *, memory: Path) -> Iterator[Path]:
             partial.unlink()
 
 
-def _refuse_to_replace(target: Path, memory: Path) -> None:
+def opening_of(path: Path) -> bytes:
+    """The file's first bytes, by which a command knows its own output. There are none if it is missing."""
+    try:
+        with path.open("rb") as file:
+            return file.read(512)
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return b""
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def refuse_to_replace(target: Path, memory: Path) -> None:
     if target == memory.resolve() or (target.exists() and memory.exists() and target.samefile(memory)):
         raise InputError(f"{target} is the memory itself. Name another file.")
     if target.exists() and not target.is_file():

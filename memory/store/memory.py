@@ -5,9 +5,9 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import bindparam, func, insert, select
+from sqlalchemy import bindparam, delete, func, insert, select
 
-from lampwright.memory.records import Draft, Entry, Episode, Kind, Match, Observation
+from lampwright.memory.records import PINNED, Draft, Entry, Episode, Kind, Match, Observation
 from lampwright.memory.store import health, history, undo
 from lampwright.memory.store.change import Change
 from lampwright.memory.store.connecting import default_path
@@ -27,7 +27,17 @@ from lampwright.memory.store.rows import (
     to_entry,
     to_episode,
 )
-from lampwright.memory.store.schema import changes, entries, episodes, key_of, results, runs, verdicts
+from lampwright.memory.store.schema import (
+    answers,
+    changes,
+    entries,
+    episodes,
+    key_of,
+    results,
+    revisions,
+    runs,
+    verdicts,
+)
 from lampwright.memory.store.search import ENTRIES, EPISODES, Searcher
 from lampwright.memory.store.vectors import VectorStore
 from lampwright.tasks.errors import LampwrightError
@@ -40,6 +50,9 @@ _WITH_CUE = select(entries).where(
 )
 _WITH_QUESTION = select(episodes.c.id).where(
     episodes.c.key == bindparam("key"), episodes.c.question == bindparam("question"), IS_ACTIVE_EPISODE
+)
+_PINNED = select(entries).where(
+    entries.c.active == 1, entries.c.kind == Kind.NOTE.value, entries.c.data[PINNED].as_boolean()
 )
 _LATEST_VERDICTS = (
     select(verdicts.c.model, verdicts.c.features, verdicts.c.correct)
@@ -103,6 +116,15 @@ class Memory:
             query = query.where(entries.c.kind.in_(list(kinds)))
         return (to_entry(self._db, row) for row in scan(self._db, query, entries.c.id))
 
+    def pinned(self) -> list[Entry]:
+        return [to_entry(self._db, row) for row in self._db.execute(_PINNED.order_by(entries.c.id))]
+
+    def texts_ever_held(self) -> Iterator[str]:
+        """Yields each entry's texts and each episode's question, including what was revised or removed."""
+        earlier = revisions.c.before["text"].as_string()
+        for table, text in ((entries, entries.c.text), (episodes, episodes.c.question), (revisions, earlier)):
+            yield from (row[1] for row in scan(self._db, select(table.c.id, text), table.c.id) if row[1])
+
     def count(self) -> int:
         return self._db.execute(select(func.count()).where(entries.c.active == 1)).scalar_one()
 
@@ -147,6 +169,11 @@ class Memory:
     def history(self, run: str | None = None) -> Iterator[ChangeSummary]:
         """Yields the changes, newest first."""
         return history.summaries(self._db, run)
+
+    def stands(self, change_id: int) -> bool:
+        """Did the change do something, and has it not been undone?"""
+        query = select(changes.c.id).where(changes.c.id == change_id, changes.c.undone_by.is_(None))
+        return self._db.execute(query).first() is not None
 
     def revisions(self, *, entry_id: int | None = None, change_id: int | None = None) -> Iterator[Revision]:
         """Yields what happened to one entry, or in one change, oldest first."""
@@ -231,9 +258,13 @@ class Memory:
         return self._db.execute(select(runs.c.settings).where(runs.c.name == run)).scalar()
 
     def save_result(self, run: str, position: int, record: Mapping[str, Any]) -> None:
-        """Refuses a second result for a position, so that its lesson cannot be learned twice."""
+        """Only an error can be replaced, so that no problem's lesson is learned twice."""
         row = {"run": run, "position": position, "record": dict(record)}
+        failed = results.c.record["status"].as_string() == "error"
         with self._db.writing():
+            self._db.execute(
+                delete(results).where(results.c.run == run, results.c.position == position, failed)
+            )
             if not self._db.execute(insert(results).prefix_with("OR IGNORE"), row).rowcount:
                 raise LampwrightError(
                     f"Run {run} already has a result at position {position}. Is another process running it?"
@@ -242,3 +273,10 @@ class Memory:
     def results(self, run: str, start: int = 0) -> Iterator[dict[str, Any]]:
         query = select(results).where(results.c.run == run, results.c.position >= start)
         return (row.record for row in scan(self._db, query, results.c.position))
+
+    def save_answer(self, uid: str, record: Mapping[str, Any]) -> None:
+        with self._db.writing():
+            self._db.execute(insert(answers).prefix_with("OR REPLACE"), {"uid": uid, "record": dict(record)})
+
+    def answer(self, uid: str) -> dict[str, Any] | None:
+        return self._db.execute(select(answers.c.record).where(answers.c.uid == uid)).scalar()

@@ -148,7 +148,14 @@ results = Table(
     Column("run", ForeignKey("runs.name"), primary_key=True),
     Column("position", Integer, primary_key=True),
     Column("record", JSON, nullable=False),
-    Column("teaching", JSON),  # what feedback on the result needs, and the feedback so far
+)
+
+# What feedback on a result needs to know, and the feedback so far.
+answers = Table(
+    "answers",
+    metadata,
+    Column("uid", AnyText, primary_key=True),
+    Column("record", JSON, nullable=False),
 )
 
 # A verdict counts for as long as its change has not been undone.

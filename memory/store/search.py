@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from lampwright.memory.store.rows import (
     IS_ACTIVE_ENTRY,
     IS_ACTIVE_EPISODE,
     AnyRow,
+    AnySelect,
     batched,
     latest_revision,
     pages,
@@ -67,22 +68,24 @@ class Searcher:
         self._is_wanted = table.c.id.in_(bindparam("ids", expanding=True))
         self._rows = select(table).where(source.is_active, self._is_wanted)
         self._any = select(table.c.id).where(table.c.active == 1).limit(1)
-        its_vector = (vectors.c.key == table.c.key) & (vectors.c.embedder == store.embedder.name)
-        self._vectors = (
-            select(table.c.id, source.group, vectors.c.vector)
-            .outerjoin_from(table, vectors, its_vector)
-            .where(source.is_active)
-        )
         self._revised = select(source.revised).where(
             revisions.c.id > bindparam("since"), revisions.c.action != Action.CREDIT.value
         )
+
+    @cached_property
+    def _vectors(self) -> AnySelect:
+        """It is made late, since an embedder may have to load to know its name."""
+        table, name = self._source.table, self._store.embedder.name
+        its_vector = (vectors.c.key == table.c.key) & (vectors.c.embedder == name)
+        columns = select(table.c.id, self._source.group, vectors.c.vector)
+        return columns.outerjoin_from(table, vectors, its_vector).where(self._source.is_active)
 
     def search(
         self, text: str, limit: int, groups: Collection[str] | None = None
     ) -> list[tuple[AnyRow, float]]:
         if limit <= 0 or self._is_empty(groups):
             return []
-        query = self._store.embedder.embed([text])[0]
+        query = self._store.embedder.embed([text], as_queries=True)[0]
         # The cache is put back only once it is whole, so an interrupted update is followed by a rebuild.
         cache, self._cache = self._cache, None
         cache = self._brought_up_to_date(cache, width=len(query))

@@ -9,7 +9,7 @@ import sqlite3
 import sys
 import tempfile
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
@@ -23,6 +23,7 @@ from lampwright.tasks.readers.columns import NO_COLUMN, Layout, has_column, layo
 from lampwright.tasks.readers.decimals import Decimals
 from lampwright.tasks.readers.entries import Entry, read_entry
 from lampwright.tasks.readers.files import locate, path_rows, text_rows
+from lampwright.tasks.readers.json_rows import given_rows
 from lampwright.tasks.readers.keys import AS_WRITTEN, filled_groups
 from lampwright.tasks.readers.labels import Labels
 from lampwright.tasks.readers.nested import opened_out
@@ -34,19 +35,22 @@ STDIN = "-"
 
 
 class ItemReader:
-    """The items of a file, a folder or standard input, each with the row it came from.
+    """The items of a file, a folder, standard input or rows from Python, each with the row it came from.
 
     `prepare` may rewrite or drop rows before their columns are read.
     """
 
     def __init__(
         self,
-        source: str,
+        source: str | Iterable[Mapping[str, object]],
         options: SourceOptions,
         reading: Reading,
         prepare: Callable[[Iterator[Row]], Iterable[Row]] = iter,
     ) -> None:
-        self.name = "standard input" if source == STDIN else source
+        self._source = source
+        self.name = (
+            "the rows" if not isinstance(source, str) else "standard input" if source == STDIN else source
+        )
         self._options, self._reading, self._prepare = options, reading, prepare
         self.decimals = Decimals(options.decimal)
         self._option_keys = OptionKeys(options.answer_is)
@@ -54,16 +58,17 @@ class ItemReader:
         self._survey = Survey(options)
         self._preambles = Preambles()
         self._own_ids = True
-        self._path = None if source == STDIN else self._rereadable(source)
-        if self._path is None and options.task == "label" and not options.spec.labels:
+        self._is_live = source == STDIN or not isinstance(source, Sequence)
+        self._path = self._rereadable(source) if isinstance(source, str) and not self._is_live else None
+        if self._is_live and options.task == "label" and not options.spec.labels:
             raise _no_labels_in_a_stream()
-        self.total = None if self._path is None else self._check_all()
+        self.total = None if self._is_live else self._check_all()
 
     def __iter__(self) -> Iterator[tuple[Item, Row]]:
         with _Ids() as ids:
             for number, entry in enumerate(itertools.islice(self._entries(), self._options.limit), 1):
                 name = entry.id if self._own_ids and entry.id else str(number)
-                if self._path is None:
+                if self._is_live:
                     self._check_live(entry, first=number == 1)
                     while not ids.add(name):
                         name = f"{name}-{number}"
@@ -120,7 +125,7 @@ class ItemReader:
             self._reading.note(f"The answers in {self.name} were read with decimal commas.")
 
     def _item(self, entry: Entry, name: str) -> Item:
-        implied = "label" if self._path is not None and self._labels.implied else None
+        implied = "label" if not self._is_live and self._labels.implied else None
         task = entry.task or implied or detect_task(entry.question)
         spec = self._spec(task, self._labels.several if task == "label" else self._option_keys.several)
         if entry.instructions:
@@ -157,12 +162,14 @@ class ItemReader:
     @functools.cached_property
     def _outranked(self) -> frozenset[str]:
         """The answer columns that some row fills beside a better one. Few files need this further pass."""
-        rows = () if self._path is None else self._rows()
+        rows = () if self._is_live else self._rows()
         lesser = (group for row, layout in rows for group in filled_groups(row, layout.answers)[1:])
         return frozenset(itertools.chain.from_iterable(lesser))
 
     def _rows(self) -> Iterator[tuple[Row, Layout]]:
-        if self._path is None:
+        if not isinstance(self._source, str):
+            rows = given_rows(self._source)
+        elif self._path is None:
             rows = text_rows(cast(io.BufferedReader, sys.stdin.buffer), self.name, self._reading, live=True)
         else:
             rows = path_rows(self._path, self.name, self._reading)
@@ -205,4 +212,4 @@ class _Ids(contextlib.AbstractContextManager["_Ids"]):
 
 
 def _no_labels_in_a_stream() -> InputError:
-    return InputError("The labels of standard input cannot be known in advance. List them with --labels.")
+    return InputError("The labels of a live stream cannot be known in advance. List them with --labels.")

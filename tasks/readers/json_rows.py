@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from lampwright.tasks.errors import InputError
@@ -91,6 +91,17 @@ class _Cursor:
                 break
         self._text, self._at = held + "".join(more), 0
         return bool(more)
+
+
+def given_rows(records: Iterable[object]) -> Iterator[Row]:
+    """Dicts from Python, read as they would be from a file of JSON."""
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, Mapping):
+            raise bad_row(f"Row {number}", f"It is {type(record).__name__}, where the first was a dict.")
+        # NumPy's values have `tolist`, and any other value is taken as it prints.
+        fields = {str(name): value for name, value in record.items()}
+        text = json.dumps(fields, default=lambda value: getattr(value, "tolist", value.__str__)())
+        yield Row(f"Row {number}", _DECODER.decode(text))
 
 
 def json_rows(pieces: Iterator[str], name: str, reading: Reading, *, live: bool) -> Iterator[Row]:

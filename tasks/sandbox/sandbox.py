@@ -41,6 +41,11 @@ class Sandbox:
     def available(self) -> bool:
         return self._allow_unconfined or self.confinement is not None
 
+    def output_of(self, program: str) -> str | None:
+        """What the program prints. None if it fails, or cannot be run here."""
+        execution = self.run(program) if self.available else None
+        return execution.output if execution and execution.status == "ok" else None
+
     def run(self, code: str) -> Execution:
         if not self.available:
             raise LampwrightError(

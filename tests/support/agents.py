@@ -6,7 +6,6 @@ from support.fake_server import FakeServer
 
 from lampwright.agent.agent import Agent
 from lampwright.agent.settings import Settings
-from lampwright.agent.teaching import teach
 from lampwright.tasks.given import make_item
 
 
@@ -27,8 +26,8 @@ class Driver:
         return self.last.result
 
     def teach(self, **verdict):
-        self.last, withdrawn = teach(self.agent.context({}), self.last, **verdict)
-        return self.last.learned, withdrawn
+        done = self.agent.teacher.feedback(self.last.result.uid, **verdict)
+        return list(map(self.agent.memory.get, done.learned)), done.withdrawn
 
     def seen(self, kind):
         return [event for event in self.events if isinstance(event, kind)]

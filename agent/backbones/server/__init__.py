@@ -1,5 +1,1 @@
-"""A model behind any OpenAI-compatible server. docs/servers.md describes how faults are handled."""
-
-from lampwright.agent.backbones.server.backbone import ServerBackbone
-
-__all__ = ["ServerBackbone"]
+"""Models behind an OpenAI-compatible server. Only `backbone` and what it uses import the slow client."""

@@ -2,8 +2,8 @@
 
 import re
 import weakref
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 
 from lampwright.agent.backbones.base import (
     STEP_SEPARATOR,
@@ -21,13 +21,14 @@ from lampwright.agent.backbones.server.background import Background, all_or_none
 from lampwright.agent.backbones.server.chat import Chat
 from lampwright.agent.backbones.server.completion import Completion
 from lampwright.agent.backbones.server.connection import RETRY_WAITS, Connection
-from lampwright.agent.backbones.server.faults import RefusedError
+from lampwright.agent.backbones.server.faults import BadPromptError, RefusedError, TooLongError
+from lampwright.agent.backbones.server.journal import ReplyJournal
+from lampwright.agent.spending import Meter
 from lampwright.tasks.errors import InputError
 
 _VERDICT_TOKENS = 8
 _REASONED_VERDICT_TOKENS = 2048
 _SEEDS = 2**31  # The range that every server takes. To llama.cpp, -1 means a random seed.
-_BROKEN_OFF = ("content_filter", "error", "abort")
 _STEP = re.compile(rf"\s*\S.*?{re.escape(STEP_SEPARATOR)}", re.DOTALL)
 
 
@@ -41,6 +42,8 @@ class ServerBackbone:
         *,
         concurrency: int = 4,
         context: int | None = None,
+        api_key: str | None = None,
+        extra_body: Mapping[str, object] | None = None,
         notify: Callable[[str], None],
         retry_waits: Sequence[float] = RETRY_WAITS,
     ) -> None:
@@ -50,9 +53,10 @@ class ServerBackbone:
         def relay(notice: str) -> None:
             tell_caller(partial(notify, notice))
 
-        connection = Connection(base_url, concurrency, retry_waits, relay)
-        self._chat = Chat(connection, model, relay)
-        self._is_reasoning_model = False
+        connection = Connection(base_url, concurrency, retry_waits, relay, api_key)
+        self._chat = Chat(connection, model, relay, extra_body or {})
+        self._notify_once = cache(relay)
+        self._verdicts_need_room = False
         self._background = Background()
         self._stop = weakref.finalize(self, self._background.stop, connection.close)
         self._stop.atexit = False
@@ -62,6 +66,9 @@ class ServerBackbone:
     def context(self) -> int:
         """It shrinks if the server turns out to cut prompts short."""
         return self._chat.context
+
+    def account(self, meter: Meter | None, journal: ReplyJournal | None) -> None:
+        self._chat.meter, self._chat.journal = meter, journal
 
     def count_tokens(self, messages: Conversation) -> int:
         try:
@@ -110,26 +117,45 @@ class ServerBackbone:
         except RefusedError as refusal:
             return Generation.failed(str(refusal))
         text, paused = read(completion)
-        if (reason := completion.finish_reason) in _BROKEN_OFF:
-            return Generation("", "error", cost, f"The server ended the reply with {reason}.")
-        if not text.strip() and completion.reasoning:
-            return Generation("", "error", cost, "The model wrote only reasoning. It may need more tokens.")
-        return Generation(text, "step" if paused else "length" if reason == "length" else "end", cost)
+        if not paused and (fault := _fault_in(completion, text)):
+            return Generation("", "error", cost, fault)
+        return Generation(
+            text, "step" if paused else "length" if completion.finish_reason == "length" else "end", cost
+        )
 
     async def _judge(self, prompt: str) -> Judgement:
         cost = Cost()
         messages = (Message("user", prompt),)
         room_to_reason = min(_REASONED_VERDICT_TOKENS, self.context // 2)
-        for cap in (room_to_reason,) if self._is_reasoning_model else (_VERDICT_TOKENS, room_to_reason):
+        for cap in (room_to_reason,) if self._verdicts_need_room else (_VERDICT_TOKENS, room_to_reason):
             try:
                 completion, spent = await self._chat.reply(
-                    messages, cap, lambda _: False, temperature=0, logprobs=True, top_logprobs=20
+                    messages, cap, lambda _: False, temperature=0, logprobs=True
                 )
-            except RefusedError:
+            except (TooLongError, BadPromptError):
                 return Judgement(None, cost)
+            except RefusedError as refusal:
+                if cap < room_to_reason:  # Some servers take no cap this small.
+                    continue
+                self._notify_once(f"Some verifiers' verdicts are missing. {refusal}")
+                return Judgement(None, cost)
+            self._verdicts_need_room |= cap == room_to_reason
             cost += spent
             gap = verdicts.gap_in(completion)
             if gap is not None or not verdicts.is_reasoning(completion):
                 break
-            self._is_reasoning_model = True
+            self._verdicts_need_room = True
         return Judgement(gap, cost)
+
+
+def _fault_in(completion: Completion, text: str) -> str | None:
+    """Why this is no reply at all, which must not be graded as a wrong one."""
+    if completion.refusal:
+        return f"The model refused: {completion.refusal[:400]}"
+    if completion.calls_tool:
+        return "The model called a tool instead of replying."
+    if completion.finish_reason not in ("stop", "length", None):
+        return f"The server ended the reply with {completion.finish_reason[:80]}."
+    if completion.reasoning and not text.strip():
+        return "The model wrote only reasoning. It may need more tokens."
+    return None if text.strip() else "The server's reply was empty."

@@ -5,7 +5,7 @@ import difflib
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, TypeAdapter, ValidationError
 
 from lampwright.agent.backbones.server.connection import Connection
-from lampwright.agent.backbones.server.faults import DeniedError, NotFoundError, RefusedError
+from lampwright.agent.backbones.server.faults import BadKeyError, DeniedError, NotFoundError, RefusedError
 from lampwright.tasks.errors import InputError
 
 _NAMES_SHOWN = 8
@@ -23,13 +23,16 @@ class ServedModel(BaseModel):
         ),
     )
 
+    unlisted: str = Field("", exclude=True)
+    """What to say if the server does not know the name, where it lists others and not this one."""
+
     def answers_to(self, name: str) -> bool:
         # Ollama lists a model with its default tag, and Gemini inside a folder.
         return self.id in (name, f"{name}:latest", f"models/{name}") or name in (self.aliases or ())
 
 
 async def look_up(connection: Connection, model: str) -> ServedModel:
-    """Raises InputError for a wrong name or address. A server that lists nothing is taken on trust."""
+    """Raises InputError for a wrong address. A name is taken on trust, since not every good one is listed."""
     listed = await _models_at(connection, connection.base_url)
     if not listed:
         with_version = f"{connection.base_url}/v1"
@@ -40,7 +43,11 @@ async def look_up(connection: Connection, model: str) -> ServedModel:
         if each.answers_to(model):
             return each
     nearest = difflib.get_close_matches(model, [each.id for each in listed], _NAMES_SHOWN, cutoff=0)
-    raise InputError(f"The server has no model named {model}. It has: {', '.join(nearest)}.")
+    unlisted = f"The server has no model named {model}. It has: {', '.join(nearest)}."
+    # OpenRouter lists a model without the suffix that picks a provider.
+    plain = next((each for each in listed if each.id == model.rpartition(":")[0]), listed[0])
+    context = plain.context if len(listed) == 1 or plain.id == model.rpartition(":")[0] else None
+    return plain.model_copy(update={"id": model, "context": context, "unlisted": unlisted})
 
 
 async def _models_at(connection: Connection, url: str) -> list[ServedModel]:
@@ -48,5 +55,5 @@ async def _models_at(connection: Connection, url: str) -> list[ServedModel]:
         listing = await connection.get(f"{url}/models")
         models = listing.get("data") if isinstance(listing, dict) else listing
         return TypeAdapter(list[ServedModel]).validate_python(models)
-    except (DeniedError, NotFoundError, RefusedError, ValidationError):
+    except (BadKeyError, DeniedError, NotFoundError, RefusedError, ValidationError):
         return []

@@ -1,7 +1,7 @@
 """One reply from the served model, kept within its context."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 
 from lampwright.agent.backbones.base import Conversation, Cost, Message, overflow, without_system_role
@@ -9,7 +9,17 @@ from lampwright.agent.backbones.server import tokens
 from lampwright.agent.backbones.server.catalogue import look_up
 from lampwright.agent.backbones.server.completion import Completion
 from lampwright.agent.backbones.server.connection import Connection, Listener
-from lampwright.agent.backbones.server.faults import DeniedError, NotFoundError, RefusedError, TooLongError
+from lampwright.agent.backbones.server.faults import (
+    BadKeyError,
+    BadPromptError,
+    DeniedError,
+    NotFoundError,
+    RefusedError,
+    TooLongError,
+)
+from lampwright.agent.backbones.server.journal import ReplyJournal
+from lampwright.agent.backbones.server.tokenizers import TOKENIZERS, Tokenizer
+from lampwright.agent.spending import Meter
 from lampwright.tasks.errors import InputError
 
 ASSUMED_CONTEXT = 8192
@@ -17,6 +27,9 @@ ASSUMED_CONTEXT = 8192
 _REFUSES_SYSTEM_ROLE = re.compile(
     r"system\W+(?:role|message|prompt)|role\b.*\bsystem|roles must alternate|developer instruction",
     re.IGNORECASE,
+)
+_UNKNOWN_MODEL = re.compile(
+    r"(?:invalid|unknown|valid|no such) (?:model|deployment)|model.*not (?:found|exist)", re.I
 )
 _SMALLEST_CONTEXT = 256
 """A count of prompt tokens below this is a server's bad bookkeeping, not the size of its context."""
@@ -34,23 +47,34 @@ class _Prompt:
 
 
 class Chat:
-    def __init__(self, connection: Connection, model: str, notify: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        model: str,
+        notify: Callable[[str], None],
+        extra_body: Mapping[str, object],
+    ) -> None:
+        self.meter: Meter | None = None
+        self.journal: ReplyJournal | None = None
+        connection.before_request = lambda: self.meter.refuse_more() if self.meter else None
+        self._extra_body, self._unlisted = extra_body, ""
         self.context = ASSUMED_CONTEXT
         self._connection = connection
         self._model = model
         self._notify = notify
-        self._tokenizer: tokens.Tokenizer | None = None
+        self._tokenizer: Tokenizer | None = None
         self._has_warned_of_counts = False
         self._has_system_role = True
 
     async def open(self, context: int | None) -> None:
         served = await look_up(self._connection, self._model)
+        self._unlisted = served.unlisted
         self.context = min(filter(None, (context, served.context)), default=ASSUMED_CONTEXT)
-        if served.owned_by in tokens.TOKENIZERS:
-            self._tokenizer = tokens.TOKENIZERS[served.owned_by](self._connection, self._model)
+        if served.owned_by in TOKENIZERS:
+            self._tokenizer = TOKENIZERS[served.owned_by](self._connection, self._model)
         try:
             await self.count((Message("user", "Hello"),))
-        except (DeniedError, NotFoundError, RefusedError):  # A proxy may pass on /v1 alone.
+        except (BadKeyError, DeniedError, NotFoundError, RefusedError):  # A proxy may pass on /v1 alone.
             self._tokenizer = None
 
     async def count(self, messages: Conversation) -> int:
@@ -86,11 +110,11 @@ class Chat:
             raise TooLongError(reason)
         if room <= 0:
             return Completion(finish_reason="length"), Cost()
-        body = {"model": self._model, **prompt.body, "max_tokens": room, **sampling}
+        body = {**self._extra_body, "model": self._model, **prompt.body, "max_tokens": room, **sampling}
         try:
-            completion = await self._connection.complete(prompt.path, body, listener)
+            completion = await self._complete(prompt.path, body, listener)
         except RefusedError as refusal:
-            if begun and not isinstance(refusal, TooLongError):
+            if begun and not isinstance(refusal, TooLongError | BadPromptError):
                 raise InputError(
                     "This server cannot continue an unfinished reply. Use a solver that writes whole "
                     f"replies, such as best-of-n, or serve the model with vLLM or llama.cpp. {refusal}"
@@ -99,7 +123,24 @@ class Chat:
         self._check_all_was_read(completion.usage.prompt_tokens, tokens.at_least(messages))
         estimated = min(room, tokens.estimate(completion.reasoning + completion.text))
         written = completion.usage.completion_tokens or estimated
-        return completion, Cost(1, written, completion.usage.prompt_tokens or prompt.likely, written)
+        cost = Cost(1, written, completion.usage.prompt_tokens or prompt.likely, written)
+        if self.meter:
+            self.meter.replied += cost
+        return completion, cost
+
+    async def _complete(self, path: str, body: dict[str, object], listener: Listener) -> Completion:
+        if self.journal and (saved := self.journal.take(body)):
+            return saved
+        try:
+            completion = await self._connection.complete(path, body, listener)
+        except (NotFoundError, RefusedError) as error:  # For a name that is not listed, this request decides.
+            if self._unlisted and (isinstance(error, NotFoundError) or _UNKNOWN_MODEL.search(str(error))):
+                raise InputError(self._unlisted) from None
+            raise
+        self._unlisted = ""
+        if self.journal:
+            self.journal.add(body, completion)
+        return completion
 
     async def _prepare(self, messages: Conversation, begun: str) -> _Prompt:
         sent = (*messages, Message("assistant", begun)) if begun else messages

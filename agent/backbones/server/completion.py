@@ -1,8 +1,13 @@
 """A server's reply, put together from the chunks that it arrives in."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
+
+# Other providers' words for OpenAI's two.
+_FINISH_REASONS = dict.fromkeys(("eos", "eos_token", "end_turn", "stop_sequence", "complete"), "stop")
+_FINISH_REASONS |= dict.fromkeys(("max_tokens", "model_length"), "length")
 
 
 class Alternative(BaseModel):
@@ -22,6 +27,23 @@ class _Delta(BaseModel):
     content: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
+    refusal: str | None = None
+    tool_calls: list[Any] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _join_parts(cls, given: Any) -> Any:
+        """Mistral's reasoning models send a list of parts, of which some are thoughts."""
+        if not (isinstance(given, dict) and isinstance(parts := given.get("content"), list)):
+            return given
+        thoughts = [part.get("thinking") for part in parts if isinstance(part, dict)]
+        return given | {"content": _text_of(parts), "reasoning": "".join(map(_text_of, thoughts))}
+
+
+def _text_of(parts: object) -> str:
+    if not isinstance(parts, list):
+        return parts if isinstance(parts, str) else ""
+    return "".join(str(p.get("text") or "") for p in parts if isinstance(p, dict) and p.get("type") == "text")
 
 
 class _Choice(BaseModel):
@@ -50,6 +72,8 @@ class Completion:
     reasoning: str = ""
     scores: list[ScoredToken] = field(default_factory=list)
     finish_reason: str | None = None
+    refusal: str = ""
+    calls_tool: bool = False
     usage: Usage = field(default_factory=Usage)
 
     def add(self, data: object) -> None:
@@ -62,4 +86,7 @@ class Completion:
             self.text += delta.content or ""
             self.reasoning += delta.reasoning_content or delta.reasoning or ""
             self.scores += (choice.logprobs and choice.logprobs.content) or []
-            self.finish_reason = choice.finish_reason or self.finish_reason
+            self.refusal += delta.refusal or ""
+            self.calls_tool |= bool(delta.tool_calls)
+            if reason := (choice.finish_reason or "").lower():
+                self.finish_reason = _FINISH_REASONS.get(reason, reason)

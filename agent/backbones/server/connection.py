@@ -11,7 +11,14 @@ import openai
 
 from lampwright.agent.backbones.server.completion import Completion
 from lampwright.agent.backbones.server.dialect import Dialect
-from lampwright.agent.backbones.server.faults import RefusedError, TooLongError, TransientError, interpret
+from lampwright.agent.backbones.server.faults import (
+    BadPromptError,
+    DeniedError,
+    RefusedError,
+    TooLongError,
+    TransientError,
+    interpret,
+)
 from lampwright.tasks.errors import InputError, LampwrightError
 
 T = TypeVar("T")
@@ -19,6 +26,8 @@ T = TypeVar("T")
 RETRY_WAITS = (0, 1, 2, 4, 8, 16, 30)
 """Each retry waits this many seconds. The first is for a kept connection that the server had just closed."""
 LONGEST_WAIT = 300
+# A request that goes on failing is given up, once the server has twice answered another in between.
+_RETRIES_BEFORE_DOUBT, _FAILURES_ALONE = 2, 2
 
 Listener = Callable[[Completion], bool]
 """Sees the reply after each chunk, and returns True once it has enough."""
@@ -26,10 +35,17 @@ Listener = Callable[[Completion], bool]
 
 class Connection:
     def __init__(
-        self, base_url: str, concurrency: int, retry_waits: Sequence[float], notify: Callable[[str], None]
+        self,
+        base_url: str,
+        concurrency: int,
+        retry_waits: Sequence[float],
+        notify: Callable[[str], None],
+        api_key: str | None = None,
     ) -> None:
         self.base_url = _checked_url(base_url)
-        self._key = _key_from_environment()
+        self.before_request: Callable[[], None] = lambda: None
+        """It is called once a request has its turn, and may raise to stop the run."""
+        self._key = _checked_key(api_key)
         # The client's own retries would not cover a stream that breaks, nor tell a quota from a rate limit.
         self._client = openai.AsyncOpenAI(base_url=self.base_url, api_key=self._key, max_retries=0)
         self._slots = asyncio.Semaphore(concurrency)
@@ -48,12 +64,22 @@ class Connection:
 
     async def complete(self, path: str, body: Mapping[str, Any], listener: Listener) -> Completion:
         streamed = {**body, "stream": True, "stream_options": {"include_usage": True}}
-        while True:
-            sent = self._dialect.translate(streamed)
-            try:
-                return await self._retried(partial(self._receive, path, sent, listener), self._retry_waits)
-            except RefusedError as refusal:
-                if isinstance(refusal, TooLongError) or not self._dialect.adapt(sent, str(refusal)):
+        answers_others = partial(self._answers_a_greeting, body["model"])
+        async with self._slots:  # Held while waiting too, which eases the load on a server that is busy.
+            self.before_request()
+            while True:
+                sent = self._dialect.translate(streamed)
+                try:
+                    return await self._retried(
+                        partial(self._receive, path, sent, listener), self._retry_waits, answers_others
+                    )
+                except (TooLongError, BadPromptError):
+                    raise
+                except (RefusedError, DeniedError) as refusal:
+                    if self._dialect.adapt(sent, str(refusal)):
+                        continue
+                    if isinstance(refusal, DeniedError) and await answers_others():  # As moderation does.
+                        raise BadPromptError(str(refusal)) from None
                     raise
 
     async def close(self) -> None:
@@ -67,7 +93,7 @@ class Connection:
         async with stream:
             if "json" in stream.response.headers.get("content-type", ""):
                 completion.add(await _whole_reply(stream))
-                if completion.text or completion.finish_reason:
+                if completion.text or completion.finish_reason or completion.refusal or completion.calls_tool:
                     listener(completion)
                     return completion
             else:
@@ -79,21 +105,39 @@ class Connection:
             raise TransientError("the reply broke off")
         return completion
 
-    async def _retried(self, attempt: Callable[[], Awaitable[T]], waits: Sequence[float]) -> T:
-        remaining = list(waits)
-        async with self._slots:  # Held while waiting too, which eases the load on a server that is busy.
-            while True:
-                try:
-                    return await attempt()
-                except openai.APIError as error:
-                    fault = interpret(error, self._key)
-                except TransientError as error:
-                    fault = error
-                except ValueError:
-                    fault = TransientError("its reply was not in the OpenAI format")
-                if not isinstance(fault, TransientError):
-                    raise fault
-                await self._wait(fault, remaining)
+    async def _answers_a_greeting(self, model: str) -> bool:
+        """Tells a fault of one prompt from an outage."""
+        greeting = {"model": model, "messages": [{"role": "user", "content": "Hello"}], "max_tokens": 16}
+        sent = self._dialect.translate(greeting)
+        try:
+            await self._retried(partial(self._receive, "/chat/completions", sent, lambda _: False), ())
+        except LampwrightError as error:
+            return isinstance(error, RefusedError)
+        return True
+
+    async def _retried(
+        self,
+        attempt: Callable[[], Awaitable[T]],
+        waits: Sequence[float],
+        answers_others: Callable[[], Awaitable[bool]] | None = None,
+    ) -> T:
+        remaining, failed_alone = list(waits), 0
+        while True:
+            try:
+                return await attempt()
+            except openai.APIError as error:
+                fault = interpret(error, self._key)
+            except TransientError as error:
+                fault = error
+            except ValueError:
+                fault = TransientError("its reply was not in the OpenAI format")
+            if not isinstance(fault, TransientError):
+                raise fault
+            if not fault.is_general and failed_alone >= (_FAILURES_ALONE if remaining else 1):
+                raise BadPromptError(f"The server keeps failing on this prompt, and answers others: {fault}")
+            if answers_others and remaining and len(waits) - len(remaining) >= _RETRIES_BEFORE_DOUBT:
+                failed_alone = failed_alone + 1 if not fault.is_general and await answers_others() else 0
+            await self._wait(fault, remaining)
 
     async def _wait(self, fault: TransientError, remaining: list[float]) -> None:
         if not remaining:
@@ -132,8 +176,10 @@ def _checked_url(url: str) -> str:
     return url.rstrip("/")
 
 
-def _key_from_environment() -> str:
-    key = os.environ.get("OPENAI_API_KEY", "").strip()
+def _checked_key(given: str | None) -> str:
+    key = (given or os.environ.get("OPENAI_API_KEY", "")).strip()
     if not (key.isascii() and key.isprintable()):
-        raise InputError("OPENAI_API_KEY holds characters that a key cannot have.")
+        raise InputError(
+            f"{'api_key' if given else 'OPENAI_API_KEY'} holds characters that a key cannot have."
+        )
     return key or "none"  # The client insists on one, and local servers ignore it.

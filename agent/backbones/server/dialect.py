@@ -13,15 +13,19 @@ _OPTIONAL = {
     "temperature": "The server takes no temperature, so it samples at its own.",
 }
 _GOES_WITH = {"top_logprobs": "logprobs", "stream_options": "stream"}
+_WORDINGS = {"logprobs": r"logprobs?\b|log[ -]?probabilit"}
+_MOST_ALTERNATIVES, _FEW_ALTERNATIVES = 20, 5
 
 
 class Dialect:
     def __init__(self, notify: Callable[[str], None]) -> None:
         self._notify = notify
         self._cap = "max_tokens"
+        self._alternatives = _MOST_ALTERNATIVES
         self._dropped: set[str] = set()
 
     def translate(self, body: Mapping[str, Any]) -> dict[str, Any]:
+        body = {**body, "top_logprobs": self._alternatives} if body.get("logprobs") else body
         return {
             self._cap if name == "max_tokens" else name: value
             for name, value in body.items()
@@ -33,8 +37,13 @@ class Dialect:
         if "max_tokens" in sent and "max_completion_tokens" in refusal:
             self._cap = "max_completion_tokens"
             return True
+        if sent.get("top_logprobs", 0) > _FEW_ALTERNATIVES and re.search(
+            r"logprobs?\b.*\d|\d.*logprobs?", refusal
+        ):
+            self._alternatives = _FEW_ALTERNATIVES
+            return True
         for name, notice in _OPTIONAL.items():
-            if name in sent and re.search(rf"\b(?:top_)?{name}\b", refusal, re.IGNORECASE):
+            if name in sent and re.search(_WORDINGS.get(name, rf"\b{name}\b"), refusal, re.IGNORECASE):
                 if notice and name not in self._dropped:
                     self._notify(notice)
                 self._dropped.add(name)

@@ -20,9 +20,10 @@ _SHORTEST_SECRET = 8
 class TransientError(LampwrightError):
     """The same request may work later."""
 
-    def __init__(self, message: str, retry_after: float | None = None) -> None:
+    def __init__(self, message: str, retry_after: float | None = None, *, is_general: bool = False) -> None:
         super().__init__(message)
-        self.retry_after = retry_after
+        self.retry_after, self.is_general = retry_after, is_general
+        """A general fault, such as a rate limit, has nothing to do with the prompt."""
 
 
 class RefusedError(LampwrightError):
@@ -31,6 +32,14 @@ class RefusedError(LampwrightError):
 
 class TooLongError(RefusedError):
     """The prompt does not fit the model's context."""
+
+
+class BadPromptError(RefusedError):
+    """The server keeps failing on this request, or denies it, while it answers others."""
+
+
+class BadKeyError(LampwrightError):
+    pass
 
 
 class DeniedError(LampwrightError):
@@ -58,7 +67,7 @@ def interpret(error: openai.APIError, key: str) -> LampwrightError:
     if status == 402 or _QUOTA.search(labels):
         return LampwrightError(f"The account's quota is spent. The server said: {said}")
     if status == 401:  # Not in the server's words, which often quote a part of the key.
-        return LampwrightError("The server wants a valid key. Set OPENAI_API_KEY.")
+        return BadKeyError("The server wants a valid key. Set OPENAI_API_KEY, or api_key.")
     if status == 403:
         return DeniedError(f"The server denied access: {said}")
     if status == 413 or (status != 429 and _TOO_LONG.search(labels)):
@@ -68,7 +77,7 @@ def interpret(error: openai.APIError, key: str) -> LampwrightError:
     if isinstance(status, int) and 400 <= status < 500 and status not in (408, 409, 429):
         return RefusedError(f"The server refused the request: {said}")
     headers = error.response.headers if isinstance(error, openai.APIStatusError) else {}
-    return TransientError(said, _retry_after(headers))
+    return TransientError(said, _retry_after(headers), is_general=status == 429)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -12,14 +12,14 @@ _WORDS = {"true": True, "false": False}
 _VERDICT = re.compile(
     r"(?P<negated>\bnot |n't )?\b(?P<word>true|false)\b|^\W*(?P<short>yes|no)\s*(?:[.,!*]|$)"
 )
-_THOUGHTS = re.compile(r"<think>.*?(?:</think>|$)", re.DOTALL)
+_THOUGHTS = re.compile(r"<think>.*?(?:</think>|$)|\A.*</think>", re.DOTALL)  # A prompt may open the thought.
 _LOWEST_LOGPROB = -50.0  # APIs write -9999 for a probability that rounds to zero.
 
 
 def is_reasoning(completion: Completion) -> bool:
     """Hosted models hide their reasoning, so an empty reply that reached the cap counts too."""
     used_up = not completion.text.strip() and completion.finish_reason == "length"
-    return used_up or bool(completion.reasoning) or "<think>" in completion.text
+    return used_up or bool(completion.reasoning) or "think>" in completion.text
 
 
 def gap_in(completion: Completion) -> float | None:

@@ -13,24 +13,27 @@ import typer
 
 from lampwright.cli.memory.common import EntryId, entry_record, open_memory, report
 from lampwright.cli.options import Json, MemoryFile
-from lampwright.memory.records import CONFIRMED_ON, Draft, Entry, Evidence, Kind
+from lampwright.memory.records import CONFIRMED_ON, MAX_ENTRY_CHARACTERS, Draft, Entry, Evidence, Kind
 from lampwright.tasks.errors import InputError
+from lampwright.terminal import standard_input
 
 _ORIGIN = "user"
 
 
-def add(text: str, file: MemoryFile = None, json: Json = False) -> None:
+def add(
+    text: str,
+    pin: Annotated[bool, typer.Option("--pin", help="Recall it for every problem.")] = False,
+    file: MemoryFile = None,
+    json: Json = False,
+) -> None:
     """Add a note. With - as TEXT, read it from standard input."""
-    from lampwright.memory.store.limits import check_draft
+    from lampwright.memory.notes import add_note, note
 
-    draft = Draft(kind=Kind.NOTE, text=_given(text).strip(), evidence=Evidence.USER)
-    check_draft(draft)
-    with open_memory(file, write=True, create=True) as memory, memory.change(_ORIGIN, embed=False) as change:
-        added = change.add(draft)
-        entry = added or memory.duplicate_of(draft)
-    assert entry is not None
-    message = f"Added note {entry.id}." if added else f"Entry {entry.id} already says that."
-    report(json, {**entry_record(entry), "added": added is not None}, message)
+    draft = note(_given(text), pinned=pin)
+    with open_memory(file, write=True, create=True) as memory:
+        entry, is_new = add_note(memory, draft, _ORIGIN)
+    message = f"Added {'pinned ' * pin}note {entry.id}." if is_new else f"Entry {entry.id} already says that."
+    report(json, {**entry_record(entry), "added": is_new}, message)
 
 
 def edit(
@@ -73,7 +76,7 @@ def remove(
 
 
 def _given(text: str) -> str:
-    return sys.stdin.buffer.read().decode("utf-8-sig", "replace") if text == "-" else text
+    return standard_input(MAX_ENTRY_CHARACTERS) if text == "-" else text
 
 
 def _from_editor(entry: Entry) -> str:

@@ -5,22 +5,37 @@ from typing import Annotated
 
 import typer
 
-from lampwright.cli.memory.common import memory_path, open_memory, report
-from lampwright.cli.options import Json, MemoryFile
+from lampwright.cli.memory.common import Kinds, memory_path, open_memory, report
+from lampwright.cli.options import Force, Json, MemoryFile
+from lampwright.memory.records import Evidence
 from lampwright.tasks.errors import InputError
 from lampwright.terminal import err
 
 
 def export_to(
-    target: Annotated[Path, typer.Argument(metavar="FILE")], file: MemoryFile = None, json: Json = False
+    target: Annotated[Path, typer.Argument(metavar="FILE")],
+    kinds: Kinds = None,
+    evidence: Annotated[
+        list[Evidence] | None, typer.Option("--evidence", help="Only what has this evidence. Repeatable.")
+    ] = None,
+    episodes: Annotated[
+        bool | None,
+        typer.Option(
+            "--episodes/--no-episodes",
+            help="Every problem met, with its reply. Default: included, unless entries are selected.",
+        ),
+    ] = None,
+    force: Force = False,
+    file: MemoryFile = None,
+    json: Json = False,
 ) -> None:
     """Write the memory to a .db, .jsonl or .md file."""
-    from lampwright.memory.exchange import export_memory
+    from lampwright.memory.exchange import Selection, export_memory
 
     if file and not memory_path(file).exists():
         raise InputError(f"There is no memory at {file}.")  # a typing slip must not empty an older export
     with open_memory(file) as memory:
-        done = export_memory(memory, target)
+        done = export_memory(memory, target, Selection.of(kinds, evidence, episodes), force=force)
     report(json, vars(done), done.summary)
 
 

@@ -3,7 +3,7 @@ from contextlib import ExitStack, closing
 import pytest
 from support.fake_server import FakeServer
 
-from lampwright.agent.backbones.server import ServerBackbone
+from lampwright.agent.backbones.server.backbone import ServerBackbone
 
 
 @pytest.fixture(autouse=True)

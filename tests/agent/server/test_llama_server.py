@@ -7,7 +7,7 @@ import pytest
 from support.llama_server import find_llama_server, llama_server
 
 from lampwright.agent.backbones.base import Cost, Generation, Message, Request
-from lampwright.agent.backbones.server import ServerBackbone, tokens
+from lampwright.agent.backbones.server.backbone import ServerBackbone, tokens
 from lampwright.agent.backbones.server.verdicts import TEXT_GAP
 from lampwright.tasks.errors import InputError
 

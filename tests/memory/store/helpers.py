@@ -13,7 +13,7 @@ class HashedEmbedder:
     def __init__(self, name="hashed", width=16):
         self.name, self.width, self.asked = name, width, []
 
-    def embed(self, texts):
+    def embed(self, texts, as_queries=False):
         self.asked += texts
         seeds = [zlib.crc32((self.name + text).encode(errors="replace")) for text in texts]
         vectors = np.array([np.random.default_rng(seed).normal(size=self.width) for seed in seeds])

@@ -1,4 +1,4 @@
-"""Adds the verdicts that the self-reward is refitted to, and what feedback on a result needs."""
+"""Adds the answers that feedback can be given on, and the verdicts that the self-reward is refitted to."""
 
 from alembic import op
 from sqlalchemy import JSON, Boolean, Column, ForeignKey, Integer, Text
@@ -8,6 +8,7 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    op.create_table("answers", Column("uid", Text, primary_key=True), Column("record", JSON, nullable=False))
     op.create_table(
         "verdicts",
         Column("id", Integer, primary_key=True),
@@ -16,4 +17,3 @@ def upgrade() -> None:
         Column("features", JSON, nullable=False),
         Column("correct", Boolean, nullable=False),
     )
-    op.add_column("results", Column("teaching", JSON))

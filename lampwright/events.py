@@ -1,0 +1,31 @@
+"""What `Solver.graph` streams in the mode `custom`, while a problem is solved."""
+
+from lampwright.agent.events import (
+    Adapted,
+    Curated,
+    Decoding,
+    Event,
+    Executed,
+    Proposed,
+    Recalled,
+    Repaired,
+    Replayed,
+    Scored,
+    Stepped,
+    Verified,
+)
+
+__all__ = [
+    "Adapted",
+    "Curated",
+    "Decoding",
+    "Event",
+    "Executed",
+    "Proposed",
+    "Recalled",
+    "Repaired",
+    "Replayed",
+    "Scored",
+    "Stepped",
+    "Verified",
+]

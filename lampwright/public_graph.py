@@ -1,0 +1,48 @@
+"""`Solver.graph`: solving as a graph with a small state, which can be a node of a user's own."""
+
+from collections.abc import Callable
+from contextvars import copy_context
+from typing import Any, NotRequired, TypedDict
+
+from langgraph.config import get_stream_writer
+from langgraph.graph import START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+
+from lampwright.agent.events import Listener
+from lampwright.agent.result import Result
+
+
+class Asked(TypedDict):
+    question: str
+    instructions: NotRequired[str]
+
+
+class Answered(TypedDict):
+    """Only plain values, so that any checkpointer can store them. `result` has a `Result`'s fields."""
+
+    answer: str | None
+    reply: str
+    uid: str
+    result: dict[str, Any]
+
+
+class _State(Asked, Answered):
+    pass
+
+
+PublicGraph = CompiledStateGraph[_State, None, Asked, Answered]
+
+
+def public_graph(solve: Callable[[str, str | None, Listener], Result]) -> PublicGraph:
+    def node(state: Asked) -> Answered:
+        # Events arrive on other threads, and the writer looks for its graph in this one's context.
+        write, context = get_stream_writer(), copy_context()
+        result = solve(
+            state["question"], state.get("instructions"), lambda _, e: context.copy().run(write, e)
+        )
+        return Answered(
+            answer=result.answer, reply=result.reply, uid=result.uid, result=result.model_dump(mode="json")
+        )
+
+    graph = StateGraph(_State, input_schema=Asked, output_schema=Answered)
+    return graph.add_node("solve", node).add_edge(START, "solve").compile(name="lampwright")

@@ -1,0 +1,92 @@
+"""What is kept of each answer, so that feedback on it can come at any later time and from any process."""
+
+import json
+from contextlib import suppress
+from dataclasses import replace
+from typing import Self
+
+from pydantic import BaseModel
+
+from lampwright.memory.outcome import Judged, Outcome
+from lampwright.memory.records import Entry, Evidence
+from lampwright.memory.store import Memory, NoSuchEntry
+from lampwright.tasks.errors import InputError
+from lampwright.tasks.problem import Problem
+
+
+class UnknownResultError(InputError):
+    pass
+
+
+class Given(BaseModel):
+    """One piece of feedback."""
+
+    right: bool | None = None
+    answer: str | None = None
+    """The true one, where the result's was wrong."""
+    comment: str = ""
+
+
+class Answer(BaseModel):
+    problem: Problem
+    reply: str
+    answer: str | None
+    model: str = ""
+    is_served: bool = False
+    success: bool | None = None
+    evidence: Evidence = Evidence.NONE
+    program: str | None = None
+    is_program: bool = False
+    used: list[int] = []
+    source: int | None = None
+    skill_answers: list[tuple[int, str | None]] = []
+    judged: list[Judged] = []
+    change: int | None = None
+    """The change in which the memory learned from it unaided."""
+    feedback: list[tuple[Given, int | None]] = []
+    """Each with the change that it made, if any."""
+
+    @classmethod
+    def of(cls, outcome: Outcome, **details: object) -> Self:
+        same = ("reply", "answer", "success", "evidence", "program", "is_program", "judged")
+        row = json.loads(json.dumps(dict(outcome.problem.row), default=str))
+        fields = {name: getattr(outcome, name) for name in same} | {
+            "problem": replace(outcome.problem, row=row),
+            "used": [entry.id for entry in outcome.used],
+            "source": outcome.source and outcome.source.id,
+            "skill_answers": [(skill.id, answer) for skill, answer in outcome.skill_answers],
+        }
+        return cls.model_validate(fields | details)
+
+    @classmethod
+    def load(cls, memory: Memory, uid: str) -> Self:
+        if (record := memory.answer(uid)) is None:
+            raise UnknownResultError(
+                f"This memory has no result {uid[:80]!r}. A result is kept only by the memory that it was "
+                "solved with, and not if that was off or frozen, or if the result was an error."
+            )
+        return cls.model_validate(record)
+
+    def save(self, memory: Memory, uid: str) -> None:
+        memory.save_answer(uid, self.model_dump(exclude_defaults=True))
+
+    def outcome(self, memory: Memory, *, right: bool) -> Outcome:
+        """As the user's verdict makes it. Entries that have been removed since have no part in it."""
+
+        def active(id_: int | None) -> Entry | None:
+            with suppress(NoSuchEntry):
+                return None if id_ is None else memory.get(id_)
+            return None
+
+        return Outcome(
+            self.problem,
+            self.reply,
+            self.answer,
+            right,
+            Evidence.USER,
+            used=tuple(filter(None, map(active, self.used))),
+            source=active(self.source),
+            program=self.program,
+            is_program=self.is_program,
+            skill_answers=tuple((skill, said) for id_, said in self.skill_answers if (skill := active(id_))),
+        )

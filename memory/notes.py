@@ -1,0 +1,30 @@
+"""The user's own notes: general ones, pinned ones, and comments on one problem."""
+
+from dataclasses import replace
+
+from lampwright.memory.records import ABOUT, MAX_CUE_CHARACTERS, PINNED, Draft, Entry, Evidence, Kind
+from lampwright.memory.store import Memory
+from lampwright.memory.store.limits import check_draft
+from lampwright.tasks.problem import Problem
+
+
+def note(text: str, *, pinned: bool = False) -> Draft:
+    check_draft(draft := Draft(kind=Kind.NOTE, text=text.strip(), evidence=Evidence.USER))
+    return replace(draft, data={PINNED: True}) if pinned else draft
+
+
+def comment_on(problem: Problem, text: str) -> Draft:
+    """It is found by the problem, since "our year starts in April" is nothing like its questions."""
+    return replace(note(text), cue=problem.topic[:MAX_CUE_CHARACTERS], data={ABOUT: True})
+
+
+def add_note(memory: Memory, draft: Draft, origin: str) -> tuple[Entry, bool]:
+    """The entry that says this, and whether anything changed. Pinning a note that is there already does."""
+    with memory.change(origin, embed=False) as change:
+        if added := change.add(draft):
+            return added, True
+        existing = memory.duplicate_of(draft)
+        assert existing is not None
+        if PINNED in draft.data and (PINNED not in existing.data or existing.kind is not Kind.NOTE):
+            return change.revise(existing.id, replace(draft, text=existing.text)), True
+        return existing, False

@@ -1,0 +1,118 @@
+"""`serve` as a proxy that learns: conversations, JSON, feedback and named memories."""
+
+import json
+from contextlib import ExitStack
+
+import openai
+import pytest
+from support.agents import Script
+from support.fake_server import FakeServer
+from support.programs import output_of_example
+
+from lampwright.memory.store import Memory
+
+QUARTER = "Which quarter of our fiscal year is May in?"
+FISCAL = "Our fiscal year starts in April."
+
+
+def bookkeeper(prompt):
+    """It takes the calendar year unless it is told otherwise."""
+    quarter = 3 if "August" in prompt else 2
+    return f"\\boxed{{{quarter - (FISCAL in prompt)}}}"
+
+
+@pytest.fixture
+def proxy(serve, tmp_path):
+    with ExitStack() as stack:
+
+        def start(script):
+            model = stack.enter_context(FakeServer(script))
+            return serve(
+                model=model.model, base_url=model.url, memory_mode="adaptive", memory=tmp_path / "m.db"
+            )
+
+        yield start
+
+
+def post(served, path, **body):
+    return served.client.post(path, body=body, cast_to=object)
+
+
+def test_the_openai_example_gets_a_reworded_problem_right_after_feedback(proxy, tmp_path):
+    served = proxy(Script(bookkeeper))
+    first, second = output_of_example("openai_feedback.py", f"{served.url}/v1", folder=tmp_path)
+    assert (first[-3:], second[-3:]) == ("? 2", "? 2")
+    assert served.ask("We were paid in August. Which fiscal quarter is that?").lampwright["answer"] == "3"
+
+
+def test_nothing_from_32_clients_at_once_is_lost(serve, tmp_path):
+    served = serve(memory_mode="adaptive", memory=tmp_path / "m.db")
+    done = list(map(json.loads, output_of_example("many_clients.py", f"{served.url}/v1", folder=tmp_path)))
+    assert len({each["uid"] for each in done}) == len({each["change"] for each in done}) == 32
+    with Memory.open(tmp_path / "m.db", read_only=True) as memory:
+        notes = {entry.text for entry in memory.entries() if entry.kind == "note"}
+    assert notes == {f"Client {number} saw this." for number in range(32)}
+
+
+def test_conversations_that_end_alike_do_not_share_an_answer(proxy):
+    served = proxy(Script(lambda prompt: r"\boxed{130}" if "Save 100" in prompt else r"\boxed{260}"))
+
+    def follow_up(opening, system="Be brief."):
+        turns = [
+            ("system", system),
+            ("user", opening),
+            ("assistant", "Done."),
+            ("user", "And after 3 years?"),
+        ]
+        return served.ask("", messages=[{"role": role, "content": text} for role, text in turns])
+
+    post(served, "/feedback", id=follow_up("Save 100 at 10%.").id, right=True)
+    assert follow_up("Save 100 at 10%.").lampwright["status"] == "remembered"
+    assert follow_up("Save 200 at 10%.").lampwright["answer"] == "260"
+    assert follow_up("Save 100 at 10%.", "Compound it.").lampwright["status"] != "remembered"
+
+
+def test_a_named_memory_is_apart_from_every_other(proxy):
+    script = Script(bookkeeper)
+    served = proxy(script)
+    asked = served.ask(QUARTER, extra_body={"memory": "finance"})
+    with pytest.raises(openai.NotFoundError):
+        post(served, "/feedback", id=asked.id, comment=FISCAL)
+    post(served, "/feedback", id=asked.id, answer=1, comment=FISCAL, memory="finance")
+
+    def found(**name):
+        return [
+            entry["text"] for entry in post(served, "/memory/search", query="fiscal year", **name)["data"]
+        ]
+
+    assert FISCAL in found(memory="finance")
+    assert found(memory="sales") == found() == []
+    assert served.ask(QUARTER, extra_headers={"X-Lampwright-Memory": "sales"}).lampwright["answer"] == "2"
+    assert served.ask(QUARTER, extra_headers={"X-Lampwright-Memory": "finance"}).lampwright["answer"] == "1"
+
+
+@pytest.mark.parametrize("name", ["../m", "/tmp/m", "a/b", "a.db", "Finance", "", "x" * 65])
+def test_a_name_is_never_a_path(served, name):
+    with pytest.raises(openai.BadRequestError, match="no path"):
+        served.ask("Make 24 from 2 3 9", extra_body={"memory": name})
+
+
+def test_json_comes_bare_and_what_is_ignored_is_named(proxy):
+    served = proxy(Script('Sure!\n```json\n{"city": "Vienna"}\n```'))
+    schema = {"name": "place", "schema": {"type": "object", "required": ["city"]}}
+    response = served.client.chat.completions.with_raw_response.create(
+        model="fake",
+        messages=[{"role": "user", "content": "Where is the Prater?"}],
+        response_format={"type": "json_schema", "json_schema": schema},
+        temperature=0.2,
+        seed=1,
+    )
+    assert json.loads(response.parse().choices[0].message.content) == {"city": "Vienna"}
+    assert response.headers["X-Lampwright-Ignored"] == "seed, temperature"
+
+
+@pytest.mark.parametrize("verdict", [{}, {"right": "yes"}, {"rigth": True}, {"right": True, "answer": 7}])
+def test_feedback_that_makes_no_sense_is_refused(proxy, verdict):
+    served = proxy(Script(bookkeeper))
+    with pytest.raises(openai.BadRequestError):
+        post(served, "/feedback", id=served.ask(QUARTER).id, **verdict)

@@ -125,16 +125,22 @@ class _Run:
         is_independent = agent.is_served and not (
             agent.settings.learns or agent.settings.ray or self._is_live
         )
+        out = self._out if agent.is_served else None
+        journal = ReplyJournal(out.with_name(f".{out.name}.replies")) if out else None
         if is_independent and self._size != 1:
-            with agent.metered(self._meter):
-                for recorded in agent.solve_each(stream, self._done, run=self._id, listener=self._listener):
-                    yield from self._written([recorded.result])
+            yield from self._each_by_itself(stream, journal)
         else:
-            yield from self._in_waves(stream)
+            yield from self._in_waves(stream, journal)
 
-    def _in_waves(self, stream: Iterator[Item]) -> Iterator[Result]:
-        agent, out = self.agent, self._out
-        journal = ReplyJournal(out.with_name(f".{out.name}.replies")) if out and agent.is_served else None
+    def _each_by_itself(self, stream: Iterator[Item], journal: ReplyJournal | None) -> Iterator[Result]:
+        with self.agent.metered(self._meter, journal):
+            for recorded in self.agent.solve_each(stream, self._done, run=self._id, listener=self._listener):
+                yield from self._written([recorded.result])
+        if journal:
+            journal.clear()
+
+    def _in_waves(self, stream: Iterator[Item], journal: ReplyJournal | None) -> Iterator[Result]:
+        agent = self.agent
         for wave in (wave for wave in waves(self._size, is_served=agent.is_served) if wave.stop > self._done):
             if not (fresh := list(itertools.islice(stream, wave.stop - self._done))):
                 return

@@ -29,7 +29,8 @@ def calibrate(
     if min(right, wrong) < _FEWEST_QUESTIONS:
         raise InputError(
             f"{results} has {right} questions with a right reply that the verifiers judged, and {wrong} with "
-            f"a wrong one. Calibration needs {_FEWEST_QUESTIONS} of each: run more problems that have a key."
+            f"a wrong one. Calibration needs {_FEWEST_QUESTIONS} of each: run more problems that have a key, "
+            "with --set accept=1 so that every reply is judged."
         )
     weights, (area, low, high) = fit(replies), auroc(held_out(replies), replies)
     questions = len({reply.question for reply in replies})

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from rich.text import Text
 
+from lampwright.agent.backbones.catalogue import COUNTDOWN_TINY
 from lampwright.cli.config import assign
 from lampwright.memory.exchange import export_memory, import_memory
 from lampwright.memory.notes import add_note, note
@@ -239,7 +240,9 @@ def _set(session: Session, assignment: str) -> None:
     """Change any other setting, such as budget=5. With no value, it goes back to its default."""
     values = assign(session.values, [assignment])
     if session.values.get("base_url") and not values["base_url"]:  # These were the server's.
-        values |= dict.fromkeys(("model", "api_key", "extra_body"))
+        values |= dict.fromkeys(("api_key", "extra_body"))
+        if (model := values.get("model")) != COUNTDOWN_TINY and not Path(str(model)).expanduser().is_dir():
+            values["model"] = None
     session.change(values)
     _say(session, "api_key is set." if "api_key" in assignment.replace("-", "_") else assignment)
 

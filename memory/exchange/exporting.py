@@ -48,6 +48,11 @@ class Selection:
         every = memory.episodes() if self.episodes else ()
         return (each for each in every if self.evidence is None or each.evidence in self.evidence)
 
+    def counts_in(self, memory: Memory) -> tuple[int, int]:
+        if self == EVERYTHING:
+            return (stats := memory.stats()).entries, stats.episodes
+        return sum(1 for _ in self.entries_of(memory)), sum(1 for _ in self.episodes_of(memory))
+
 
 EVERYTHING = Selection()
 
@@ -79,6 +84,7 @@ def export_memory(
             "it? Otherwise name another file, or overwrite it with --force."
         )
     with memory.frozen_view():
+        entries, episodes = selection.counts_in(memory)  # The first read fixes the moment.
         if suffix in _WRITERS:
             with (
                 replacing(path, memory=memory.path) as partial,
@@ -89,12 +95,6 @@ def export_memory(
             _copy_selection(memory, selection, path)
         else:
             memory.snapshot(path)
-        if selection == EVERYTHING:
-            entries, episodes = (stats := memory.stats()).entries, stats.episodes
-        else:
-            entries, episodes = (
-                sum(1 for _ in some(memory)) for some in (selection.entries_of, selection.episodes_of)
-            )
     return ExportReport(path=str(path), entries=entries, episodes=episodes)
 
 

@@ -21,7 +21,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "extending.py"
 def test_all_three_run_together():
     runpy.run_path(str(EXAMPLE))
     script = Script(["pmal", "wick", "wick", "kciw", "wick", "lio"])
-    own = {"solver": "all-at-once", "memory_mode": "latest", "budget": 4, "concurrency": 1}
+    own = {"solver": "all-at-once", "memory_mode": "latest", "budget": 4, "concurrency": 1, "batch_size": 1}
     with FakeServer(script) as server, Solver(server.model, base_url=server.url, **own) as solver:
         lamp, wick, oil = solver.run(["Reverse: lamp", "Reverse: wick", "Reverse: oil"])
 

@@ -45,7 +45,7 @@ def test_without_replay_agreeing_candidates_teach_a_strategy_that_later_problems
         assert [entry.kind for entry in driver.entries] == [Kind.EXAMPLE, Kind.STRATEGY]
         assert sorted(driver.solve(PEARS).recalled) == first.learned
         assert LESSON in script.prompts["solve"][-1]
-        assert SEVEN in script.prompts["solve"][-1]
+        assert SEVEN in script.prompts["solve"][-2]  # The last asks for a program.
         unlike = driver.solve("A school bus has 40 seats and 12 are taken. How many seats are free?")
         assert {driver.agent.memory.get(id_).kind for id_ in unlike.recalled} == {Kind.STRATEGY}
         assert driver.solve("Which river flows through Vienna?").recalled == []

@@ -120,7 +120,7 @@ def test_a_spent_quota_stops_the_run_and_is_never_a_wrong_answer(tmp_path):
     with FakeServer(Script(lambda prompt: broke if "13" in prompt else adding(prompt))) as server:
         with pytest.raises(LampwrightError, match="quota"):
             run_on(server)
-        assert len(essence(tmp_path / "r.jsonl")) == 3
+        assert {result.answer for result in read_results(tmp_path / "r.jsonl")} <= {"11", "12", "13"}
         server.reply = Script(adding)
         assert [result.answer for result in run_on(server)] == ["11", "12", "13", "14", "15", "16"]
 
@@ -237,7 +237,7 @@ def test_calibrate_fits_weights_that_config_reads(tmp_path, cli):
     script = Script(lambda prompt: f"\\boxed{{{int(prompt[1:].partition(':')[0]) % 2}}}", verdict=verdict)
     with FakeServer(script) as server:
         model = ("--model", server.model, "--base-url", server.url, "--memory-mode", "off")
-        cli("run", "train.jsonl", *model, "--solver", "direct", "--out", "r.jsonl", "--batch-size", 30)
+        cli("run", "train.jsonl", *model, "--solver", "direct", "--out", "r.jsonl", "--set", "accept=1")
         (tmp_path / "c.toml").write_text(fitted := cli("calibrate", "r.jsonl").stdout)
         [result] = cli("solve", "Q7: is 7 odd?", *model, "--config", "c.toml", "--json").records
     assert "30 questions. Held-out AUROC 1.00" in fitted

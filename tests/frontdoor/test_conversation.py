@@ -58,9 +58,7 @@ def test_reasons_pins_and_instructions_reach_the_prompt_that_why_shows(cli):
 
 def test_an_empty_base_url_leaves_the_server(cli):
     script = Script(r"\boxed{200}")
-    shown = talk(
-        cli, script, "/set model=fake", "/set base_url=", "/model countdown-tiny", "Make 24 from 2 3 9"
-    )
+    shown = talk(cli, script, "/model countdown-tiny", "/set base_url=", "Make 24 from 2 3 9")
     assert "forward passes" in shown
     assert script.prompts["solve"] == []
 

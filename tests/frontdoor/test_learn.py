@@ -107,6 +107,7 @@ def test_after_an_outage_the_same_command_goes_on(cli, tmp_path):
             *server.options,
             "--batch-size=1",
             "--set=example_floor=0",
+            "--set=trust_memory=false",
             "--json",
         ]
         assert cli(*arguments).code != 0

@@ -64,7 +64,7 @@ def test_a_servers_reply_is_a_label_or_no_answer_and_its_verifier_suits_the_kind
     script = Script(lambda prompt: "Label: Lost card." if "card?" in prompt else "stolen_wallet")
     with (
         FakeServer(script) as server,
-        Solver(server.model, base_url=server.url, labels=LABELS, memory_mode="off") as solver,
+        Solver(server.model, base_url=server.url, labels=LABELS, memory_mode="off", reward="self") as solver,
     ):
         assert [result.answer for result in solver.run(["My card?", "My wallet?"])] == ["lost_card", None]
     assert {prompt.rpartition("\n")[2].partition("?")[0] for prompt in script.prompts["verdict"]} == {
@@ -124,7 +124,7 @@ def test_instructions_reach_a_served_model_that_has_no_system_role():
 
     with (
         FakeServer(reply) as server,
-        Solver(server.model, base_url=server.url, instructions="Be brief.", **PLAIN) as solver,
+        Solver(server.model, base_url=server.url, instructions="Be brief.", batch_size=1, **PLAIN) as solver,
     ):
         assert [result.answer for result in solver.run(["One?", "Two?"])] == ["1", "1"]
     openings = [request["messages"][0]["content"].split("?")[0] for request in server.requests]

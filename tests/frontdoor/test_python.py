@@ -136,14 +136,15 @@ def test_threads_share_a_solver():
         assert len(texts(solver, "example")) == sum(result.correct for result in results) > 0
 
 
-def test_awaited_calls_are_one_wave():
+def test_awaited_calls_are_one_wave_and_so_see_one_memory():
     async def solve_all(solver):
-        return await asyncio.gather(*map(solver.asolve, PUZZLES))
+        return await asyncio.gather(*map(solver.asolve, PUZZLES * 2))
 
     with Solver("countdown-tiny") as solver:
         results = asyncio.run(solve_all(solver))
-    assert [result.question for result in results] == PUZZLES
-    assert len({result.seconds for result in results}) == 1
+        assert [result.question for result in results] == PUZZLES * 2
+        assert not any(result.met_before for result in results)
+        assert solver.solve(PUZZLES[0]).met_before
 
 
 def test_the_langgraph_example_streams_waits_and_teaches(tmp_path):

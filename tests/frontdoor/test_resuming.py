@@ -1,6 +1,7 @@
 """A run that began under other defaults than today's."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -77,7 +78,7 @@ def test_it_keeps_its_model_when_the_default_has_changed(tmp_path, monkeypatch, 
 
     with caplog.at_level("INFO"):
         assert run_by_default("new", 2, out) == unbroken
-    assert "continues as it began, with model=old" in caplog.text
+    assert re.search("continues as it began, with .*model=old", caplog.text)
 
 
 @pytest.mark.parametrize(

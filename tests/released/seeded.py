@@ -18,7 +18,7 @@ CHECKER = f"{Path(__file__).parent / 'checker.py'}:check"
 CALIBRATION = {"bias": 0.2, "slip": -3, "agreeing": 1, "disagreeing": -0.5}
 CALIBRATION |= {"correctness": 0.8, "calculation": 0.3, "understanding": 0.2, "completeness": 0.1}
 # The defaults have moved on. These settings keep what the first release did, and a resumed run gets them.
-AS_RELEASED = dict.fromkeys(("two_routes", "lazy_verifiers", "replay", "refit"), False)
+AS_RELEASED = dict.fromkeys(("two_routes", "lazy_verifiers", "replay", "refit"), False) | {"batch_size": 1}
 
 
 @dataclass(frozen=True)
@@ -163,7 +163,7 @@ def run(case, models, folder):
 
 def result_lines(result):
     """The result without what differs between runs, and then each of its events."""
-    lines = [result.model_dump(mode="json", exclude={"format", "seconds", "run", "trace"}), *result.trace]
+    lines = [result.model_dump(mode="json", exclude={"format", "uid", "seconds", "run", "trace"}), *result.trace]
     for line in lines:
         if CHECKER in (line.get("reason") or ""):
             line["reason"] = line["reason"].replace(CHECKER, "checker.py:check")

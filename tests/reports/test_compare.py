@@ -96,6 +96,7 @@ def test_piped_problems_reach_every_arm_after_a_spent_quota(command):
         server.reply = lambda body: spent if len(server.requests) == 3 else r"\boxed{4}"
         arguments = ("compare", "-", "--base-url", server.url, "--model", "fake", "--out", "cmp", "--json")
         arguments += ("--solver", "direct", "--reward", "rules", "--memory-mode", "off", "--vary", "seed=1,2")
+        arguments += ("--batch-size", "1")
         with pytest.raises(LampwrightError, match="quota"):
             command(*arguments, stdin="What is 2+2?\nWhat is 1+3?\n")
         arms = command(*arguments, stdin="What is 2+2?\nWhat is 1+3?\n")

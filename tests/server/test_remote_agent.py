@@ -146,6 +146,7 @@ def request(question, **changes):
 
 def start(**settings):
     allowed = {"solver": "lamp", "temperature": 1, "max_tokens": 8, "run_code": False, "invite_code": False}
+    allowed |= {"two_routes": False}
     problem = {"id": "1", "question": "1+1", "task": "math"}
     return {"call": "start", "problem": problem, "greedy": request("1+1"), "settings": allowed | settings}
 

@@ -1,7 +1,8 @@
-"""The replies of an unfinished wave. They are paid for, so a resumed run does not ask for them again."""
+"""The replies of unfinished problems. They are paid for, so a resumed run does not ask for them again."""
 
 import hashlib
 import json
+from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ from pydantic import TypeAdapter
 from lampwright.agent.backbones.server.completion import Completion
 
 _LINE = TypeAdapter(tuple[str, Completion])
+_LATEST = 20_000
 
 
 class ReplyJournal:
@@ -20,7 +22,7 @@ class ReplyJournal:
     def __init__(self, path: Path) -> None:
         self._path, self._saved = path, dict[str, Completion]()
         with suppress(OSError), path.open("rb") as lines:
-            for line in lines:
+            for line in deque(lines, _LATEST):
                 with suppress(ValueError):  # A kill may have cut it short.
                     self._saved.update([_LINE.validate_json(line)])
 

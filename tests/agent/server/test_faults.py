@@ -1,3 +1,4 @@
+import json
 import socket
 import traceback
 
@@ -13,6 +14,11 @@ KEY = "sk-made-up-for-this-test"
 
 def ask(text="Add 2 and 2", max_tokens=50):
     return Request((Message("user", text),), max_tokens)
+
+
+def tries(server):
+    """Without the greetings that tell one prompt's fault from an outage."""
+    return [body for body in server.requests if body["messages"][0]["content"] != "Hello"]
 
 
 PASSING_FAULTS = [
@@ -36,7 +42,7 @@ def test_a_fault_is_retried_and_stops_the_run_only_if_it_lasts(connect, fault):
     assert [(each.text, each.cost.model_calls) for each in backbone.generate([ask()])] == [("4", 1)]
     with pytest.raises(LampwrightError, match="not answering") as caught:
         backbone.generate([ask()])
-    assert (caught.type, len(server.requests)) == (LampwrightError, 2 + 4)
+    assert (caught.type, len(tries(server))) == (LampwrightError, 2 + 4)
 
 
 def test_retry_after_is_obeyed(connect, notices):
@@ -61,7 +67,7 @@ def test_a_fault_that_will_not_pass_stops_the_run_at_once(connect, fault, messag
     backbone, server = connect(lambda body: fault)
     with pytest.raises(LampwrightError, match=message):
         backbone.generate([ask()])
-    assert len(server.requests) == 1
+    assert len(tries(server)) == 1
     with pytest.raises(LampwrightError, match=message):
         backbone.judge(["a"], "Right?")
 
@@ -156,9 +162,65 @@ def test_a_url_without_its_version_is_corrected(connect):
         connect(server, base_url=server.url.removesuffix("v1"))
 
 
-def test_an_unknown_model_is_refused_with_the_known_ones(connect):
+def test_the_first_request_decides_on_a_model_that_is_not_listed(connect):
+    backbone, _ = connect(lambda body: HttpError(404), model="fate")
     with pytest.raises(InputError, match=r"no model named fate\. It has: fake"):
-        connect(lambda body: "", model="fate")
+        backbone.generate([ask()])
+    backbone, _ = connect(lambda body: "4", model="fake:nitro")
+    assert backbone.generate([ask()])[0].text == "4"
+
+
+def test_a_key_that_cannot_list_models_may_still_chat(connect):
+    server = FakeServer(lambda body: "4")
+    server.get["/v1/models"] = HttpError(401)
+    assert connect(server)[0].generate([ask()])[0].text == "4"
+
+
+def whole(message, finish_reason="stop"):
+    body = {"choices": [{"message": message, "finish_reason": finish_reason}]}
+    return Raw(json.dumps(body), "application/json")
+
+
+def test_the_text_parts_of_a_list_are_the_reply(connect):
+    parts = [
+        {"type": "thinking", "thinking": [{"type": "text", "text": "5?"}]},
+        {"type": "text", "text": "4"},
+    ]
+    assert connect(lambda body: whole({"content": parts}))[0].generate([ask()])[0].text == "4"
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (whole({"content": ""}), "empty"),
+        (whole({"content": None}), "empty"),
+        (whole({"content": None, "refusal": "I cannot."}), "refused"),
+        (whole({"content": None, "tool_calls": [{"id": "1"}]}, "tool_calls"), "tool"),
+        (whole({"content": "The answer is"}, "recitation"), "recitation"),
+    ],
+)
+def test_what_is_no_reply_is_an_error_and_never_a_wrong_answer(connect, reply, cause):
+    [generation] = connect(lambda body: reply)[0].generate([ask()])
+    assert (generation.ending, cause in generation.error) == ("error", True)
+
+
+@pytest.mark.parametrize(
+    ("refuses", "fault", "gap"),
+    [
+        (lambda body: body.get("logprobs"), HttpError(403, "You may not request logprobs"), -2.197),
+        (lambda body: body.get("top_logprobs", 0) > 5, HttpError(400, "top_logprobs must be <= 5"), -1),
+        (lambda body: body["max_tokens"] < 16, HttpError(400, "Output limit was reached"), -1),
+    ],
+)
+def test_a_verdict_is_asked_for_in_a_way_that_the_server_takes(connect, refuses, fault, gap):
+    verdict = Reply("False", logprobs={"True": -2, "False": -1})
+    backbone, _ = connect(lambda body: fault if refuses(body) else verdict)
+    assert backbone.judge(["a"], "Right?")[0].gap == pytest.approx(gap, abs=0.001)
+
+
+def test_a_lone_closing_tag_ends_the_thinking_before_a_verdict(connect):
+    backbone, _ = connect(lambda body: "I wonder whether it is true. </think> False")
+    assert backbone.judge(["a"], "Right?")[0].gap < 0
 
 
 def test_an_unreachable_server_stops_the_run(connect):

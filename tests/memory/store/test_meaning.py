@@ -134,7 +134,7 @@ def test_the_end_of_a_long_text_counts(minilm):
 
 
 def test_a_text_is_encoded_once_and_alike_in_any_batch(minilm, monkeypatch):
-    [alone] = minilm._encode(["a question asked twice"])
+    [alone] = minilm._encode(["a question asked twice"], "")
     together = minilm.embed(["", "a question asked twice", "\ud83d longer " * 20])
     assert together[1] == pytest.approx(alone, abs=1e-5)
     monkeypatch.setattr(minilm, "_encode", None)

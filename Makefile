@@ -5,10 +5,8 @@ EXTRAS := dev,quantise,ray,reasoning-gym,report,serve
 
 .PHONY: run test test-slow lint gpu gpu-check
 
-# The samples get a cheatsheet of their own, so they never reach yours.
 run: .venv/.main
-	$(BIN)/lampwright run samples --show --memory .cache/samples.db
-	$(BIN)/lampwright memory list --memory .cache/samples.db
+	$(BIN)/lampwright demo
 
 test: .venv/.extras
 	$(BIN)/pytest -m "not slow"

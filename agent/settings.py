@@ -22,54 +22,83 @@ from lampwright.tasks.settings import Section, TaskSettings
 
 class LampSettings(Section):
     variant: LampVariant = "corrected"
+    """Or `paper`, or `appendix-d`."""
     fraction: float | None = Field(None, gt=0, le=1)
+    """The share of positions edited in a round. Unset, it is one position, or 0.1 for the paper."""
     rate: float = Field(0.3, ge=0)
+    """Adam's learning rate."""
     kl: float = Field(0.1, ge=0)
     l2: float = Field(0.05, ge=0)
+    """Weights of the pull to the original latent."""
     gate: float = Field(0.6, ge=0, le=1)
     gain: float = Field(0.05, ge=0, le=1)
+    """The probability that a new token must reach, and must gain."""
     steps: int = Field(4, ge=1)
+    """The most gradient steps in a round."""
     clip: float | None = Field(None, gt=0)
+    """The longest step of a latent."""
     ranking: Literal["confidence", "margin"] = "confidence"
+    """What picks a position: `confidence` or `margin`."""
     span: Literal["reply", "answer"] = "reply"
+    """With `answer`, only the final answer is edited."""
     window: int = Field(0, ge=0)
+    """Neighbours edited on each side."""
     keep: Literal["nothing", "prefix", "confident"] = "nothing"
     keep_above: float = Field(0.9, ge=0, le=1)
+    """What else is frozen: the `prefix`, or tokens that are this `confident`."""
     temperature: float = Field(0.0, ge=0)
+    """For the decode after an edit."""
 
 
 class ParticleSettings(Section):
     weighting: Literal["odds", "softmax", "score"] = "odds"
+    """Or `softmax`, or `score`."""
     combine: Literal["product", "minimum", "last"] = "product"
+    """How step scores join. Or `minimum`, or `last`."""
     resample_below: float = Field(0.75, ge=0, le=1)
+    """The effective sample size, as a share of the budget."""
     branching: int = Field(2, ge=1)
+    """Steps sampled from each prefix in `beam`."""
 
 
 class NablaSettings(Section):
     steps: int = Field(20, ge=1)
     rate: float = Field(0.01, ge=0)
+    """Adam's steps at each token, and its learning rate."""
     reward_weight: float = Field(1.0, ge=0)
     likelihood_weight: float = Field(0.001, ge=0)
+    """The weights of the two objectives."""
     cache_gradients: bool = True
+    """Reuse a gradient until a top token changes."""
     reuse_rollouts: bool = True
+    """Keep the rest of a rollout after an unchanged token."""
     select: bool = True
     skip_above: float = Field(0.97, ge=0, le=1)
     least_gradient: float = Field(1e-3, ge=0)
+    """Skip positions this confident, and gradients this small."""
 
 
 class ModelSettings(Section):
     """How a model is loaded. Agents that agree on these and on the model can share its weights."""
 
     device: str = "auto"
+    """Or `cpu`, `cuda`, `cuda:1`."""
     precision: PrecisionName = "auto"
+    """Or `float32`, `bfloat16`, `float16`, `int8`, `int4`."""
     compile: bool = False
+    """Use `torch.compile` on a diffusion model."""
     speculate: bool = True
+    """Check drafts while a causal model writes."""
     thinking: bool = False
+    """Let the model think before it replies."""
     concurrency: int = Field(16, ge=1)
+    """The most rows in a model pass, or requests in flight."""
     context: int | None = Field(None, ge=1)
+    """In tokens, to use less than the model has."""
     diffusion: dict[str, Any] = Field(default_factory=dict)
     api_key: SecretStr | None = None
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    """A server's key, and JSON fields to add to each request."""
 
     @field_validator("extra_body", mode="before")
     @classmethod
@@ -84,12 +113,18 @@ class ModelSettings(Section):
 
 class _SearchOptions(Section):
     budget: int = Field(3, ge=1)
+    """The most full generations for a problem."""
     width: int = Field(1, ge=1)
+    """Candidates in one round of `lamp` or `best-of-n`."""
     prompt: Literal["auto", "steps", "program", "answer"] = "auto"
+    """Or always ask for `steps`, a `program` or the bare `answer`."""
     weighted: bool = False
+    """In `best-of-n`, equal answers add their rewards."""
     accept: float = Field(0.7, ge=0, le=1)
+    """The reward that ends a search without a checker."""
     seed: int = 0
     code_turns: int = Field(3, ge=0)
+    """How often a reply may run a program. With 0, no skill runs either."""
     lamp: LampSettings = LampSettings()
     particles: ParticleSettings = ParticleSettings()
     nabla: NablaSettings = NablaSettings()
@@ -108,10 +143,13 @@ class SearchSettings(_SearchOptions):
 
 class RewardSettings(Section):
     reward: str = "auto"
+    """What judges a candidate."""
     calibration: dict[str, float] = Field(default_factory=dict)
-    """The self-reward's weights. It is uncalibrated if there are none."""
+    """The self-reward's weights, as `calibrate` prints them."""
     refit: bool = True
+    """Refit those weights as exact verdicts arrive."""
     lazy_verifiers: bool = True
+    """Ask the verifiers only where their verdict can matter."""
 
     @field_validator("reward")
     @classmethod
@@ -134,17 +172,28 @@ class RewardSettings(Section):
 
 class MemorySettings(Section):
     memory: Path = Field(default_factory=default_path)
+    """The database. Unless given, it is in your data folder."""
     memory_mode: str = "adaptive"
+    """What is recalled and learned."""
     freeze_memory: bool = False
+    """Recall, and never write."""
     learn_from_key: bool = False
+    """After each answer, learn from its key."""
     repair: bool = True
+    """After a miss, look for working that reaches the given answer."""
     trust_memory: bool = True
+    """Let a trusted vote, an analogy or a stored key answer with no model call."""
     curate: bool = True
+    """Ask the curator for lessons."""
     replay: bool = True
+    """Test lessons by solving again with or without them."""
     recall_tokens: int = Field(600, ge=0)
+    """The most that `adaptive` adds to a prompt."""
     recall_floor: float = Field(0.3, ge=-1, le=1)
     example_floor: float = Field(0.6, ge=-1, le=1)
+    """The least similarity for recalling a lesson, and an example."""
     embedder: str = DEFAULT_EMBEDDER
+    """A sentence-transformers model."""
 
     @property
     def mode(self) -> Mode:
@@ -163,9 +212,10 @@ class MemorySettings(Section):
 class SpendingSettings(Section):
     input_price: float | None = Field(None, ge=0)
     output_price: float | None = Field(None, ge=0)
-    """Both are for a million tokens."""
+    """Prices for a million tokens."""
     token_limit: int | None = Field(None, ge=1)
     money_limit: float | None = Field(None, gt=0)
+    """A run stops here, and can be continued."""
 
     def money(self, cost: Cost) -> float | None:
         if self.input_price is None and self.output_price is None:
@@ -192,23 +242,36 @@ class ResolvedSettings:
 
 
 class Settings(SpendingSettings, MemorySettings, RewardSettings, _SearchOptions, ModelSettings, TaskSettings):
-    """What a user gives. docs/reference.md describes each one, and None leaves the choice to us."""
+    """What a user gives. None leaves the choice to us. The reference is made from the docstrings."""
 
     model: str | None = None
+    """Unless given, it depends on the machine."""
     base_url: str | None = None
+    """An OpenAI-compatible server."""
     host: str | None = None
+    """The address of a `lampwright serve`."""
     ray: str | None = None
     workers: int | None = Field(None, ge=1)
+    """A Ray cluster for `run`, and its number of model replicas."""
     curator_model: str | None = None
     curator_base_url: str | None = None
+    """Another model to curate and repair with."""
     solver: str | None = None
+    """Unless given, `lamp`, or `best-of-n` on a server."""
     temperature: float | None = Field(None, gt=0)
+    """For samples. Unless given, 0.8, or 1.5 for `countdown-tiny`."""
     max_tokens: int | None = Field(None, ge=1)
+    """Unless given, 256 for diffusion, 512 for causal and 2,048 for served models."""
     run_code: bool | None = None
+    """Run the programs in replies. On in every mode but `off`."""
     invite_code: bool | None = None
+    """Offer a program as one of the steps."""
     two_routes: bool | None = None
+    """Check steps against a program. On in `adaptive`."""
     batch_size: int | None = Field(None, ge=1)
+    """Problems in a wave. Unless given, waves grow."""
     tracing: bool = False
+    """Send each step to LangSmith."""
 
     @field_validator("solver", "memory_mode")
     @classmethod

@@ -49,26 +49,38 @@ class ReadingSettings(Section):
     """How a row becomes a problem. All that they decide shows in its question, its kind and its key."""
 
     task: str | None = None
+    """The kind of problem. Detected unless given."""
     template: str | None = None
+    """Builds each problem from its row's columns."""
     question_column: str | None = Field(None, coerce_numbers_to_str=True)
     answer_column: str | None = Field(None, coerce_numbers_to_str=True)
     sheet: str | None = Field(None, coerce_numbers_to_str=True)
+    """Where a file has its problems."""
     decimal: DecimalMark | None = None
     answer_is: AnswerIs | None = None
+    """For a file that can be read in two ways."""
 
 
 class TaskSettings(ReadingSettings):
     instructions: str = ""
+    """The model's system message."""
     labels: tuple[str, ...] = ()
+    """The closed set of answers."""
     multi_label: bool = False
     ordered: bool = False
+    """An answer may have several labels, and their order counts."""
     tolerance: float | None = None
     decimals: int | None = None
+    """How near a number must be."""
     json_schema: str | None = None
+    """What a JSON answer must fit."""
     check: str | Callable[..., object] | None = None
     check_timeout: float = Field(CHECKER_SECONDS, gt=0)
+    """Your checker, and the seconds that one call may take."""
     allow_unconfined: bool = False
+    """Run programs even where they cannot be confined."""
     seed: int = 0
+    """Decides generated puzzles and all sampling."""
 
     @classmethod
     def of(cls, values: dict[str, Any]) -> Self:

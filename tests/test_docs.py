@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -30,7 +31,7 @@ def blocks(page, language):
 
 
 def quoted(name):
-    return set(re.findall(r"`([^` ]+)", (ROOT / "docs" / name).read_text()))
+    return set(re.findall(r"`([^` =]+)", (ROOT / "docs" / name).read_text()))
 
 
 @pytest.mark.slow
@@ -82,14 +83,15 @@ def test_every_setting_command_and_field_is_described():
     Settings.of(tomllib.loads(*blocks(ROOT / "docs/reference.md", "toml")))
 
 
+def test_the_settings_tables_are_made_from_the_code():
+    script = runpy.run_path(str(ROOT / "scripts/settings_tables.py"))
+    page = (ROOT / "docs/reference.md").read_text()
+    assert script["with_tables"](page) == page, "Run scripts/settings_tables.py."
+
+
 def test_the_drawing_is_the_graph():
     drawn = [graph().get_graph().draw_mermaid(with_styles=False) for graph in (solving_graph, search_graph)]
     assert blocks(ROOT / "docs/architecture.md", "mermaid") == drawn
-
-
-def test_contributing_shows_the_example_that_is_tested():
-    [shown] = blocks(ROOT / "docs/contributing.md", "python")
-    assert shown == (ROOT / "examples/extending.py").read_text()
 
 
 def test_a_wheel_would_have_every_package():

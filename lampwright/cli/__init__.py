@@ -9,6 +9,7 @@ import typer
 from lampwright.cli import (
     calibrate,
     compare,
+    demo,
     doctor,
     feedback,
     grade,
@@ -26,6 +27,7 @@ from lampwright.terminal import complain
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.callback(invoke_without_command=True)(repl.repl)
+app.command()(demo.demo)
 app.command()(solve.solve)
 app.command()(run.run)
 app.command()(learn.learn)

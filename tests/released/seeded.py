@@ -163,7 +163,10 @@ def run(case, models, folder):
 
 def result_lines(result):
     """The result without what differs between runs, and then each of its events."""
-    lines = [result.model_dump(mode="json", exclude={"format", "uid", "seconds", "run", "trace"}), *result.trace]
+    lines = [
+        result.model_dump(mode="json", exclude={"format", "uid", "seconds", "run", "trace"}),
+        *result.trace,
+    ]
     for line in lines:
         if CHECKER in (line.get("reason") or ""):
             line["reason"] = line["reason"].replace(CHECKER, "checker.py:check")

@@ -19,44 +19,44 @@ class Schedule(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     counts: Literal["llada", "dream", "mdlm", "sdar"] = "llada"
-    """Whose rule says how many tokens each step commits, and from which logits they are scored."""
+    """Whose rule says how many tokens a step commits: `llada`, `dream`, `mdlm` or `sdar`."""
     attention: Literal["full", "blocks"] = "full"
-    """Whether a position sees the whole canvas, or only its own block and those before it."""
+    """A position sees the `full` canvas, or only its own and earlier `blocks`."""
     block: int | None = Field(None, ge=1)
-    """Blocks are filled left to right. None is one block, or blocks of 32 under a cache."""
+    """The length of a block. Blocks are filled from left to right."""
     steps: int | None = Field(None, ge=1)
-    """The steps for the whole reply. None is one for each token."""
     steps_per_block: int | None = Field(None, ge=1)
-    """The same for one block. It overrides `steps`."""
+    """The steps for a reply, or for a block. Unset, there is one for each token."""
     score: Literal["probability", "margin", "entropy", "random", "origin"] = "probability"
-    """What decides the positions that a step commits."""
+    """What a step commits first: `probability`, `margin`, `entropy`, `random` or `origin`."""
     threshold: float | None = Field(None, gt=0, le=1)
-    """Commit every token at least this probable, and always the best one. Replaces counts and score."""
     least_commits: int = Field(1, ge=1)
-    """How many of the best are always committed under a threshold."""
+    """Instead, commit every token this probable, and at least so many."""
     editing_threshold: float | None = Field(None, ge=0, le=1)
-    """Replace a written token of the current block by another that is more probable than this."""
     editing_steps: int = Field(16, ge=1)
-    """The most steps that a full block is edited for."""
+    """Replace written tokens by ones this probable, for so many steps at most."""
     cache: Literal["none", "prefix", "dual"] = "none"
-    """Keys and values to keep within a block: none (exact), those before it, or those on both sides."""
+    """Within a block, keep `none` (exact), the `prefix`, or both sides (`dual`)."""
     guidance: float = Field(0.0, ge=0)
+    """Classifier-free guidance."""
     forbid_eos: bool = False
     end_last: bool = False
-    """Commit end tokens after all others of their block, which counters LLaDA's short answers."""
+    """Never write the end token, or commit it last, against short answers."""
     least_temperature: float = Field(0.0, ge=0)
+    """The lowest temperature of tokens."""
     order_temperature: float = Field(0.0, ge=0)
-    """Above 0, positions are drawn from softmax(score / this) instead of taken best first."""
+    """Above 0, positions are drawn by their scores."""
     top_p: float | None = Field(None, gt=0, le=1)
     top_k: int | None = Field(None, ge=1)
+    """Limits on sampled tokens."""
     stop_early: bool = True
-    """Stop once a reply has ended. The text is the same; only the padding after it stays masked."""
-    # The rest are for DiffusionGemma's sampler.
+    """Stop once a reply has ended."""
     entropy_bound: float = Field(0.1, ge=0)
     first_temperature: float = Field(0.8, gt=0)
     last_temperature: float = Field(0.4, gt=0)
     stable_steps: int = Field(1, ge=0)
     settled_entropy: float = Field(0.005, ge=0)
+    """The settings of DiffusionGemma's sampler."""
 
     @property
     def has_cache(self) -> bool:

@@ -9,7 +9,7 @@ from lampwright.agent.doubt import is_agreed, weights_for
 from lampwright.agent.events import Scored
 from lampwright.agent.solvers.search import Candidate, by_answer
 from lampwright.agent.state import Attempt
-from lampwright.agent.working import slips_in
+from lampwright.agent.working import approximates, is_rounding_of, slips_in
 from lampwright.memory.records import Evidence
 from lampwright.memory.vote import Vote
 from lampwright.rewards.calibration import UNCALIBRATED, probability, sigmoid, step_probability
@@ -48,11 +48,17 @@ def scored(attempt: Attempt, context: Context) -> Attempt:
 
 
 def rules_of(problem: Problem, candidates: Sequence[Candidate]) -> dict[Candidate, Rules]:
-    groups, rules = by_answer(problem, candidates), {}
+    programs = [candidate for candidate in candidates if candidate.code.is_answer]
+    # Steps that come close to a program's output have its method, so they count as a vote for it.
+    exact = {c: p for c in candidates for p in programs if approximates(problem, c, p)}
+    groups, rules = by_answer(problem, [c for c in candidates if c not in exact]), {}
+    groups = [[*group, *(c for c in exact if exact[c] in group)] for group in groups]
     votes = sum(member.independent for group in groups for member in group)
     for candidate in candidates:
         own = sum(member.independent for group in groups if candidate in group for member in group)
         slips = slips_in(problem, candidate)
+        if candidate in exact and not is_rounding_of(candidate, exact[candidate]):
+            slips += (f"the arithmetic that gives {candidate.answer}",)
         # One vote for its answer is the candidate's own, or that of the reply which it was copied from.
         agreeing = max(0, own - 1) + (candidate.precedent is not None)
         rules[candidate] = Rules(

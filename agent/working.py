@@ -18,10 +18,31 @@ from lampwright.tasks.problem import Problem
 # Per cent, thousands, millions and billions.
 _SCALES = (2, 3, 6, 9)
 _SHIFTS = (0, *_SCALES, *(-power for power in _SCALES))
+_DRIFT = Decimal("0.05")
 
 
 def slips_in(problem: Problem, candidate: Candidate) -> tuple[str, ...]:
     return tuple(arithmetic_slips(candidate.reply)) if kind_of(problem).has_arithmetic else ()
+
+
+def approximates(problem: Problem, steps: Candidate, program: Candidate) -> bool:
+    """Whether steps came close to a program's output, as a model does that multiplies decimals in its head.
+
+    Whole numbers are seldom miscalculated, so a near miss between them is another method.
+    """
+    match values_in(steps.answer or ""), values_in(program.answer or ""):
+        case [stated], [printed] if not steps.code.program and stated != stated.to_integral_value():
+            is_near = printed != printed.to_integral_value() and abs(stated - printed) <= _DRIFT * abs(
+                printed
+            )
+            return is_near and not same_answer(problem, steps.answer or "", program.answer or "")
+    return False
+
+
+def is_rounding_of(steps: Candidate, program: Candidate) -> bool:
+    """For two whose answers are single numbers."""
+    [stated], [printed] = values_in(steps.answer or ""), values_in(program.answer or "")
+    return 2 * abs(stated - printed) <= Decimal(1).scaleb(int(stated.as_tuple().exponent))
 
 
 def is_sound(problem: Problem, candidate: Candidate) -> bool:

@@ -53,7 +53,10 @@ def show_learning(chosen: dict[str, Any]) -> None:
                 results.append(result := _solve(agent, position, question, key))
                 if not result.error:
                     agent.teacher.feedback(result.uid, answer=key)
-            out.print(curve_view(results), "", entries_view(agent.memory.entries()))
+            recalled = {id_ for result in results for id_ in result.recalled}
+            out.print(curve_view(results))
+            show(plain(f"\nOf its {agent.memory.count()} entries, these were recalled:\n"))
+            out.print(entries_view(each for each in agent.memory.entries() if each.id in recalled))
     command = shlex.quote(sys.argv[0]) if Path(sys.argv[0]).stem == "lampwright" else "lampwright"
     show(plain(f"\nNext, try a problem of your own in the REPL: {command}", "bold"))
 

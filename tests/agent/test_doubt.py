@@ -48,6 +48,20 @@ def test_steps_and_a_program_that_agree_end_the_search_with_no_verifier_and_no_c
         assert (again.answer, again.evidence) == ("7", "agreement")
 
 
+@pytest.mark.parametrize(
+    ("stated", "code", "answer", "generations"),
+    [
+        ("2854.40", "round(2400 * 1.06**3, 2)", "2858.44", 2),
+        ("2858.44", "2400 * 1.06**3 + 0.003", "2858.44", 2),
+        ("21", "20.2", "21", 3),
+        ("3100.5", "2858.44", "3100.5", 3),
+    ],
+)
+def test_steps_that_drift_from_a_programs_decimals_yield_to_it(stated, code, answer, generations):
+    with served(script := routes([f"\\boxed{{{stated}}}"], f"print({code})")) as driver:
+        assert (driver.solve(APPLES).answer, len(script.prompts["solve"])) == (answer, generations)
+
+
 def test_disagreement_brings_in_the_verifiers_and_a_third_reply_decides():
     with served(script := routes([r"\boxed{17}", SEVEN], "print(12 - 5)")) as driver:
         result = driver.solve(APPLES, "7")

@@ -9,7 +9,7 @@ run: .venv/.main
 	$(BIN)/lampwright demo
 
 test: .venv/.extras
-	$(BIN)/pytest -m "not slow"
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" --numprocesses 2
 
 test-slow: .venv/.extras
 	$(BIN)/pytest -m slow

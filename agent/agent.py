@@ -254,8 +254,8 @@ class Agent:
         receive, tracing = partial(_receive, done, listener), self.settings.tracing
         with Runs() as runs:
             while True:
-                # Twice the requests that may be in flight, since a problem also has other things to do.
-                room = 2 * self.settings.concurrency - len(runs) if len(done) < _MOST_HELD_BACK else 0
+                # More than the requests that may be in flight, since a problem also has other things to do.
+                room = 8 * self.settings.concurrency - len(runs) if len(done) < _MOST_HELD_BACK else 0
                 for position, item in islice(waiting, room):
                     context = replace(self.context({position: item}, run), is_watched=listener is not None)
                     state = updated([Attempt(item.problem, position, self.models.backbone.context)])

@@ -9,11 +9,13 @@ from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, InvalidS
 from contextlib import suppress
 from contextvars import Context, ContextVar, copy_context
 from functools import partial
-from queue import SimpleQueue
+from itertools import count
+from queue import PriorityQueue
 from threading import Thread
 from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
+Job = Callable[[], None]
 
 current_caller: ContextVar["Caller"] = ContextVar("current_caller")
 
@@ -21,15 +23,18 @@ current_caller: ContextVar["Caller"] = ContextVar("current_caller")
 class Caller:
     """One run of a graph's link to the calling thread."""
 
-    def __init__(self, jobs: "SimpleQueue[Callable[[], None] | Caller]") -> None:
+    def __init__(self, hand_over: Callable[[Job, int], None]) -> None:
         self.stopped: Future[Any] = Future()
         """Holds the first error on any thread, which ends the work on all of them."""
-        self._jobs = jobs
+        self._hand_over = hand_over
 
-    def call(self, work: Callable[[], T]) -> T:
-        """From a node: have the caller do the work, and wait for it."""
+    def call(self, work: Callable[[], T], position: int) -> T:
+        """From a node: have the caller do the work, and wait for it.
+
+        Earlier problems go first, so that their requests do not wait for all later ones to get ready.
+        """
         outcome, context = Future[T](), copy_context()
-        self._jobs.put(partial(self.guard, lambda: outcome.set_result(context.run(work))))
+        self._hand_over(partial(self.guard, lambda: outcome.set_result(context.run(work))), position)
         wait([outcome, self.stopped], return_when=FIRST_COMPLETED)
         return self.guard(outcome.result)
 
@@ -52,7 +57,8 @@ class Runs:
     """Runs of graphs, each on a thread of its own. Leaving the block stops those that have not ended."""
 
     def __init__(self) -> None:
-        self._jobs: SimpleQueue[Callable[[], None] | Caller] = SimpleQueue()
+        self._jobs: PriorityQueue[tuple[int, int, Job | Caller]] = PriorityQueue()
+        self._arrivals = count()
         self._threads: dict[Caller, Thread] = {}
 
     def __len__(self) -> int:
@@ -72,18 +78,21 @@ class Runs:
             current_caller.set(caller)
             with suppress(BaseException):  # `serve` raises the first error.
                 caller.guard(run_graph)
-            self._jobs.put(caller)
+            self._hand_over(caller, -1)
 
         # An empty context hides the checkpointer and the tracer of any graph that is calling ours.
-        caller, thread = Caller(self._jobs), Thread(target=Context().run, args=[run], daemon=True)
+        caller, thread = Caller(self._hand_over), Thread(target=Context().run, args=[run], daemon=True)
         thread.start()
         self._threads[caller] = thread
 
     def serve(self) -> None:
         """Does the jobs that the runs hand back, until one of them ends."""
-        while not isinstance(job := self._jobs.get(), Caller):
+        while not isinstance(job := self._jobs.get()[-1], Caller):
             with suppress(CancelledError):  # Its run has failed on another thread, and is about to end.
                 job()
         self._threads.pop(job).join()
         if job.stopped.done():
             job.stopped.result()
+
+    def _hand_over(self, job: Job | Caller, position: int) -> None:
+        self._jobs.put((position, next(self._arrivals), job))

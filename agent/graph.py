@@ -30,9 +30,7 @@ _MOST_SERVED_SEARCHES = 256
 @cache
 def solving_graph() -> Graph:
     graph = StateGraph(State, Context)
-    graph.add_sequence(
-        [("recall", _node(recall.recall)), ("reuse", _node(recall.reuse)), ("search", _search)]
-    )
+    graph.add_sequence([("recall", _node(recall.recall)), ("reuse", _reuse), ("search", _reuse_and_search)])
     graph.add_sequence([("repair", _repair), ("learn", _node(learn.learn))])
     graph.add_sequence([("replay", _replay), ("record", _node(record.record))])
     graph.add_edge(START, "recall")
@@ -81,6 +79,14 @@ def repair_graph() -> Graph:
     return _alone("repair", _repair)
 
 
+@cache
+def _reusing_graph() -> Graph:
+    graph = StateGraph(State, Context).add_sequence(
+        [("reuse", _node(recall.reuse)), ("search", search_graph())]
+    )
+    return graph.add_edge(START, "reuse").compile(checkpointer=False)
+
+
 def _alone(name: str, node: Any) -> Graph:
     return StateGraph(State, Context).add_node(name, node).add_edge(START, name).compile(checkpointer=False)
 
@@ -109,17 +115,30 @@ def stream_graph(
             caller.guard(partial(listener, *chunk) if mode == "custom" else partial(last.update, chunk))
 
 
-def _search(state: State, runtime: Runtime[Context]) -> State:
+def _goes_alone(context: Context) -> bool:
     """A local model searches the wave in shared passes. On a server, each problem goes at its own pace."""
+    return context.card.base_url is not None and not context.models.run_search
+
+
+def _reuse(state: State, runtime: Runtime[Context]) -> State:
+    """Skills take time to run. Problems that go alone put that off, so that the server is not kept idle."""
+    update: State = {} if _goes_alone(runtime.context) else _node(recall.reuse)(state, runtime)
+    return update
+
+
+def _reuse_and_search(state: State, runtime: Runtime[Context]) -> State:
+    return _search(state, runtime, reuses=_goes_alone(runtime.context))
+
+
+def _search(state: State, runtime: Runtime[Context], *, reuses: bool = False) -> State:
     context, attempts = runtime.context, active(state)
     if context.models.run_search:
         searched: State = _node(context.models.run_search)(state, runtime)
         return searched
-    is_served = context.card.base_url is not None
-    groups = [updated([attempt]) for attempt in attempts] if is_served else [updated(attempts)]
+    groups = [updated([attempt]) for attempt in attempts] if _goes_alone(context) else [updated(attempts)]
     # With one thread, a local model meets its verifiers in a fixed order, so its sums are the same each time.
-    config = RunnableConfig(max_concurrency=_MOST_SERVED_SEARCHES if is_served else 1)
-    groups = search_graph().batch(groups, config, context=context)
+    config = RunnableConfig(max_concurrency=_MOST_SERVED_SEARCHES if _goes_alone(context) else 1)
+    groups = (_reusing_graph() if reuses else search_graph()).batch(groups, config, context=context)
     return updated(attempt for group in groups for attempt in group["attempts"].values())
 
 
@@ -178,8 +197,8 @@ def _node(work: Node, *, asks_model: bool = False) -> Any:
 
     def node(state: State, runtime: Runtime[Context]) -> State:
         caller, context = current_caller.get(), runtime.context
-        run = caller.guard if asks_model and context.card.base_url else caller.call
-        update = run(partial(work, state, context))
+        job, only_waits = partial(work, state, context), asks_model and context.card.base_url
+        update = caller.guard(job) if only_waits else caller.call(job, min(state["attempts"], default=0))
         for position, attempt in update.get("attempts", {}).items():
             for event in attempt.events[len(state["attempts"][position].events) :]:
                 runtime.stream_writer((attempt.problem.id, event))

@@ -19,6 +19,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.fake_server import FakeServer
 
 from lampwright import Solver
+from lampwright.memory.store.embedder import DEFAULT_EMBEDDER, SentenceEmbedder
 
 CONCURRENCY = 16
 THINGS = ("pens", "plums", "stamps", "coins", "books", "shells", "nails", "cards")
@@ -51,7 +52,6 @@ def share_of_ideal(questions: list[str], **settings: object) -> str:
         return f"{first} + {second} = \\boxed{{{first + second}}}"
 
     with FakeServer(reply) as server, Solver(server.model, base_url=server.url, **settings) as solver:
-        solver.memory.search("This loads the embedder, which is not what is measured.")
         started = time.perf_counter()
         errors = sum(result.status == "error" for result in solver.run(questions))
         seconds, ideal = time.perf_counter() - started, sum(latencies) / CONCURRENCY
@@ -62,6 +62,7 @@ def share_of_ideal(questions: list[str], **settings: object) -> str:
 
 def main() -> None:
     count = int(sys.argv[1]) if sys.argv[1:] else 300
+    SentenceEmbedder.shared(DEFAULT_EMBEDDER, "auto").embed(["Loading the embedder is not what is measured."])
     with tempfile.TemporaryDirectory() as folder:
         shared = {"memory": Path(folder, "memory.db"), "concurrency": CONCURRENCY}
         print("Defaults:", share_of_ideal(problems(count, 0), **shared), flush=True)

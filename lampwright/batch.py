@@ -24,9 +24,9 @@ from lampwright.resuming import continuing
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.problem import Item
 
-# How fast waves grow, and their largest size. A server needs large ones to be kept busy, while a local model
-# is as busy with a few problems, and would only report and commit less often.
-_SERVED_GROWTH, _LOCAL_GROWTH = (4, 256), (2, 16)
+# The first waves' sizes, of which the last repeats. A server idles at the end of each wave, so it gets few.
+# A local model is as busy with a few problems, and with more would only report and commit less often.
+_SERVED_WAVES, _LOCAL_WAVES = (4, 60, 512), (1, 1, 2, 4, 8, 16)
 _RETRIED_AT_ONCE = 16
 
 
@@ -65,10 +65,9 @@ def new_run() -> str:
 
 def waves(size: int | None, *, is_served: bool) -> Iterator[range]:
     """The positions of each wave. Without a size they start small, so that early lessons are soon used."""
-    (growth, largest), start = _SERVED_GROWTH if is_served else _LOCAL_GROWTH, 0
-    while True:
-        yield (wave := range(start, start + (size or min(max(1, (growth - 1) * start), largest))))
-        start = wave.stop
+    sizes, start = (size,) if size else _SERVED_WAVES if is_served else _LOCAL_WAVES, 0
+    for length in itertools.chain(sizes, itertools.repeat(sizes[-1])):
+        yield range(start, start := start + length)
 
 
 class _Run:
@@ -93,7 +92,7 @@ class _Run:
         self._meter = Meter(self.agent.settings)
 
     def earlier_results(self, stream: Iterator[Item]) -> Iterator[Result]:
-        self._latest = deque(maxlen=self._size or _LOCAL_GROWTH[1])
+        self._latest = deque(maxlen=self._size or _LOCAL_WAVES[-1])
         for result, item in self._paired(stream):
             self._done += 1
             self._latest.append(item)
@@ -210,7 +209,8 @@ class _Run:
             return results[0].run if results else None
         # A kill can come between the first commit and the first line. With more, the user emptied the file.
         with agent.lock:
-            run, size = agent.memory.latest_run(str(out.resolve())), self._size or 1
+            run = agent.memory.latest_run(str(out.resolve()))
+            size = len(next(waves(self._size, is_served=agent.is_served)))
             committed = list(itertools.islice(agent.memory.results(run), size + 1)) if run else []
         return committed[0]["run"] if 0 < len(committed) <= size else None
 

@@ -71,7 +71,9 @@ class Adaptive(Mode):
         of_shape = stored_for(memory, Kind.SKILL, shape(problem.own_text), problem)
         skills = [skill for skill in of_shape if not is_harmful(skill)]
         skills.sort(key=lambda skill: skill.harmed - skill.helped)
-        return examples[-1:] + skills[:_MOST_SKILLS]
+        # One wave can teach a skill twice, and the copies would seem to agree.
+        distinct = {skill.text: skill for skill in reversed(skills)}
+        return examples[-1:] + [skill for skill in skills if distinct[skill.text] is skill][:_MOST_SKILLS]
 
     def analogues(self, memory: Memory, problem: Problem, floor: float) -> Iterator[tuple[Entry, str]]:
         alike = _examples_alike(memory, problem, floor)

@@ -62,6 +62,20 @@ def test_steps_that_drift_from_a_programs_decimals_yield_to_it(stated, code, ans
         assert (driver.solve(APPLES).answer, len(script.prompts["solve"])) == (answer, generations)
 
 
+def test_a_skill_that_one_wave_taught_twice_does_not_agree_with_itself():
+    def asked(start):
+        return APPLES.replace("12", str(start))
+
+    def subtracting(prompt):
+        start = int(prompt.rpartition("Mia has ")[2].split()[0])
+        return program(f"print({start} - 5)") if ASKS_PROGRAM in prompt else f"\\boxed{{{start - 5}}}"
+
+    with served(Script(subtracting)) as driver:
+        driver.agent.solve([make_item(at, asked(20 + at)) for at in range(2)])
+        driver.solve(asked(30))
+        assert [event.source for event in driver.seen(Proposed)] == ["skill", "model"]
+
+
 def test_disagreement_brings_in_the_verifiers_and_a_third_reply_decides():
     with served(script := routes([r"\boxed{17}", SEVEN], "print(12 - 5)")) as driver:
         result = driver.solve(APPLES, "7")

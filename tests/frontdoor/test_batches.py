@@ -228,6 +228,7 @@ def test_bad_input_gets_one_message_and_changes_nothing(tmp_path, cli, arguments
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("broken.jsonl", content)]
 
 
+@pytest.mark.slow
 def test_calibrate_fits_weights_that_config_reads(tmp_path, cli):
     def verdict(prompt):
         return "True" if "boxed{1}" in prompt else "False"

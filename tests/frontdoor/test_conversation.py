@@ -23,6 +23,7 @@ def stored(tmp_path, kind):
         return [entry for entry in memory.entries() if entry.kind == kind]
 
 
+@pytest.mark.slow
 def test_a_follow_up_sees_the_conversation_and_small_talk_is_not_stored(cli, tmp_path):
     script = Script(lambda p: r"\boxed{200}" if SAVINGS in p else r"\boxed{Not enough information}")
     talk(
@@ -40,6 +41,7 @@ def test_a_follow_up_sees_the_conversation_and_small_talk_is_not_stored(cli, tmp
     assert {entry.cue for entry in stored(tmp_path, "example")} <= {SAVINGS, "And after 3 years?"}
 
 
+@pytest.mark.slow
 def test_reasons_pins_and_instructions_reach_the_prompt_that_why_shows(cli):
     shown = talk(
         cli,

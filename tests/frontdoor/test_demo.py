@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from support.agents import Script
 from support.fake_server import FakeServer
 
@@ -21,6 +22,7 @@ def test_the_streams_keys_are_true():
     assert [key for _, key in STREAM] == [f"{key:.2f}" for key in KEYS]
 
 
+@pytest.mark.slow
 def test_it_shows_a_repair_and_a_curve_and_leaves_the_users_memory_alone(cli, home):
     script = Script(r"\boxed{77.11}")
     with FakeServer(script) as server:

@@ -33,6 +33,7 @@ def replies_in(path):
         return {entry.cue: entry.reply for entry in memory.entries() if entry.kind == "example"}
 
 
+@pytest.mark.slow
 def test_labels_are_stored_without_a_model_and_a_corrected_one_replaces_the_old(cli, tmp_path):
     arguments = ["learn", "train.jsonl", "--task=label", "--memory=m.db", "--model=no/such-model", "--json"]
     write(tmp_path / "train.jsonl", MESSAGES)
@@ -50,6 +51,7 @@ def test_labels_are_stored_without_a_model_and_a_corrected_one_replaces_the_old(
 
 
 @pytest.mark.parametrize("is_consistent", [True, False])
+@pytest.mark.slow
 def test_the_vote_answers_alone_only_where_its_record_is_good(cli, tmp_path, is_consistent):
     noise = [(text, [*TOPICS][at % 2]) for at, (text, _) in enumerate(MESSAGES)]
     write(tmp_path / "train.jsonl", MESSAGES if is_consistent else noise)
@@ -67,6 +69,7 @@ def test_the_vote_answers_alone_only_where_its_record_is_good(cli, tmp_path, is_
             assert solver.solve(MESSAGES[0][0]).used_key
 
 
+@pytest.mark.slow
 def test_a_vote_that_the_key_contradicts_costs_no_voter_its_place(cli, tmp_path):
     write(tmp_path / "train.jsonl", MESSAGES)
     cli("learn", "train.jsonl", "--task=label", "--memory=m.db")
@@ -89,6 +92,7 @@ def adder(body):
     return f"```python\nprint({next((code[n] for n in code if n in own), '6 + 9')})\n```"
 
 
+@pytest.mark.slow
 def test_a_second_pass_uses_what_the_first_learned_and_a_wrong_key_is_listed(cli, tmp_path):
     write(tmp_path / "sums.jsonl", SUMS)
     with FakeServer(adder) as server:
@@ -98,6 +102,7 @@ def test_a_second_pass_uses_what_the_first_learned_and_a_wrong_key_is_listed(cli
     assert replies_in(tmp_path / "m.db").keys() == {SUMS[0][0], SUMS[1][0]}
 
 
+@pytest.mark.slow
 def test_after_an_outage_the_same_command_goes_on(cli, tmp_path):
     write(tmp_path / "sums.jsonl", SUMS[:2])
     with FakeServer(lambda body: HttpError(401) if "12.5" in str(body) else adder(body)) as server:
@@ -116,6 +121,7 @@ def test_after_an_outage_the_same_command_goes_on(cli, tmp_path):
     assert (record["known"], record["solved"], record["model_calls"]) == (1, 1, 1)
 
 
+@pytest.mark.slow
 def test_validation_reports_the_paired_change_and_how_to_undo_a_loss(cli, tmp_path):
     write(
         tmp_path / "train.jsonl", [(text, "refund") for text, _ in MESSAGES[:21]] + [("Hello.", "lost_card")]

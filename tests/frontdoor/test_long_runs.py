@@ -1,8 +1,11 @@
 """A long run against a server loses nothing, is never stuck on one prompt, and does not idle."""
 
 import json
+import os
 import re
 import shutil
+import subprocess
+import sys
 import threading
 from itertools import islice
 
@@ -164,6 +167,7 @@ def test_a_cumulative_result_does_not_grow_with_the_memory(start, server, tmp_pa
     assert size_with(600) < 1.1 * size_with(300)
 
 
+@pytest.mark.slow
 def test_no_command_overwrites_what_is_not_its_own_output(cli, start, tmp_path):
     list(start(SUMS[:1]))
     cli("memory", "add", "Mine.", "--memory", "m.db")
@@ -193,3 +197,15 @@ def test_an_export_can_leave_out_the_episodes_and_be_made_again(start, tmp_path,
         assert solver.memory.export(tmp_path / name, episodes=False).entries == 1
     assert b"Carry the one." in (tmp_path / name).read_bytes()
     assert b"plus one" not in (tmp_path / name).read_bytes()
+
+
+def test_a_huge_line_is_refused_without_being_read(cli, tmp_path):
+    with (tmp_path / "huge.jsonl").open("wb") as file:
+        file.truncate(2**33)
+    refused = cli("report", "huge.jsonl")
+    assert (refused.code, "too long" in refused.stderr) == (2, True)
+    with (tmp_path / "huge.jsonl").open("rb") as file:
+        done = subprocess.run(
+            [sys.executable, "-m", "lampwright", "solve", "-"], stdin=file, capture_output=True
+        )
+        assert (done.returncode, os.lseek(file.fileno(), 0, os.SEEK_CUR) < 2**20) == (2, True)

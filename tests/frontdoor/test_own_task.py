@@ -131,6 +131,7 @@ def test_instructions_reach_a_served_model_that_has_no_system_role():
     assert openings == ["Be brief.", "Be brief.\n\nOne", "Be brief.\n\nTwo"]
 
 
+@pytest.mark.slow
 def test_the_text_to_sql_example(cli, tmp_path):
     queries = ["SELECT title FROM books", "SELECT title FROM book WHERE year > 1870", "DROP TABLE loan"]
     script = Script([f"```sql\n{query};\n```" for query in queries])
@@ -145,6 +146,7 @@ def test_the_text_to_sql_example(cli, tmp_path):
     assert "no such table: books" in script.prompts["solve"][1]
 
 
+@pytest.mark.slow
 def test_finer_earns_partial_credit_and_its_preamble_is_not_stored(cli, shared, tmp_path):
     source = shared("data/streams/finer_val_30.jsonl")
     rows = results_in(source)

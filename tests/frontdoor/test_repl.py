@@ -154,6 +154,7 @@ def test_pasting_completing_interrupting_and_history_in_a_narrow_colourless_term
         assert again.leave() == 0
 
 
+@pytest.mark.slow
 def test_teaching_and_trading_memory_through_a_pipe(tmp_path, cli):
     (tmp_path / "two problems.txt").write_text("What is 4 + 4?\nWhat is 2 * 4?\n")
     lines = [

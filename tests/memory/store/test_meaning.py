@@ -144,3 +144,28 @@ def test_a_text_is_encoded_once_and_alike_in_any_batch(minilm, monkeypatch):
 def test_a_folder_that_is_no_model_is_named(tmp_path):
     with pytest.raises(InputError, match=f"Cannot load the embedding model {tmp_path}"):
         SentenceEmbedder(str(tmp_path)).embed(["text"])
+
+
+def static_model(folder, minilm, **options):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.models import StaticEmbedding
+
+    static = StaticEmbedding(minilm._model.tokenizer, embedding_dim=16)
+    SentenceTransformer(modules=[static], **options).save(str(folder), create_model_card=False)
+    return SentenceEmbedder(str(folder))
+
+
+def test_a_static_embedder_works(tmp_path, minilm):
+    first, again, other = static_model(tmp_path, minilm).embed(["red fox", "fox red", "blue whale"])
+    assert first @ again == pytest.approx(1, abs=1e-5)
+    assert first @ other < 0.99
+
+
+@pytest.mark.parametrize(
+    ("name", "prompts"), [("own", {"query": "query: ", "document": "passage: "}), ("e5-small", None)]
+)
+def test_an_embedder_gets_its_prefixes(tmp_path, minilm, name, prompts):
+    embedder = static_model(tmp_path / name, minilm, prompts=prompts)
+    expected = embedder._encode(["query: fox", "passage: fox"], "")
+    assert embedder.embed(["fox"], as_queries=True)[0] == pytest.approx(expected[0], abs=1e-5)
+    assert embedder.embed(["fox"])[0] == pytest.approx(expected[1], abs=1e-5)

@@ -53,9 +53,10 @@ def test_commands_that_need_other_machines_have_real_options_and_settings(page):
             name, *arguments = shlex.split(line)
             command = typer.main.get_command(app).commands[name]
             command.make_context(name, arguments.copy())
-            for option, value in pairwise(arguments):
-                if option in ("--set", "--arm", "--vary"):
-                    Settings.of(assign({}, value.partition(",")[0].split()))
+            common = [value for option, value in pairwise(arguments) if option == "--set"]
+            arms = [value for option, value in pairwise(arguments) if option in ("--arm", "--vary")]
+            for arm in ["", *arms]:
+                Settings.of(assign({}, common + arm.partition(",")[0].split()))
 
 
 @each_page

@@ -14,8 +14,9 @@ from typing import Any, Self
 
 from lampwright.agent import contents
 from lampwright.agent.backbones.catalogue import find_model
+from lampwright.agent.backbones.loading import Notify
 from lampwright.agent.backbones.server.journal import ReplyJournal
-from lampwright.agent.backend import Backbones, Backend, Cards, LocalBackend, Notify
+from lampwright.agent.backend import Backbones, Backend, Cards, LocalBackend
 from lampwright.agent.caller import Runs
 from lampwright.agent.context import Context, Models
 from lampwright.agent.events import Event, Listener
@@ -96,8 +97,7 @@ class Agent:
 
     @property
     def teacher(self) -> Teacher:
-        if not self.settings.learns:
-            raise InputError("Nothing can be taught while the memory is off or frozen.")
+        self.settings.refuse_unless_learning()
         return Teacher(self.memory, self.settings, lambda _: self.context({}))
 
     def adopt(self, result: Result) -> str:
@@ -227,10 +227,8 @@ class Agent:
         uids: Mapping[int, str] | None = None,
     ) -> list[Recorded]:
         """One wave, which begins at `start` in the stream unless its positions are given. `run` is its id."""
-        wave, records = (
-            dict(items if isinstance(items, Mapping) else enumerate(items, start)),
-            dict[int, Recorded](),
-        )
+        wave = dict(items if isinstance(items, Mapping) else enumerate(items, start))
+        records: dict[int, Recorded] = {}
         with self.lock:
             context = replace(self.context(wave, run), is_watched=listener is not None)
             if max_tokens is not None:

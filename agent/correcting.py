@@ -36,7 +36,6 @@ def working_for(
     attempt = replace(
         attempt, prompt=prompt, chosen=Candidate(0, answered.reply, code=code, answer=answered.answer)
     )
-    repaired = run_graph(repair_graph(), updated([attempt]), context, listen, tracing=False)["attempts"][
-        0
-    ].repaired
+    state = run_graph(repair_graph(), updated([attempt]), context, listen, tracing=False)
+    repaired = state["attempts"][0].repaired
     return outcome_of_repair(problem, repaired, Evidence.USER) if repaired else None

@@ -208,6 +208,10 @@ class MemorySettings(Section):
     def repairs(self) -> bool:
         return self.learn_from_key and self.repair and self.mode.keeps_examples
 
+    def refuse_unless_learning(self) -> None:
+        if not self.learns:
+            raise InputError("Nothing can be taught while the memory is off or frozen.")
+
 
 class SpendingSettings(Section):
     input_price: float | None = Field(None, ge=0)

@@ -19,10 +19,8 @@ class Meter:
 
     def refuse_more(self) -> None:
         """Raises if a limit has been reached."""
-        settings, spent = (
-            self.settings,
-            self.earlier + max(self.recorded, self.replied, key=lambda c: c.tokens),
-        )
+        settings = self.settings
+        spent = self.earlier + max(self.recorded, self.replied, key=lambda cost: cost.tokens)
         if settings.token_limit and spent.tokens >= settings.token_limit:
             reached = f"{spent.tokens:,} tokens, and token_limit is {settings.token_limit:,}"
         elif settings.money_limit and (money := settings.money(spent) or 0) >= settings.money_limit:

@@ -15,7 +15,7 @@ from lampwright.memory.notes import comment_on
 from lampwright.memory.outcome import Outcome
 from lampwright.memory.records import Draft, Entry, Evidence, Kind, Observation
 from lampwright.memory.scope import has_scope_of, scope_of
-from lampwright.memory.store import Change, Memory, NoSuchEntry, UndoConflict
+from lampwright.memory.store import Change, Memory, UndoConflict
 from lampwright.memory.store.schema import Action
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.grading import checker_for, extract_answer, same_answer
@@ -57,8 +57,7 @@ class Teacher:
         comment: str | None = None,
         listener: Listener | None = None,
     ) -> Feedback:
-        if not self.settings.learns:
-            raise InputError("Nothing can be taught while the memory is off or frozen.")
+        self.settings.refuse_unless_learning()
         answered = Answer.load(self.memory, uid)
         given = self._checked(answered, right, answer, comment)
         # The model and the sandbox do their part before the memory is locked.
@@ -137,7 +136,8 @@ class Teacher:
                 in_force.remove((earlier, change_id))
                 comments.append(earlier.comment)
                 with suppress(UndoConflict):  # What it taught is then withdrawn below, like any other.
-                    _ = change_id and memory.undo(change_id)
+                    if change_id:
+                        memory.undo(change_id)
         notes = [Edit(comment_on(answered.problem, comment)) for comment in comments if comment]
         with memory.change(f"feedback on result {uid}") as change:
             if given.right is False:
@@ -148,7 +148,7 @@ class Teacher:
         change_id = change.id if memory.stands(change.id) else None
         answered.feedback = [*in_force, (given, change_id)]
         answered.save(memory, uid)
-        withdrawn = sorted(id_ for id_ in before if self._active(id_) is None)
+        withdrawn = sorted(id_ for id_ in before if self.memory.find(id_) is None)
         return Feedback(uid, [entry.id for entry in learned if entry], withdrawn, change_id)
 
     def _withdraw(self, answered: Answer, outcome: Outcome, change: Change) -> None:
@@ -176,18 +176,13 @@ class Teacher:
         return [entry for entry in cued if entry.kind.is_lesson or has_scope_of(entry, outcome.problem)]
 
     def _taught_by(self, answered: Answer) -> list[Entry]:
-        return list(filter(None, map(self._active, self._added(answered, Action.ADD))))
+        return list(filter(None, map(self.memory.find, self._added(answered, Action.ADD))))
 
     def _added(self, answered: Answer, action: Action) -> list[int]:
         if answered.change is None or not self.memory.stands(answered.change):
             return []
         revisions = self.memory.revisions(change_id=answered.change)
         return [each.entry_id or each.episode_id or 0 for each in revisions if each.action is action]
-
-    def _active(self, id_: int) -> Entry | None:
-        with suppress(NoSuchEntry):
-            return self.memory.get(id_)
-        return None
 
 
 def _as_text(answer: object) -> str:

@@ -32,9 +32,8 @@ def approximates(problem: Problem, steps: Candidate, program: Candidate) -> bool
     """
     match values_in(steps.answer or ""), values_in(program.answer or ""):
         case [stated], [printed] if not steps.code.program and stated != stated.to_integral_value():
-            is_near = printed != printed.to_integral_value() and abs(stated - printed) <= _DRIFT * abs(
-                printed
-            )
+            is_whole = printed == printed.to_integral_value()
+            is_near = not is_whole and abs(stated - printed) <= _DRIFT * abs(printed)
             return is_near and not same_answer(problem, steps.answer or "", program.answer or "")
     return False
 

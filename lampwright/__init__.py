@@ -1,4 +1,4 @@
-"""A solver for streams of reasoning problems that gets better as it goes, with frozen weights.
+"""A solver for streams of problems that gets better as it goes, with frozen weights.
 
 These names and `lampwright.events` are the whole public API. All else may change between releases.
 """

@@ -74,13 +74,8 @@ class _Run:
     def __init__(
         self, agent: Agent, out: Path | None, listener: Listener | None, stack: ExitStack, *, is_live: bool
     ) -> None:
-        self.agent, self._out, self._listener, self._stack, self._is_live = (
-            agent,
-            out,
-            listener,
-            stack,
-            is_live,
-        )
+        self.agent, self._out, self._listener = agent, out, listener
+        self._stack, self._is_live = stack, is_live
         self._id, self._writer = new_run(), None
         self._done, self._latest = 0, deque[Item]()
         if out is not None and out.exists():

@@ -17,10 +17,8 @@ from lampwright.tasks.problem import Problem, TaskSpec
 def graded_replies(results: Iterable[Result]) -> Iterator[Graded]:
     """Each candidate as the reward saw it after each round, which is when the search asks whether to stop."""
     for result in results:
-        problem, candidates = (
-            Problem(result.id, result.question, result.task, _spec(result)),
-            candidates_of(result),
-        )
+        problem = Problem(result.id, result.question, result.task, _spec(result))
+        candidates = candidates_of(result)
         if kind_of(problem).verifiers is not None:  # The weights are for the four usual questions alone.
             continue
         labels = [

@@ -44,8 +44,7 @@ class Recollection:
     ) -> Feedback:
         """Teaches the memory how your model's reply turned out, as `Solver.feedback` would."""
         agent, problem = self._agent, self._problem
-        if not agent.settings.learns:
-            raise InputError("Nothing can be taught while the memory is off or frozen.")
+        agent.settings.refuse_unless_learning()
         with agent.lock:
             uid = f"{self._uid}-{uuid.uuid5(uuid.NAMESPACE_OID, ascii(reply)).hex[:8]}"
             if agent.memory.answer(uid) is None:

@@ -11,7 +11,8 @@ from functools import cached_property
 from typing import Literal
 
 from lampwright.agent.agent import Agent, open_memory
-from lampwright.agent.backend import Backbones, Notify
+from lampwright.agent.backbones.loading import Notify
+from lampwright.agent.backend import Backbones
 from lampwright.agent.events import Repaired
 from lampwright.agent.examiner import Examiner
 from lampwright.agent.nodes.record import Recorded
@@ -27,6 +28,7 @@ from lampwright.memory.store import Memory
 from lampwright.memory.store.rows import batched
 from lampwright.tasks.errors import InputError, ProblemError
 from lampwright.tasks.problem import Item
+from lampwright.tasks.readers.files import locate
 from lampwright.tasks.text import counted
 
 How = Literal["known", "stated", "adapted", "solved", "repaired", "missed"]
@@ -119,12 +121,8 @@ class Course:
         self._settings = settings.with_defaults(_DEFAULTS).but(
             learn_from_key=True, reward="auto" if settings.check else "oracle"
         )
-        self._checker, self._source, self._notify, self._backbones = (
-            settings.checker,
-            source,
-            notify,
-            backbones,
-        )
+        self._source = str(file.resolve()) if (file := locate(source)) else source
+        self._checker, self._notify, self._backbones = settings.checker, notify, backbones
         self._position, self.run, self._meter = 0, new_run(), Meter(settings)
 
     @cached_property

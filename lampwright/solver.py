@@ -107,7 +107,7 @@ class Solver:
     ) -> Learned:
         """Teaches the memory from problems with their answers, as `lampwright learn` does."""
         if isinstance(source, str | os.PathLike):
-            name = str(Path(source).resolve()) if Path(source).exists() else str(source)
+            name = os.fspath(source)
         else:
             name, source = "rows given in Python", list[Any](itertools.islice(source, limit))
         items, tally = self._items(source, limit, task, question_column, answer_column), Tally()

@@ -1,15 +1,14 @@
 """What is kept of each answer, so that feedback on it can come at any later time and from any process."""
 
 import json
-from contextlib import suppress
 from dataclasses import replace
 from typing import Self
 
 from pydantic import BaseModel
 
 from lampwright.memory.outcome import Judged, Outcome
-from lampwright.memory.records import Entry, Evidence
-from lampwright.memory.store import Memory, NoSuchEntry
+from lampwright.memory.records import Evidence
+from lampwright.memory.store import Memory
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.problem import Problem
 
@@ -72,21 +71,17 @@ class Answer(BaseModel):
 
     def outcome(self, memory: Memory, *, right: bool) -> Outcome:
         """As the user's verdict makes it. Entries that have been removed since have no part in it."""
-
-        def active(id_: int | None) -> Entry | None:
-            with suppress(NoSuchEntry):
-                return None if id_ is None else memory.get(id_)
-            return None
-
         return Outcome(
             self.problem,
             self.reply,
             self.answer,
             right,
             Evidence.USER,
-            used=tuple(filter(None, map(active, self.used))),
-            source=active(self.source),
+            used=tuple(filter(None, map(memory.find, self.used))),
+            source=memory.find(self.source),
             program=self.program,
             is_program=self.is_program,
-            skill_answers=tuple((skill, said) for id_, said in self.skill_answers if (skill := active(id_))),
+            skill_answers=tuple(
+                (skill, said) for id_, said in self.skill_answers if (skill := memory.find(id_))
+            ),
         )

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from lampwright.memory.edits import Edit, apply_edits
@@ -19,7 +18,7 @@ from lampwright.memory.records import (
 )
 from lampwright.memory.scope import has_scope_of, scope_of
 from lampwright.memory.skills import answers_in, learn_skill
-from lampwright.memory.store import Change, Memory, NoSuchEntry
+from lampwright.memory.store import Change, Memory
 from lampwright.tasks.grading import extract_answer, same_answer
 from lampwright.tasks.problem import Checker, Problem
 
@@ -47,11 +46,10 @@ class Lesson:
         for id_, helped in self.credits:
             change.credit(id_, helped)
         for id_, problem in self.confirmations:
-            with suppress(NoSuchEntry):
-                skill = memory.get(id_)
-                if problem not in _confirmed_on(skill) and not is_confirmed(skill):
-                    data = {**skill.data, CONFIRMED_ON: [*_confirmed_on(skill), problem]}
-                    change.revise(id_, replace(skill, data=data))
+            skill = memory.find(id_)
+            if skill and problem not in _confirmed_on(skill) and not is_confirmed(skill):
+                data = {**skill.data, CONFIRMED_ON: [*_confirmed_on(skill), problem]}
+                change.revise(id_, replace(skill, data=data))
         change.observe(self.observations)
         if self.episode:
             change.add_episode(self.episode)

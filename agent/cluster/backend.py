@@ -5,7 +5,8 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from lampwright.agent.backbones.catalogue import ModelCard
-from lampwright.agent.backend import Cards, Notify, find_policy
+from lampwright.agent.backbones.loading import Notify
+from lampwright.agent.backend import Cards, find_policy
 from lampwright.agent.cluster.backbone import PooledBackbone, chunked
 from lampwright.agent.cluster.joining import join
 from lampwright.agent.cluster.private_ray import refuse_untested

@@ -68,11 +68,8 @@ def reuse(attempt: Attempt, context: Context) -> Attempt:
 
 def _by_analogy(attempt: Attempt, context: Context) -> Attempt | None:
     """The attempt with a like problem's program, if that passes the checker once it has the new numbers."""
-    problem, settings, checker = (
-        attempt.problem,
-        context.settings.memory,
-        context.examiners[attempt.position].checker,
-    )
+    problem, settings = attempt.problem, context.settings.memory
+    checker = context.examiners[attempt.position].checker
     if not (context.memory and checker and context.runs_code and settings.trust_memory):
         return None
     guesses = settings.mode.analogues(context.memory, problem, settings.example_floor)

@@ -42,10 +42,8 @@ class Experiment:
         attempts, lessons = [], dict(state["lessons"])
         for position, replay in searched["attempts"].items():
             attempt = state["attempts"][position].charging(replay.cost)
-            subject, verdict = (
-                self.subject(attempt, lessons[position]),
-                replay.chosen and replay.chosen.verdict,
-            )
+            subject = self.subject(attempt, lessons[position])
+            verdict = replay.chosen and replay.chosen.verdict
             if subject and verdict:
                 lessons[position] = copy(lessons[position])
                 self.conclusion(lessons[position], subject, bool(verdict.correct))

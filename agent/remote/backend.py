@@ -4,7 +4,8 @@ from dataclasses import replace
 from functools import partial
 
 from lampwright.agent.backbones.catalogue import ModelCard
-from lampwright.agent.backend import Cards, Notify, models_around
+from lampwright.agent.backbones.loading import Notify
+from lampwright.agent.backend import Cards, models_around
 from lampwright.agent.context import Models
 from lampwright.agent.remote.backbone import RemoteBackbone
 from lampwright.agent.remote.link import Link

@@ -12,7 +12,7 @@ from lampwright.tasks.errors import LampwrightError, ProblemError
 from lampwright.tasks.grading import grade_item
 from lampwright.tasks.problem import Verdict
 from lampwright.tasks.replies import Replies
-from lampwright.terminal import notice, out, plain, print_json
+from lampwright.terminal import excerpt, notice, out, plain, print_json
 
 _LONGEST_ANSWER = 200
 _OUTCOMES = {True: "correct", False: "wrong", None: "unscored"}
@@ -62,8 +62,7 @@ def _record(name: str, verdict: Verdict) -> dict[str, Any]:
 
 
 def _show(name: str, outcome: str, verdict: Verdict) -> None:
-    answer = " ".join((verdict.answer or "-").split())
-    answer = answer if len(answer) <= _LONGEST_ANSWER else f"{answer[:_LONGEST_ANSWER]}…"
+    answer = excerpt(verdict.answer or "-", _LONGEST_ANSWER)
     reason = "" if verdict.correct else verdict.reason
     out.print(
         plain(f"{outcome:8}", _STYLES[outcome]),

@@ -4,7 +4,6 @@ import shlex
 import sys
 from contextlib import closing
 from itertools import tee
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -43,8 +42,7 @@ def learn(
     from lampwright.views.course import follow_course, learned_view
 
     settings, backbones = Settings.of(values), dict[Any, Any]()
-    name = str(Path(source).resolve()) if Path(source).exists() else source
-    with closing(Course(settings, name, notice, backbones)) as course:
+    with closing(Course(settings, source, notice, backbones)) as course:
         items = course.teachable(open_source(source, settings.source_options(limit), notice))
         held_out = []
         if validate:

@@ -19,7 +19,7 @@ def repl(
     *,
     values: Values,
 ) -> None:
-    """Solve reasoning problems, and get better at it. With no command, this starts the REPL."""
+    """Solve problems, and get better at it. With no command, this starts the REPL."""
     if show_version:
         print(version("lampwright"))
         raise typer.Exit

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from lampwright.reports.entries import EntryEffect
 from lampwright.reports.report import ArmReport, Report
 from lampwright.statistics import PairedDifference, Summary, wilson
+from lampwright.terminal import excerpt
 
 _EXCERPT = 160
 
@@ -148,8 +149,7 @@ def confusions(arm: ArmReport, most: int) -> Table:
 def _excerpt(entry: EntryEffect) -> str:
     if entry.text is None:
         return f"(older than this run; see `lampwright memory show {entry.id}`)"
-    text = " ".join(entry.text.split())
-    return f"{entry.kind}: {text[:_EXCERPT]}{'…' * (len(text) > _EXCERPT)}"
+    return f"{entry.kind}: {excerpt(entry.text, _EXCERPT)}"
 
 
 def _row(arm: ArmReport, *figures: str) -> list[str]:

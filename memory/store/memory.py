@@ -21,6 +21,7 @@ from lampwright.memory.store.rows import (
     IS_ACTIVE_ENTRY,
     IS_ACTIVE_EPISODE,
     active_entry,
+    entry_row,
     latest_revision,
     now,
     scan,
@@ -108,6 +109,11 @@ class Memory:
     def get(self, entry_id: int) -> Entry:
         """Raises `NoSuchEntry` unless the entry is active."""
         return active_entry(self._db, entry_id)
+
+    def find(self, entry_id: int | None) -> Entry | None:
+        """Returns the entry if it is active."""
+        row = entry_row(self._db, entry_id or 0)
+        return to_entry(self._db, row) if row and row.active else None
 
     def entries(self, kinds: Iterable[Kind] | None = None) -> Iterator[Entry]:
         """Yields the active entries, oldest first."""

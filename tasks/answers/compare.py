@@ -62,7 +62,7 @@ def compare(
     The `question` shows whether a list has an order, and how numbers are written.
     """
     if max(len(answer), len(target)) > MAX_ANSWER_CHARACTERS:
-        return _outcome(answer.split() == target.split(), "text")
+        return same_or_not(answer.split() == target.split(), "text")
     precision = None if tolerance is None and decimals is None else Precision(tolerance, decimals)
     answer, target = in_local_notation(answer, question), in_local_notation(target, question)
     return _Comparer(precision, question).compare(answer, target)
@@ -96,18 +96,18 @@ class _Comparer:
         given, expected = lists.read_structure(answer), lists.read_structure(target)
         if given is None or expected is None:
             return None
-        return _outcome(self._same_structure(given, expected), "structure")
+        return same_or_not(self._same_structure(given, expected), "structure")
 
     def as_values(self, answer: str, target: str) -> Comparison | None:
         given, expected = plain(answer), plain(target)
         if _squeezed(given) == _squeezed(expected):
-            return _outcome(True, "text")
+            return same_or_not(True, "text")
         if (sides := _numeric_sides(given)) is not None:
             # Algebra would compare the right sides only, and accept wrong operators.
             if len(set(map(evaluate, sides))) > 1:
                 return Comparison(False, "is a false equation")
             if "=" in expected:
-                return _outcome(False, "equation")
+                return same_or_not(False, "equation")
             given = sides[-1]
         names = [_NAMED.match(side) for side in (given, expected)]
         if (
@@ -118,11 +118,11 @@ class _Comparer:
             given, expected = _NAMED.sub("", given), _NAMED.sub("", expected)
         if (a := _CLOCK.fullmatch(given)) and (b := _CLOCK.fullmatch(expected)):
             halves = {half.lower() for half in (a[2], b[2]) if half}
-            return _outcome(a[1] == b[1] and len(halves) < 2, "time")
+            return same_or_not(a[1] == b[1] and len(halves) < 2, "time")
         if (same := same_code(given, expected)) is not None:
-            return _outcome(same, "date or code")
+            return same_or_not(same, "date or code")
         if (same := same_numeral(given, expected, self.question)) is not None:
-            return _outcome(same, "number")
+            return same_or_not(same, "number")
         # Beside a single number, 2,5 is a decimal. Beside its like, it is more often two roots.
         if _PAIR.fullmatch(given) and _PAIR.fullmatch(expected):
             return None
@@ -137,16 +137,16 @@ class _Comparer:
             # "1/2 or 0.5" says one thing twice, and "5 or 7" is a hedge.
             each = [self.as_values(form, target) for form in forms]
             if None not in each:
-                return _outcome(all(comparison and comparison.equal for comparison in each), "number")
+                return same_or_not(all(comparison and comparison.equal for comparison in each), "number")
         if len(given) == len(expected) > 1:
             by_position = lists.names_several_unknowns(given) != lists.names_several_unknowns(expected)
             if not (by_position or lists.asks_for_order(self.question) or _is_text(plain(target))):
-                return _outcome(_can_be_paired(given, expected, self._equal), "list")
+                return same_or_not(_can_be_paired(given, expected, self._equal), "list")
         elif len({brackets for side in (answer, target) if (brackets := lists.brackets_around(side))}) > 1:
             return None  # They may be intervals, whose brackets have a meaning.
         given, expected = lists.sequence_of(answer), lists.sequence_of(target)
         if len(given) == len(expected) > 1:
-            return _outcome(all(map(self._equal, given, expected)), "list")
+            return same_or_not(all(map(self._equal, given, expected)), "list")
         return None
 
     def as_algebra(self, answer: str, target: str) -> Comparison:
@@ -157,8 +157,8 @@ class _Comparer:
         if self.precision:
             a, b = symbolic.value_of(given), symbolic.value_of(expected)
             if a is not None and b is not None:
-                return _outcome(self.precision.accepts(a, b), "number")
-        return _outcome(symbolic.equivalent(expected, given), "expression")
+                return same_or_not(self.precision.accepts(a, b), "number")
+        return same_or_not(symbolic.equivalent(expected, given), "expression")
 
     def _as_quantities(self, given: str, expected: str) -> Comparison | None:
         try:
@@ -166,14 +166,14 @@ class _Comparer:
         except TooLargeError:
             # Only a power or a factorial could be as large, so algebra is seldom needed to see that.
             both_may_be_huge = all(re.search(r"\^|\*\*|!", text) for text in (given, expected))
-            return None if both_may_be_huge else _outcome(False, "number")
+            return None if both_may_be_huge else same_or_not(False, "number")
         if a is None or b is None:
             return None
         if b.could_be_algebra and not a.unit:
-            return _outcome(False, "expression")
+            return same_or_not(False, "expression")
         if a.value == b.value and not a.matches(b):
             return _OTHER_UNIT
-        return _outcome(a.matches(b, self.precision), "number")
+        return same_or_not(a.matches(b, self.precision), "number")
 
     def _equal(self, answer: str, target: str) -> bool:
         return self.compare(answer, target).equal
@@ -195,7 +195,7 @@ def _as_text(answer: str, target: str) -> Comparison | None:
     """Algebra would read words as products of letters, and find "seat" equal to "east"."""
     sides = plain(answer), plain(target)
     if any(map(_is_text, sides)) and not any(map(_MATHEMATICS.search, sides)):
-        return _outcome(_words(sides[0]) == _words(sides[1]), "text")
+        return same_or_not(_words(sides[0]) == _words(sides[1]), "text")
     return None
 
 
@@ -241,5 +241,5 @@ def _squeezed(text: str) -> str:
     return re.sub(r"(?<!\d)\s+|\s+(?!\d)|\$", "", text)
 
 
-def _outcome(equal: bool, kind: str) -> Comparison:
+def same_or_not(equal: bool, kind: str = "text") -> Comparison:
     return Comparison(equal, f"is {'the same' if equal else 'not the same'} {kind} as the target")

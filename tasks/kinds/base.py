@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
-from lampwright.tasks.answers.compare import Comparison
+from lampwright.tasks.answers.compare import Comparison, same_or_not
 from lampwright.tasks.answers.thinking import own_turn
 from lampwright.tasks.problem import NO_ANSWER, UNSCORED, Problem, Verdict
 
@@ -110,7 +110,3 @@ class VerbatimKind(TaskKind):
 
     def as_written(self, problem: Problem, reply: str) -> str | None:
         return self.extract(problem, reply)
-
-
-def same_or_not(equal: bool, what: str = "text") -> Comparison:
-    return Comparison(equal, f"is {'the same' if equal else 'not the same'} {what} as the target")

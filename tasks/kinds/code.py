@@ -6,10 +6,10 @@ from functools import cache
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from lampwright.tasks.answers.compare import Comparison
+from lampwright.tasks.answers.compare import Comparison, same_or_not
 from lampwright.tasks.answers.thinking import own_turn
 from lampwright.tasks.fences import Block, fenced, fenced_blocks
-from lampwright.tasks.kinds.base import VerbatimKind, same_or_not
+from lampwright.tasks.kinds.base import VerbatimKind
 from lampwright.tasks.kinds.text import in_answer_tags
 from lampwright.tasks.problem import Problem, Verdict
 from lampwright.tasks.programs.examples import shown_examples

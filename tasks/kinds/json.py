@@ -9,11 +9,11 @@ from decimal import Decimal
 from types import MappingProxyType
 from typing import Any, NoReturn
 
-from lampwright.tasks.answers.compare import Comparison, compare
+from lampwright.tasks.answers.compare import Comparison, compare, same_or_not
 from lampwright.tasks.answers.thinking import own_turn
 from lampwright.tasks.errors import ProblemError
 from lampwright.tasks.fences import fenced, fenced_blocks
-from lampwright.tasks.kinds.base import VerbatimKind, same_or_not
+from lampwright.tasks.kinds.base import VerbatimKind
 from lampwright.tasks.kinds.text import in_answer_tags
 from lampwright.tasks.problem import Problem, TaskSpec, Verdict
 from lampwright.tasks.schemas import schema_fault

@@ -3,10 +3,10 @@
 from operator import eq
 from types import MappingProxyType
 
-from lampwright.tasks.answers.compare import Comparison
+from lampwright.tasks.answers.compare import Comparison, same_or_not
 from lampwright.tasks.answers.thinking import own_turn
 from lampwright.tasks.errors import InputError, ProblemError
-from lampwright.tasks.kinds.base import VerbatimKind, same_or_not
+from lampwright.tasks.kinds.base import VerbatimKind
 from lampwright.tasks.kinds.text import listed_as_accepted
 from lampwright.tasks.labels import label_set
 from lampwright.tasks.problem import Problem, Verdict

@@ -4,11 +4,11 @@ import re
 import unicodedata
 from types import MappingProxyType
 
-from lampwright.tasks.answers.compare import Comparison, accepted_answers
+from lampwright.tasks.answers.compare import Comparison, accepted_answers, same_or_not
 from lampwright.tasks.answers.marked import marked_answer
 from lampwright.tasks.answers.thinking import own_turn
 from lampwright.tasks.fences import fenced_blocks
-from lampwright.tasks.kinds.base import VerbatimKind, same_or_not
+from lampwright.tasks.kinds.base import VerbatimKind
 from lampwright.tasks.problem import Problem
 
 _TAGGED = re.compile(r"<answer>((?:(?!<answer>).)*?)</answer>", re.DOTALL | re.IGNORECASE)

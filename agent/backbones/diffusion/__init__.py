@@ -1,1 +1,1 @@
-"""Masked diffusion models in their published layouts: LLaDA, Dream and Qwen3-MDLM."""
+"""Diffusion models in their published layouts. `families` lists them."""

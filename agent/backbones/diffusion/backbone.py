@@ -53,10 +53,8 @@ class DiffusionBackbone:
                 watch(index, self._pieces(canvas))
 
         def start(place: int) -> Sampling[Generation | Canvas]:
-            request, canvas = (
-                requests[index := indices[place]],
-                Canvas(self.model, self.schedule, rows[index]),
-            )
+            index = indices[place]
+            request, canvas = requests[index], Canvas(self.model, self.schedule, rows[index])
             if not request.choices:
                 return (yield from denoise(canvas, partial(show, index)))
             yield from denoise_held(canvas, reply := self.holder.start(request), partial(show, index))

@@ -105,12 +105,8 @@ class Gemma:
         watch: Callable[[list[int], list[float]], None],
     ) -> Denoised:
         """One canvas, by the entropy-bound sampler. A clamp has no entropy, so it is always kept."""
-        steps, canvas, logits, history = (
-            schedule.steps_per_block or 1,
-            noise.canvas(),
-            None,
-            list[list[int]](),
-        )
+        steps, canvas = schedule.steps_per_block or 1, noise.canvas()
+        logits, history = None, list[list[int]]()
         only = torch.tensor([clamps.get(at, -1) for at in range(len(canvas))], device=self.device)[:, None]
         is_ruled_out = (only >= 0) & (only != torch.arange(self.vocabulary, device=self.device))
         for left in range(steps, 0, -1):

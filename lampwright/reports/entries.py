@@ -17,7 +17,13 @@ _MEMORY_SETTINGS = {
     "embedder",
     "curator_model",
     "curator_base_url",
+    "repair",
+    "trust_memory",
+    "curate",
+    "replay",
 }
+# Unless the user gives them, these follow the memory mode.
+_SET_BY_MODE = {"run_code", "invite_code", "two_routes"}
 
 
 @dataclass(frozen=True)
@@ -70,10 +76,11 @@ class EntryEffects:
 
 def _is_control(other: Stream, stream: Stream) -> bool:
     """The same solver without a memory. Any further difference would be credited to the entries."""
+    given = {name for each in (stream, other) for name in each.results[0].run.get("given", ())}
     return (
         other is not stream
         and other.settings.get("memory_mode") in ("off", "empty")
-        and stream.differs_from(other.settings) <= _MEMORY_SETTINGS
+        and stream.differs_from(other.settings) <= _MEMORY_SETTINGS | (_SET_BY_MODE - given)
         and bool(stream.pairs(other))
     )
 

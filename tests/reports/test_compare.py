@@ -148,3 +148,11 @@ def test_a_folder_of_other_files_is_left_alone(command, tmp_path):
     with pytest.raises(InputError, match="holds other files"):
         command(*BARE, "--vary", "seed=1,2")
     assert contents(tmp_path / "cmp") == {"seed=1.db": b"mine"}
+
+
+def test_an_arm_without_memory_is_the_control_unless_it_was_given_other_settings(command):
+    arms = ["--arm=memory_mode=off two_routes=false", "--arm=memory_mode=off", "--arm=memory_mode=adaptive"]
+    with FakeServer(lambda _: r"\boxed{8}") as server:
+        served = ["--model=fake", f"--base-url={server.url}", "--limit=2"]
+        *_, learning = command("compare", "samples", *served, *arms, "--out=cmp", "--json")
+    assert (learning["entries_basis"], learning["entries_control"]) == ("paired", "memory_mode=off")

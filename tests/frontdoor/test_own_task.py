@@ -138,7 +138,7 @@ def test_the_text_to_sql_example(cli, tmp_path):
     folder = EXAMPLES / "text_to_sql"
     with FakeServer(script) as server:
         options = ["--config", folder / "task.toml", "--limit=2", "--out=out.jsonl", *server.options]
-        assert cli("run", folder / "problems.jsonl", *options).code == 0
+        assert cli("run", folder / "problems.jsonl", "--batch-size=1", *options).code == 0
     mended, failed = results_in(tmp_path / "out.jsonl")
     assert (mended["first_correct"], mended["correct"], failed["correct"]) == (False, True, False)
     assert mended["answer"] == f"{queries[1]};"

@@ -9,6 +9,8 @@ from lampwright.agent.backbones.server.faults import BadKeyError, DeniedError, N
 from lampwright.tasks.errors import InputError
 
 _NAMES_SHOWN = 8
+# Asked for a name that it does not list, llama.cpp would answer with the model that it has.
+_LIST_EVERY_NAME = ("llamacpp", "vllm")
 
 
 class ServedModel(BaseModel):
@@ -32,7 +34,7 @@ class ServedModel(BaseModel):
 
 
 async def look_up(connection: Connection, model: str) -> ServedModel:
-    """Raises InputError for a wrong address. A name is taken on trust, since not every good one is listed."""
+    """Raises InputError for a wrong address. Hosted APIs omit good names, so theirs are taken on trust."""
     listed = await _models_at(connection, connection.base_url)
     if not listed:
         with_version = f"{connection.base_url}/v1"
@@ -44,6 +46,8 @@ async def look_up(connection: Connection, model: str) -> ServedModel:
             return each
     nearest = difflib.get_close_matches(model, [each.id for each in listed], _NAMES_SHOWN, cutoff=0)
     unlisted = f"The server has no model named {model}. It has: {', '.join(nearest)}."
+    if all(each.owned_by in _LIST_EVERY_NAME for each in listed):
+        raise InputError(unlisted)
     # OpenRouter lists a model without the suffix that picks a provider.
     plain = next((each for each in listed if each.id == model.rpartition(":")[0]), listed[0])
     context = plain.context if len(listed) == 1 or plain.id == model.rpartition(":")[0] else None

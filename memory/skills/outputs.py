@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from decimal import Context, Decimal
 
 from lampwright.memory.skills.values import mentions
 
@@ -10,6 +11,8 @@ _LONGEST_LINE = 2_000
 
 _ANNOUNCED = re.compile(r"\b(?:answer|solution)s?\b", re.IGNORECASE)
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
+# Binary arithmetic prints 299.99999999999994 for 300, and 0.30000000000000004 for 0.3.
+_FLOAT_NOISE = re.compile(r"(?<![\d.])(?=[\d.]{16,19}(?![\d.eE]))\d{1,9}\.\d*(?:0{6}|9{6})\d{1,2}\b")
 _QUOTED = re.compile(r"""(?<!\w)(['"])(.+?)\1(?!\w)""")
 _WORD = re.compile(r"\b(?!(?:sqrt|log|exp|sin|cos|tan|pi)\b)[^\W\d]{2,}\b")
 _LEADING_NAME = re.compile(r"^[^\W\d]\w* ?= ?")
@@ -34,6 +37,7 @@ def answers_in(output: str) -> list[str]:
 
 def _readings(line: str) -> Iterator[str]:
     line = _NUMPY_SCALAR.sub(r"\1", line)
+    line = _FLOAT_NOISE.sub(lambda noisy: f"{Decimal(noisy[0]).normalize(Context(prec=12)):f}", line)
     unlabelled = line.rpartition(": ")[2].strip()
     if quoted := _QUOTED.search(unlabelled):
         yield quoted[2]

@@ -48,6 +48,10 @@ def test_any_values_give_one_shape_and_are_read_back(values):
         ("Answer:\n17\nChecked 64 cases\n", "17"),
         ("step 1\nstep 2\nFinal answer: 2*sqrt(3)\n", "2*sqrt(3)"),
         ("np.float64(2.5)\n", "2.5"),
+        ("299.99999999999994\n", "300"),
+        ("0.30000000000000004\n", "0.3"),
+        ("0.3333333333333333\n", "0.3333333333333333"),
+        ("1.0000001\n", "1.0000001"),
         ("Option: (C)\n", "(C)"),
     ],
 )

@@ -28,6 +28,9 @@ from lampwright.tasks.problem import Problem
 
 _LEAST_BASELINE = 0.8
 _BASELINE_DECAY = 0.9
+# A reply that did not end the search is pushed away from, however well it scored. A pull towards a token that
+# cannot be tried again would leave only its respellings and stray tokens to choose from.
+_LEAST_PUSH = 0.05
 # How many alternatives are remembered at each position, to tell when it has little left to offer.
 _ALTERNATIVES = 8
 # Even a reply that scored 0 is the place to look for a better one.
@@ -66,11 +69,13 @@ class _Base:
             span = span_positions(search.backbone, generation, candidate.answer)
         elif not candidate.verdict and search.backbone.unaffected(search.greedy, len(span)):
             span = span[: math.ceil(_OPENING * len(span))]
+        if not (self.allowed or candidate.verdict):  # No checker would catch a stray token.
+            self.allowed = [sorted({*top, own}) for top, own in zip(self._likely, self.tokens, strict=True)]
         self._span = [position for position in span if position not in origin.clamps]
 
     @property
     def editable(self) -> list[int]:
-        """In a reply that is held to labels, a position can run out of tokens to try."""
+        """Where only some tokens are allowed, a position can run out of tokens to try."""
         return [p for p in self._span if not self.allowed or {*self.allowed[p]} - self.tried[p].keys()]
 
     def doubt(self, position: int, ranking: str) -> float:
@@ -134,7 +139,7 @@ class Lamp(Search):
         return Plan(requests, events)
 
     def _learn(self, candidate: Candidate, proposal: _Proposal) -> None:
-        advantage = candidate.reward - self._baseline
+        advantage = min(candidate.reward - self._baseline, -_LEAST_PUSH)
         self._baseline = _BASELINE_DECAY * self._baseline + (1 - _BASELINE_DECAY) * candidate.reward
         if base := proposal.base:
             for position in proposal.edits.keys() - base.edits.keys():

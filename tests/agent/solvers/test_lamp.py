@@ -6,7 +6,7 @@ from support.models import load, make_causal, make_diffusion
 from lampwright.agent.backbones.base import Cost, Generation
 from lampwright.agent.events import Adapted, Proposed
 from lampwright.agent.settings import LampSettings
-from lampwright.agent.solvers.latent_policy import LatentPolicy, span_positions
+from lampwright.agent.solvers.latent_policy import LatentPolicy, log_policy, span_positions
 
 IMPOSSIBLE = "Make 97 from 2 4 6"
 
@@ -74,6 +74,19 @@ def test_without_a_checker_a_causal_reply_is_edited_early_enough_to_count_as_a_v
 
     make_causal(tmp_path)
     assert max(edited("What is 6 times 7?")) < 10 <= max(edited(IMPOSSIBLE))
+
+
+def test_a_well_scored_reply_is_still_edited_away_from_and_to_a_likely_token(tmp_path, monkeypatch):
+    make_causal(tmp_path)
+    driver = Driver(model=str(tmp_path), memory_mode="off", max_tokens=20, budget=5, reward="self")
+    backbone, step, advantages = driver.agent.models.backbone, LatentPolicy.step, []
+    monkeypatch.setattr("lampwright.agent.scoring.probability", lambda *_: 0.99)
+    monkeypatch.setattr(LatentPolicy, "step", lambda p, t: advantages.extend(a for *_, a in t) or step(p, t))
+    driver.solve("What is 6 times 7?")
+    assert max(advantages) < 0
+    for event in driver.seen(Adapted):
+        [edit], latents = event.edits, driver.attempt.candidates[event.base].generation.latents
+        assert edit.token in log_policy(backbone, latents.clone())[edit.position].topk(8).indices
 
 
 def test_a_wide_round_is_one_batch_of_different_edits():

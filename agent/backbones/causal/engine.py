@@ -55,7 +55,8 @@ class Engine:
         A row has one state for its last token, and one for each of its draft's. The caller gives each row
         more tokens, or marks it done.
         """
-        waiting, running = list(rows), list[Row]()
+        # If more texts are judged than can be kept, the others would push these out just before their turn.
+        waiting, running = sorted(rows, key=self._is_kept, reverse=True), list[Row]()
         while waiting or running:
             try:
                 self._admit(waiting, running)
@@ -85,6 +86,9 @@ class Engine:
         self._prefixes.carry_over(self._kept)
         self._kept.clear()
         self._batches.recover()
+
+    def _is_kept(self, row: Row) -> bool:
+        return bool(row.reusable) and any(kept.tokens == row.tokens[: row.reusable] for kept in self._kept)
 
     def _admit(self, waiting: list[Row], running: list[Row]) -> None:
         for row in list(waiting):

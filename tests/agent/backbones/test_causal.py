@@ -212,3 +212,16 @@ def test_what_the_engine_cannot_run_exactly_is_refused(llama, change, message):
     config.write_text(json.dumps(json.loads(config.read_text()) | change))
     with pytest.raises(InputError, match=message):
         load(llama[0])
+
+
+def test_a_second_question_uses_the_texts_that_were_kept_when_not_all_could_be(llama):
+    backbone, texts = load(llama[0], concurrency=1), [letter * 300 for letter in "abcdefgh"]
+    run = count_tokens_run(backbone)
+    backbone.judge(texts, "One?")
+    backbone._engine._most_kept, whole = backbone.model.pool.bytes_in_use / 2, sum(run)
+    backbone.forget()
+    first = backbone.judge(texts, "Two?")
+    run.clear()
+    second = backbone.judge(texts, "Two?")
+    assert 0.4 * whole < sum(run) < 0.7 * whole
+    assert [each.gap for each in second] == pytest.approx([each.gap for each in first], abs=1e-4)

@@ -164,6 +164,7 @@ def test_the_same_command_continues_after_a_signal(tmp_path, cli, sign, code):
     assert entries(tmp_path / "cut.db") == entries(tmp_path / "whole.db")
 
 
+@pytest.mark.slow
 def test_run_prints_json_alone_and_records_how_each_result_was_made(tmp_path, cli):
     (tmp_path / "c.toml").write_text('budget = 2\nseed = 9\nmemory-mode = "off"\n[lamp]\nrate = 0.2\n')
     options = ("--config", "c.toml", "--seed", 4, "--set", "lamp.gate=0.5", "--reward", "oracle")
@@ -181,6 +182,7 @@ def test_run_prints_json_alone_and_records_how_each_result_was_made(tmp_path, cl
     assert set(results[0].run["versions"]) == {"lampwright", "torch", "transformers"}
 
 
+@pytest.mark.slow
 def test_solve_shows_text_as_text_and_keeps_a_checkers_prints_off_stdout(tmp_path, cli):
     reply = "2*3*4 = 24, dp[i][j], [a,b], [/INST], 1:100:2, \\{1,2\\} \x1b[2J\n<answer>24</answer>"
     (tmp_path / "mine.py").write_text("def ok(question, answer):\n    print('noise')\n    return True\n")

@@ -58,6 +58,7 @@ def test_reasons_pins_and_instructions_reach_the_prompt_that_why_shows(cli):
     )
 
 
+@pytest.mark.slow
 def test_an_empty_base_url_leaves_the_server(cli):
     script = Script(r"\boxed{200}")
     shown = talk(cli, script, "/model countdown-tiny", "/set base_url=", "Make 24 from 2 3 9")

@@ -91,7 +91,7 @@ def test_a_moved_folder_continues_and_an_edited_checker_does_not(start, tmp_path
 
 
 @pytest.mark.parametrize("memory_mode", ["adaptive", "off"])
-@pytest.mark.parametrize("status", [403, 500])
+@pytest.mark.parametrize("status", [403, pytest.param(500, marks=pytest.mark.slow)])
 def test_one_bad_prompt_is_one_error_which_can_be_retried(start, server, tmp_path, status, memory_mode):
     server.reply = lambda body: HttpError(status) if number_in(body) == 12 else adding(body)
     assert answers(start(SUMS[:4], memory_mode=memory_mode)) == [11, 12, None, 14]

@@ -147,6 +147,7 @@ def test_awaited_calls_are_one_wave_and_so_see_one_memory():
         assert solver.solve(PUZZLES[0]).met_before
 
 
+@pytest.mark.slow
 def test_the_langgraph_example_streams_waits_and_teaches(tmp_path):
     *candidates, asked, taught = output_of_example("langgraph_agent.py", folder=tmp_path)
     assert candidates[-1].endswith("reward 1.0")

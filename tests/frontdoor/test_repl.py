@@ -84,6 +84,7 @@ class Terminal:
         return self.child.exitstatus
 
 
+@pytest.mark.slow
 def test_watching_lamp_think(tmp_path):
     model, seen = ("--model", "countdown-tiny", "--memory-mode", "off"), tmp_path / "seen"
     terminal = Terminal(*model, program=("-c", HELD_WHILE_DECODING), SEEN=str(seen))
@@ -105,6 +106,7 @@ def test_watching_lamp_think(tmp_path):
     assert terminal.leave() == 0
 
 
+@pytest.mark.slow
 def test_pasting_completing_interrupting_and_history_in_a_narrow_colourless_terminal():
     asked, release = threading.Event(), threading.Event()
 

@@ -89,8 +89,17 @@ def feedback_prompt(message: str) -> Message:
 
 
 def output_prompt(status: str, output: str, *, is_last: bool) -> Message:
-    outcome = "The program printed" if status == "ok" else f"The program failed ({status}) after printing"
     next_step = (
         "No more programs can be run." if is_last else "If that settles the problem, write no more code."
     )
-    return Message("user", f"{outcome}:\n{output}\n\n{next_step} End with the final answer in \\boxed{{}}.")
+    return _after_program(status, output, f"{next_step} End with the final answer in \\boxed{{}}.")
+
+
+def mending_prompt(status: str, output: str) -> Message:
+    """For a program that was to print the answer and did not."""
+    return _after_program(status, output, "That is no answer. Reply with only the whole program, mended.")
+
+
+def _after_program(status: str, output: str, request: str) -> Message:
+    outcome = "The program printed" if status == "ok" else f"The program failed ({status}) after printing"
+    return Message("user", f"{outcome}:\n{output}\n\n{request}")

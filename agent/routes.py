@@ -5,15 +5,15 @@ from dataclasses import replace
 from lampwright.agent.context import Context
 from lampwright.agent.prompts import solving_prompt
 from lampwright.agent.solvers import SOLVERS
-from lampwright.agent.state import Prompt
+from lampwright.agent.state import Attempt, Prompt
 from lampwright.memory.analogy import is_program
 from lampwright.memory.recall import Recall
 from lampwright.memory.records import Kind
 from lampwright.tasks.kinds import kind_of
-from lampwright.tasks.problem import Problem
 
 
-def prompt_for(problem: Problem, recalled: Recall, context: Context) -> Prompt:
+def prompt_for(attempt: Attempt, recalled: Recall, context: Context) -> Prompt:
+    problem = attempt.problem
     if not context.card.follows_instructions:
         return Prompt(context.card.own_prompt(problem), recalled)
     search = context.settings.search
@@ -29,8 +29,7 @@ def prompt_for(problem: Problem, recalled: Recall, context: Context) -> Prompt:
         search.prompt == "auto" and _nearest_is_program(recalled)
     )
     has_two = search.two_routes and search.prompt == "auto" and SOLVERS[search.solver].takes_other_route
-    # A question without a number has nothing for a program to calculate.
-    if not (program and has_two and any(map(str.isdigit, problem.topic))):
+    if not (program and has_two and _is_worth_a_program(attempt, context)):
         return asking(
             recalled, program if is_program_first else None, invite=search.invite_code and context.runs_code
         )
@@ -46,6 +45,12 @@ def in_form(recalled: Recall, *, program: bool) -> Recall:
         entry for entry in recalled.sheet if entry.kind is not Kind.EXAMPLE or is_program(entry) == program
     ]
     return replace(recalled, sheet=sheet)
+
+
+def _is_worth_a_program(attempt: Attempt, context: Context) -> bool:
+    """With a checker, any program may be tried. Without one, it is a second opinion only on a calculation."""
+    is_calculation = kind_of(attempt.problem).has_arithmetic and any(map(str.isdigit, attempt.problem.topic))
+    return is_calculation or context.examiners[attempt.position].checker is not None
 
 
 def _nearest_is_program(recalled: Recall) -> bool:

@@ -35,7 +35,7 @@ def requests(agent: Agent, items: Iterable[Item]) -> Iterator[Request]:
     for item in items:
         attempt, context = Attempt(item.problem, 0, agent.models.backbone.context), agent.context({0: item})
         prompt = _look_up(attempt, context).prompt
-        prompt = prompt_for(item.problem, prompt.recall, context)
+        prompt = prompt_for(attempt, prompt.recall, context)
         if prompt.asks_program and len(prompt.recall.entries) == EXAMPLES:
             yield Request(prompt.messages, MAX_TOKENS)
 

@@ -1,4 +1,4 @@
-"""Solving by analogy: an example's program, with another problem's numbers in place of its own."""
+"""Solving by analogy: an example's program, with another problem's numbers or texts in place of its own."""
 
 import ast
 import math
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from itertools import product
 
+from lampwright.memory.quotations import requoted
 from lampwright.memory.records import Draft, Entry
 from lampwright.memory.skills.values import literal, mentions
 from lampwright.tasks.fences import split_at_program
@@ -17,6 +18,8 @@ _SCALE = re.compile(rf" ?({'|'.join(_POWERS)})")
 _WORD = re.compile(r"[^\W\d]{3,}")
 _MOST_AMOUNTS = 24
 _MOST_METHODS = 5
+# A short word, such as "yes" or "False", is as easy to hit on as one digit.
+_LETTERS_TO_A_DIGIT = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,13 +80,10 @@ def method_of(program: str | None) -> str | None:
 
 def analogues(examples: Sequence[Entry], question: str) -> Iterator[tuple[Entry, str]]:
     """Guesses at the question's program, likeliest first. Only a checker can tell whether one is right."""
-    new, methods, guesses = amounts_in(question), set[str | None](), set[str]()
+    methods, guesses = set[str | None](), set[str]()
     for example in examples:
-        program, old = program_of(example), amounts_in(example.cue)
-        if not (program and 0 < len(old) == len(new) <= _MOST_AMOUNTS):
-            continue
-        for pairs in (_by_wording(old, new), zip(old, new, strict=True)):
-            guess = _adapted(program, substitutions(pairs))
+        program = program_of(example)
+        for guess in _guesses(program, example.cue, question) if program else ():
             if guess and guess not in guesses:
                 guesses.add(guess)
                 methods.add(method_of(program))
@@ -92,10 +92,19 @@ def analogues(examples: Sequence[Entry], question: str) -> Iterator[tuple[Entry,
             return
 
 
+def _guesses(program: str, cue: str, question: str) -> Iterator[str | None]:
+    if tree := _parsed(program):
+        yield requoted(tree, cue, question)
+    old, new = amounts_in(cue), amounts_in(question)
+    if 0 < len(old) == len(new) <= _MOST_AMOUNTS:
+        for pairs in (_by_wording(old, new), zip(old, new, strict=True)):
+            yield _adapted(program, substitutions(pairs))
+
+
 def could_be_luck(answer: str, guesses: int) -> bool:
-    """Whether one of so many wrong programs might well print an answer with so few digits."""
+    """Whether one of so many wrong programs might well print an answer with so few digits or letters."""
     digits = sum(len(mention.value.normalize().as_tuple().digits) for mention in mentions(answer))
-    return math.log10(guesses) > digits - 1
+    return math.log10(guesses) > (digits or math.ceil(len(answer) / _LETTERS_TO_A_DIGIT)) - 1
 
 
 def _by_wording(old: Sequence[Amount], new: Sequence[Amount]) -> Pairs:

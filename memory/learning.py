@@ -20,6 +20,7 @@ from lampwright.memory.scope import has_scope_of, scope_of
 from lampwright.memory.skills import answers_in, learn_skill
 from lampwright.memory.store import Change, Memory
 from lampwright.tasks.grading import extract_answer, same_answer
+from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Checker, Problem
 
 CONFIRMATIONS = 3
@@ -102,8 +103,11 @@ def is_confirmed(skill: Entry) -> bool:
 
 
 def answer_of(problem: Problem, output: str, checker: Checker | None) -> str | None:
-    """The answer in a program's output: the reading that passes the checker, else the likeliest one."""
-    readings = answers_in(output)
+    """The answer in a program's output: the reading that passes the checker, else the likeliest one.
+
+    Where an answer is taken as it stands, the whole output is the only reading.
+    """
+    readings = answers_in(output) if kind_of(problem).runs_programs else [output]
     if checker:
         return next((v.answer for reading in readings if (v := checker(problem, reading)).correct), None)
     return next(filter(None, (extract_answer(problem, reading) for reading in readings)), None)

@@ -1,5 +1,6 @@
 """Code use: run the program in a reply, and show the model its output, for a bounded number of turns."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from langgraph.runtime import Runtime
@@ -8,7 +9,7 @@ from lampwright.agent.backbones.base import Generation, Message, Request
 from lampwright.agent.context import Context
 from lampwright.agent.events import Executed
 from lampwright.agent.nodes import for_each
-from lampwright.agent.prompts import output_prompt
+from lampwright.agent.prompts import mending_prompt, output_prompt
 from lampwright.agent.solvers.search import Candidate
 from lampwright.agent.state import Attempt, State, active, updated
 from lampwright.memory.learning import answer_of
@@ -25,8 +26,6 @@ def after_propose(state: State, runtime: Runtime[Context]) -> str:
 
 @for_each
 def run_code(attempt: Attempt, context: Context) -> Attempt:
-    if not kind_of(attempt.problem).runs_programs:
-        return attempt
     ran = [_run(candidate, attempt, context) for candidate in attempt.pending]
     attempt = replace(attempt, pending=tuple(candidate for candidate, _ in ran))
     return attempt.logging(*(event for _, event in ran if event))
@@ -76,6 +75,8 @@ def _run(candidate: Candidate, attempt: Attempt, context: Context) -> tuple[Cand
     if not (code.conversation or (candidate.generation and not code.turns and not candidate.is_partial)):
         return candidate, None
     prompt = attempt.prompt_of(candidate)
+    if not (prompt.asks_program or kind_of(problem).runs_programs):
+        return candidate, None
     *earlier, turn = code.conversation or (*prompt.messages, Message("assistant", candidate.reply))
     code = replace(code, turns=code.turns + 1, conversation=())
     # What follows a program is the output that the model imagined, which it must not see again.
@@ -94,7 +95,10 @@ def _run(candidate: Candidate, attempt: Attempt, context: Context) -> tuple[Cand
     if prompt.asks_program:
         if execution.status == "ok" and (answered := answered_by(candidate, problem, program, output)):
             return answered, event
-    elif checker and candidate.finished and checker(problem, candidate.reply).correct:
+        if code.turns == most or Message("assistant", written) in earlier:
+            return replace(candidate, finished=False), event
+        return _going_on(candidate, earlier, written, mending_prompt(execution.status, output)), event
+    if checker and candidate.finished and checker(problem, candidate.reply).correct:
         return candidate, event
     # A model that answers a program's output with the same program has nothing to add to it.
     if execution.status == "ok" and (checker or is_repeat):
@@ -104,8 +108,12 @@ def _run(candidate: Candidate, attempt: Attempt, context: Context) -> tuple[Cand
         if is_repeat:
             return candidate, event
     shown = output_prompt(execution.status, output, is_last=code.turns == most)
+    return _going_on(candidate, earlier, written, shown), event
+
+
+def _going_on(candidate: Candidate, earlier: Sequence[Message], written: str, shown: Message) -> Candidate:
     conversation = (*earlier, Message("assistant", written), shown)
-    return replace(candidate, code=replace(code, conversation=conversation)), event
+    return replace(candidate, code=replace(candidate.code, conversation=conversation))
 
 
 def _shortened(output: str) -> str:

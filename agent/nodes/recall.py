@@ -67,7 +67,7 @@ def reuse(attempt: Attempt, context: Context) -> Attempt:
 
 
 def _by_analogy(attempt: Attempt, context: Context) -> Attempt | None:
-    """The attempt with a like problem's program, if that passes the checker once it has the new numbers."""
+    """The attempt with a like problem's program, if that passes the checker once it has the new givens."""
     problem, settings = attempt.problem, context.settings.memory
     checker = context.examiners[attempt.position].checker
     if not (context.memory and checker and context.runs_code and settings.trust_memory):
@@ -130,12 +130,12 @@ def _prompted(attempt: Attempt, edits: Sequence[Edit], context: Context) -> Atte
         revised = preview(recalled.entries, edits)
         sheet = most_that_fit(revised, lambda some: _length(attempt, Recall(some), context) <= room)
         recalled = replace(recalled, sheet=sheet)
-    prompt = prompt_for(attempt.problem, recalled, context)
+    prompt = prompt_for(attempt, recalled, context)
     prompt = replace(prompt, edits=edits, met_before=attempt.prompt.met_before)
     event = Recalled(recalled.entries, len(recalled.episodes), prompt.messages)
     return replace(attempt, prompt=prompt, needs_recall=False).logging(event)
 
 
 def _length(attempt: Attempt, recalled: Recall, context: Context) -> int:
-    prompt = prompt_for(attempt.problem, recalled, context)
+    prompt = prompt_for(attempt, recalled, context)
     return max(context.models.backbone.count_tokens(p.messages) for p in (prompt, prompt.other_route) if p)

@@ -113,7 +113,7 @@ def _by_curator(context: Context) -> Context | None:
 
 
 def _afresh(attempt: Attempt, context: Context) -> Attempt:
-    prompt = prompt_for(attempt.problem, attempt.prompt.recall, context)
+    prompt = prompt_for(attempt, attempt.prompt.recall, context)
     room = context.models.backbone.context
     return Attempt(attempt.problem, attempt.position, room, needs_recall=False, prompt=prompt)
 
@@ -132,7 +132,8 @@ def _in_steps(attempt: Attempt, context: Context) -> Attempt | None:
 def _corrected(attempt: Attempt, context: Context) -> Attempt | None:
     """Only a calculation can be checked for having been copied, so no other kind is shown its key."""
     key, kind = context.examiners[attempt.position].item.target, kind_of(attempt.problem)
-    if key is None or attempt.chosen is None or kind.ask_for_program(attempt.problem) is None:
+    is_calculation = kind.has_arithmetic and kind.ask_for_program(attempt.problem)
+    if key is None or attempt.chosen is None or not is_calculation:
         return None
     turns = (Message("assistant", attempt.chosen.reply), correction_prompt(kind.accepted(key)[0]))
     return replace(_afresh(attempt, context), feedback=turns)

@@ -75,7 +75,7 @@ def _toggling(attempt: Attempt, subject: Draft, context: Context) -> Attempt:
     recalled = attempt.prompt.recall
     others = [entry for entry in recalled.sheet if entry != subject]
     recalled = replace(recalled, sheet=others if subject in recalled.sheet else [subject, *others])
-    prompt = prompt_for(attempt.problem, recalled, context)
+    prompt = prompt_for(attempt, recalled, context)
     return Attempt(attempt.problem, attempt.position, attempt.context, needs_recall=False, prompt=prompt)
 
 

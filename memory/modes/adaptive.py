@@ -100,8 +100,8 @@ class Adaptive(Mode):
         return [Edit(draft) for draft in (worked, skill_of(outcome, run, checker)) if draft]
 
     def brief_after(self, memory: Memory, outcome: Outcome, fits: FitsCurator) -> Briefing | None:
-        """Only a failure can show a lesson to help, so nothing else is worth the curator's time."""
-        if not outcome.first_failed or outcome.on_trial:
+        """Only a failure can show a lesson to help. If a program mended it, that program is the lesson."""
+        if not outcome.first_failed or outcome.on_trial or (outcome.success and outcome.is_program):
             return None
         kind = Kind.STRATEGY if outcome.success else Kind.PITFALL
         return replace(debriefing(outcome), kinds=(kind,), on_probation_for=outcome.problem)

@@ -23,7 +23,7 @@ class TaskKind(ABC):
     has_arithmetic = True
     """Whether a false calculation in a reply counts against it."""
     runs_programs = True
-    """Whether a reply's program is a means to the answer, to be run for what it prints."""
+    """Whether a program that was not asked for is a means to the answer, to be run for what it prints."""
     needs_working = True
     """False if the bare answer makes a good example, so that it can be learned without a model."""
     check_is_proof = True

@@ -34,6 +34,14 @@ class Text(VerbatimKind):
         }
     )
 
+    def ask_for_program(self, problem: Problem) -> str:
+        # Asked merely for a program, a small model guesses the answer and prints that.
+        return (
+            "Write a Python function that solves any problem of this kind. Then call it on the data above, "
+            "and print the result alone, in the form that is asked for. "
+            "Reply with only the code, without comments."
+        )
+
     def extract(self, problem: Problem, reply: str, *, finished: bool = True) -> str | None:
         text = own_turn(reply)
         if (tagged := in_answer_tags(text)) is not None:

@@ -14,6 +14,7 @@ APPLES = "Mia has 12 apples and eats 5. How many apples are left?"
 PEARS = "Tom has 20 pears and eats 4. How many pears are left?"
 SEVEN = r"12 - 5 = 7, so \boxed{7}"
 ASKS_PROGRAM = "short Python program"
+ASKS_FUNCTION = "Write a Python function"
 
 
 def program(code):
@@ -22,7 +23,15 @@ def program(code):
 
 def routes(steps, code):
     """A model that writes this program when it is asked for one, and else these replies in turn."""
-    return Script(lambda p: program(code) if ASKS_PROGRAM in p else steps.pop(0) if steps[1:] else steps[0])
+    return Script(
+        lambda p: (
+            program(code)
+            if ASKS_PROGRAM in p or ASKS_FUNCTION in p
+            else steps.pop(0)
+            if steps[1:]
+            else steps[0]
+        )
+    )
 
 
 def teach_program(driver, question, code):
@@ -157,6 +166,37 @@ def test_a_reworded_problem_is_solved_by_analogy_only_where_a_checker_can_tell()
         assert driver.agent.memory.get(entry.id).helped == 1
     with served(Script("No idea.")) as unchecked:
         assert unchecked.solve(reworded.replace("333", "300"), "0.25").correct is False
+
+
+def test_a_text_that_fails_its_check_gets_a_program_which_then_serves_for_others(tmp_path):
+    (tmp_path / "check.py").write_text(
+        "def check(question, answer):\n    return answer.split('\\n') == sorted(question.split()[9:])\n"
+    )
+    script = routes(["<answer>pear fig</answer>"], r"print('\n'.join(sorted(['pear', 'fig'])))")
+    with served(script, check=f"{tmp_path}/check.py:check") as driver:
+        first, second = (
+            driver.solve(f"Put these words in order, one to a line: {words}", task="text")
+            for words in ("pear fig", "plum date apple")
+        )
+    assert (first.answer, first.status, first.model_calls) == ("fig\npear", "checked", 2)
+    assert (second.answer, second.status, second.model_calls) == ("apple\ndate\nplum", "remembered", 0)
+
+
+def test_without_a_checker_a_text_gets_no_program_and_its_own_code_is_not_run():
+    with served(script := Script(program("print(2 + 2)"))) as driver:
+        assert driver.solve("Write 1 line of Python that adds.", task="text").answer == "print(2 + 2)"
+    assert not any(ASKS_FUNCTION in prompt for prompt in script.prompts["solve"])
+
+
+@pytest.mark.parametrize(
+    ("codes", "answer", "calls"),
+    [(["print(x)", "print(7)"], "7", 2), (["print(x)"], None, 2), (["x", "y", "z", "print(7)"], None, 3)],
+    ids=["mended", "repeated", "out of turns"],
+)
+def test_a_broken_program_is_sent_back_while_that_can_still_help(codes, answer, calls):
+    with served(script := Script(list(map(program, codes))), prompt="program", solver="direct") as driver:
+        assert (driver.solve(APPLES).answer, len(script.prompts["solve"])) == (answer, calls)
+    assert "NameError" in script.prompts["solve"][1]
 
 
 @pytest.mark.parametrize("family", ["llada", "causal"])

@@ -1,4 +1,4 @@
-"""Giving a solved problem's program the numbers of another."""
+"""Giving a solved problem's program the numbers or texts of another."""
 
 import pytest
 
@@ -41,3 +41,38 @@ def test_a_method_is_a_program_without_its_numbers_and_names():
 def test_a_short_answer_is_believed_only_of_the_first_guess():
     assert [could_be_luck("0.06", count) for count in (1, 2)] == [False, True]
     assert not could_be_luck("14.4", 10)
+    assert [could_be_luck("False", count) for count in (1, 2)] == [False, True]
+    assert not could_be_luck("yadsendew", 10)
+
+
+@pytest.mark.parametrize(
+    ("old", "code", "new", "guess"),
+    [
+        ("Reverse: stone", "print('stone'[::-1])", "Reverse: it's \\n", 'print("it\'s \\\\n"[::-1])'),
+        ("Sort: b, a.", "print(sorted(['b', 'a']))", "Sort: z, y, x.", "print(sorted(['z', 'y', 'x']))"),
+        ("Add 1.50; -2", "print(sum((1.5, -2)))", "Add -4; 0.25; 7", "print(sum((-4, 0.25, 7)))"),
+        ("Top of\n1 2\n3 4", "print([[1, 2], [3, 4]][0])", "Top of\n5 6 7", "print([[5, 6, 7]][0])"),
+        ("Keep ['a', 'b']", "print(['a', 'b'])", "Keep ['c', 'd', 'e']", "print(['c', 'd', 'e'])"),
+        (
+            'Give a count of "a" in "a cat".',
+            "print('a cat'.count('a'))",
+            'Give a count of "o" in "no dog".',
+            "print('no dog'.count('o'))",
+        ),
+    ],
+)
+def test_what_a_program_quotes_is_taken_from_the_same_place_in_the_new_question(old, code, new, guess):
+    assert guesses(old, code, new)[0] == guess
+
+
+@pytest.mark.parametrize(
+    ("old", "code", "new"),
+    [
+        ("Reverse: stone", "print('stone'[::-1])", "Capitalise: brick"),
+        ("Reverse: stone", "print('stone'[::-1])", "Reverse: "),
+        ("Reverse: stone", "print('enots')", "Reverse: brick"),
+        ("Add 1, 2", "print(sum([1, 2]))", "Add one, two, three"),
+    ],
+)
+def test_there_is_no_guess_where_more_than_the_quotations_differs(old, code, new):
+    assert guesses(old, code, new) == []

@@ -17,9 +17,9 @@ class Driver:
         self.agent = Agent(Settings.of(settings), self.notices.append)
         self.solved = 0
 
-    def solve(self, question, target=None):
+    def solve(self, question, target=None, task=None):
         self.events.clear()
-        item = make_item(self.solved, question, target)
+        item = make_item(self.solved, question, target, task)
         [self.last] = self.agent.solve([item], self.solved, listener=lambda _, e: self.events.append(e))
         self.solved += 1
         self.attempt = self.last.attempt

@@ -144,7 +144,8 @@ def _numbers_in(tree: ast.AST) -> list[ast.Constant]:
 
 
 def _parsed(program: str | None) -> ast.Module | None:
+    """None also for a program that Python can run but not write out again, such as a very long sum."""
     try:
-        return ast.parse(program) if program else None
+        return ast.parse(ast.unparse(ast.parse(program))) if program else None
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None

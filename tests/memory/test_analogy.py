@@ -76,3 +76,10 @@ def test_what_a_program_quotes_is_taken_from_the_same_place_in_the_new_question(
 )
 def test_there_is_no_guess_where_more_than_the_quotations_differs(old, code, new):
     assert guesses(old, code, new) == []
+
+
+@pytest.mark.parametrize(
+    "code", [f"print({' + '.join(['4'] * 600)})", f"print(4, 0x{'f' * 5000} % 7)"], ids=["deep", "large"]
+)
+def test_a_program_too_deep_or_too_large_to_write_out_is_passed_over(code):
+    assert (guesses("Take 4", code, "Take 5"), method_of(code)) == ([], None)

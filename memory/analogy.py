@@ -80,10 +80,10 @@ def method_of(program: str | None) -> str | None:
 
 def analogues(examples: Sequence[Entry], question: str) -> Iterator[tuple[Entry, str]]:
     """Guesses at the question's program, likeliest first. Only a checker can tell whether one is right."""
-    methods, guesses = set[str | None](), set[str]()
+    new, methods, guesses = amounts_in(question), set[str | None](), set[str]()
     for example in examples:
         program = program_of(example)
-        for guess in _guesses(program, example.cue, question) if program else ():
+        for guess in _guesses(program, example.cue, question, new) if program else ():
             if guess and guess not in guesses:
                 guesses.add(guess)
                 methods.add(method_of(program))
@@ -92,10 +92,10 @@ def analogues(examples: Sequence[Entry], question: str) -> Iterator[tuple[Entry,
             return
 
 
-def _guesses(program: str, cue: str, question: str) -> Iterator[str | None]:
+def _guesses(program: str, cue: str, question: str, new: Sequence[Amount]) -> Iterator[str | None]:
     if tree := _parsed(program):
         yield requoted(tree, cue, question)
-    old, new = amounts_in(cue), amounts_in(question)
+    old = amounts_in(cue)
     if 0 < len(old) == len(new) <= _MOST_AMOUNTS:
         for pairs in (_by_wording(old, new), zip(old, new, strict=True)):
             yield _adapted(program, substitutions(pairs))
@@ -145,7 +145,10 @@ def _numbers_in(tree: ast.AST) -> list[ast.Constant]:
 
 def _parsed(program: str | None) -> ast.Module | None:
     """None also for a program that Python can run but not write out again, such as a very long sum."""
+    if not program:
+        return None
     try:
-        return ast.parse(ast.unparse(ast.parse(program))) if program else None
+        ast.unparse(tree := ast.parse(program))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+    return tree

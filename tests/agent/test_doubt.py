@@ -23,15 +23,13 @@ def program(code):
 
 def routes(steps, code):
     """A model that writes this program when it is asked for one, and else these replies in turn."""
-    return Script(
-        lambda p: (
-            program(code)
-            if ASKS_PROGRAM in p or ASKS_FUNCTION in p
-            else steps.pop(0)
-            if steps[1:]
-            else steps[0]
-        )
-    )
+
+    def reply(prompt):
+        if ASKS_PROGRAM in prompt or ASKS_FUNCTION in prompt:
+            return program(code)
+        return steps.pop(0) if steps[1:] else steps[0]
+
+    return Script(reply)
 
 
 def teach_program(driver, question, code):

@@ -1,8 +1,8 @@
-"""Which candidates are in doubt, so that a verifier's verdict on them could change the outcome."""
+"""Spending where there is doubt: how many more replies a problem gets, and which of them are judged."""
 
 from lampwright.agent.context import Context
 from lampwright.agent.solvers import SOLVERS
-from lampwright.agent.solvers.search import Candidate
+from lampwright.agent.solvers.search import Candidate, by_answer
 from lampwright.agent.state import Attempt
 from lampwright.memory.records import Evidence
 from lampwright.rewards.calibration import UNCALIBRATED, Weights, probability
@@ -23,6 +23,8 @@ def in_doubt(attempt: Attempt, context: Context) -> list[Candidate]:
     if is_agreed(attempt, context) or has_other_route(attempt, context):
         return []
     whole = [c for c in unjudged if c.rules and c.rules.completeness == 1]
+    if _is_disputed(attempt) and not _is_deadlocked(attempt, context):
+        return []
     if any(candidate.rules and candidate.rules.disagreeing for candidate in whole):
         return whole if SOLVERS[context.settings.search.solver].uses_rewards != "for evidence" else []
     # With nothing to choose between, a verdict matters only if it is calibrated, and so counts as evidence.
@@ -43,7 +45,13 @@ def is_agreed(attempt: Attempt, context: Context) -> bool:
 def has_other_route(attempt: Attempt, context: Context) -> bool:
     """Whether the problem has yet to be asked in its other form, and the budget allows that."""
     is_untried = attempt.prompt.other_route and not any(c.took_other_route for c in attempt.candidates)
-    return bool(is_untried) and attempt.spent < context.settings.search.budget
+    return bool(is_untried) and budget_left(attempt, context) > 0
+
+
+def budget_left(attempt: Attempt, context: Context) -> int:
+    search = context.settings.search
+    most = search.dispute_budget if search.dispute_budget and _is_disputed(attempt) else search.budget
+    return most - attempt.spent
 
 
 def weights_for(attempt: Attempt, context: Context) -> Weights | None:
@@ -51,6 +59,19 @@ def weights_for(attempt: Attempt, context: Context) -> Weights | None:
     if kind_of(attempt.problem).verifiers is not None:
         return None
     return attempt.refitted or context.settings.reward.calibration or None
+
+
+def _is_disputed(attempt: Attempt) -> bool:
+    """Whether both routes have been tried, and neither a checker nor their agreement has decided."""
+    is_at_odds = any(c.rules and (c.rules.disagreeing or c.rules.complaint) for c in attempt.candidates)
+    return is_at_odds and any(candidate.took_other_route for candidate in attempt.candidates)
+
+
+def _is_deadlocked(attempt: Attempt, context: Context) -> bool:
+    """Whether votes cannot end a dispute. Until then, another reply is worth more than a verdict."""
+    votes = {c: c.rules.agreeing for c in attempt.candidates if c.rules and c.rules.completeness == 1}
+    leaders = [candidate for candidate, count in votes.items() if count == max(votes.values())]
+    return budget_left(attempt, context) <= 0 and len(by_answer(attempt.problem, leaders)) > 1
 
 
 def _is_lazy(context: Context) -> bool:

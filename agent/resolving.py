@@ -10,6 +10,9 @@ from lampwright.memory.modes import MODES
 from lampwright.rewards.calibration import fitted_weights
 from lampwright.tasks.errors import InputError
 
+# If both routes are wrong, a third answer needs three votes to be accepted. This leaves one to spare.
+_DISPUTE_BUDGET = 6
+
 
 def complete(settings: Settings, card: ModelCard) -> Settings:
     """The settings with every choice filled in, apart from those that only the loaded model can make."""
@@ -24,6 +27,7 @@ def complete(settings: Settings, card: ModelCard) -> Settings:
         "invite_code": mode.invites_small_models or not card.is_small,
         # Whoever invites a program into the steps has chosen a single route.
         "two_routes": mode.takes_two_routes and not (settings.invite_code or is_as_printed),
+        "dispute_budget": None if "budget" in settings.model_fields_set else _DISPUTE_BUDGET,
         "lazy_verifiers": not is_as_printed,
         "calibration": fitted_weights(card.name) or {},
         "refit": not settings.calibration,

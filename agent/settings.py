@@ -46,8 +46,8 @@ class LampSettings(Section):
     keep: Literal["nothing", "prefix", "confident"] = "nothing"
     keep_above: float = Field(0.9, ge=0, le=1)
     """What else is frozen: the `prefix`, or tokens that are this `confident`."""
-    temperature: float = Field(0.0, ge=0)
-    """For the decode after an edit."""
+    temperature: float | None = Field(None, ge=0)
+    """For the decode after an edit. Unless given, 0 under a checker, and else that of samples."""
 
 
 class ParticleSettings(Section):
@@ -114,6 +114,8 @@ class ModelSettings(Section):
 class _SearchOptions(Section):
     budget: int = Field(3, ge=1)
     """The most full generations for a problem."""
+    dispute_budget: int | None = Field(None, ge=1)
+    """The same, once two routes disagree with no checker. It is 6, unless this or `budget` is given."""
     width: int = Field(1, ge=1)
     """Candidates in one round of `lamp` or `best-of-n`."""
     prompt: Literal["auto", "steps", "program", "answer"] = "auto"

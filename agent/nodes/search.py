@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from lampwright.agent.backbones.base import Choices, Generation, Request
 from lampwright.agent.context import Context
-from lampwright.agent.doubt import has_other_route
+from lampwright.agent.doubt import budget_left, has_other_route
 from lampwright.agent.events import Proposed
 from lampwright.agent.nodes import for_each
 from lampwright.agent.nodes.feedback import with_feedback
@@ -35,7 +35,7 @@ def decide(attempt: Attempt, context: Context) -> Attempt:
     # Another sample of the same prompt is no second opinion, and must not outvote the memory.
     if search.is_settled(candidates) or any(c.vote and not c.verdict for c in candidates):
         return _ended(attempt, search.choose(candidates), "settled")
-    if attempt.spent >= context.settings.search.budget and not any(c.is_partial for c in attempt.pending):
+    if budget_left(attempt, context) <= 0 and not any(c.is_partial for c in attempt.pending):
         return _ended(attempt, search.choose(candidates), "budget")
     return attempt
 
@@ -50,7 +50,7 @@ def adapt(attempt: Attempt, context: Context) -> Attempt:
         return attempt
     if (other := attempt.prompt.other_route) and has_other_route(attempt, context):
         return replace(attempt, requests=(Request(other.messages, context.settings.search.max_tokens),))
-    plan = search.adapt(context.settings.search.budget - attempt.spent)
+    plan = search.adapt(budget_left(attempt, context))
     attempt = replace(attempt, requests=tuple(plan.requests)).charging(plan.cost).logging(*plan.events)
     return attempt if plan.requests else _ended(attempt, search.choose(attempt.candidates), "budget")
 

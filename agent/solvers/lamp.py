@@ -134,9 +134,15 @@ class Lamp(Search):
                 continue
             proposal, event = self._edit(max(self._bases, key=self._promise))
             self._proposals.append(proposal)
-            requests.append(replace(self.sample(), clamps=proposal.clamps, temperature=self.lamp.temperature))
+            requests.append(replace(self.sample(), clamps=proposal.clamps, temperature=self._temperature()))
             events.append(event)
         return Plan(requests, events)
+
+    def _temperature(self) -> float:
+        """Unchecked, a reply is a vote. Greedy decoding tends back to the same mistake, and confirms it."""
+        if self.lamp.temperature is not None:
+            return self.lamp.temperature
+        return 0.0 if any(candidate.verdict for candidate in self.candidates) else self.settings.temperature
 
     def _learn(self, candidate: Candidate, proposal: _Proposal) -> None:
         advantage = min(candidate.reward - self._baseline, -_LEAST_PUSH)

@@ -83,20 +83,51 @@ def test_a_skill_that_one_wave_taught_twice_does_not_agree_with_itself():
         assert [event.source for event in driver.seen(Proposed)] == ["skill", "model"]
 
 
-def test_disagreement_brings_in_the_verifiers_and_a_third_reply_decides():
-    with served(script := routes([r"\boxed{17}", SEVEN], "print(12 - 5)")) as driver:
-        result = driver.solve(APPLES, "7")
-        assert (result.first_correct, result.correct, result.evidence) == (False, True, "agreement")
-        assert sorted(event.candidate for event in driver.seen(Verified)) == [0] * 4 + [1] * 4
-        assert len(script.prompts["solve"]) == 3
+def boxed(*answers):
+    return [f"\\boxed{{{answer}}}" for answer in answers]
 
 
-def test_where_nothing_agrees_the_verifiers_choose():
-    script = routes([r"\boxed{17}", r"\boxed{60}"], "print(12 - 5)")
+@pytest.mark.parametrize(
+    ("steps", "printed", "status"),
+    [
+        ((17, 7), 7, "confident"),
+        ((7, 7), 17, "confident"),
+        ((17, 7, 7, 7), 60, "confident"),
+        ((17, 7, 1, 2, 7), 60, "budget"),
+    ],
+    ids=["for the program", "for the steps", "for neither", "by two votes of six"],
+)
+def test_further_replies_settle_a_dispute_with_no_verifier(steps, printed, status):
+    with served(script := routes(boxed(*steps), f"print({printed})")) as driver:
+        result = driver.solve(APPLES)
+    assert (result.answer, result.status, result.model_calls) == ("7", status, len(steps) + 1)
+    assert not script.prompts["verdict"]
+
+
+@pytest.mark.parametrize("steps", [(1, 2, 3, 4, 5), (1, 2, 3, 3, 7)], ids=["all differ", "two against two"])
+def test_where_the_votes_end_in_a_tie_the_verifiers_choose(steps):
+    script = routes(boxed(*steps), "print(12 - 5)")
     script.replies["verdict"] = lambda prompt: str("print" in prompt)
     with served(script) as driver:
         result = driver.solve(APPLES)
-        assert (result.answer, result.status, driver.entries) == ("7", "budget", [])
+        assert (result.answer, len(driver.seen(Verified))) == ("7", 6 * 4)
+
+
+@pytest.mark.parametrize(
+    ("settings", "replies"),
+    [
+        ({}, 6),
+        ({"budget": 3}, 3),
+        ({"dispute_budget": 4}, 4),
+        ({"budget": 2, "dispute_budget": 5}, 5),
+        ({"two_routes": False}, 3),
+        ({"reward": "oracle", "curate": False}, 3),
+    ],
+)
+def test_only_a_dispute_gets_more_replies_and_never_beyond_a_given_budget(settings, replies):
+    with served(script := routes(boxed(*range(1, 7)), "print(60)"), **settings) as driver:
+        assert driver.solve(APPLES, "7").status == "budget"
+        assert (len(script.prompts["solve"]), driver.entries) == (replies, [])
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def test_only_a_calibrated_self_reward_saves_the_extra_rounds():
         ["slip", "agreeing", "disagreeing", "calculation", "understanding", "completeness"], 0
     )
     replies = [r"\boxed{1}", r"\boxed{2}", r"\boxed{3}"]
-    with served(Script(replies)) as driver:
+    with served(Script(replies), budget=3) as driver:
         result = driver.solve(APPLES)
         assert (result.status, result.model_calls, driver.entries) == ("budget", 15, [])
     for verdict, status, calls in [("True", "confident", 5), ("False", "budget", 15)]:

@@ -89,6 +89,17 @@ def test_a_well_scored_reply_is_still_edited_away_from_and_to_a_likely_token(tmp
         assert edit.token in log_policy(backbone, latents.clone())[edit.position].topk(8).indices
 
 
+@pytest.mark.parametrize(
+    ("settings", "temperature"),
+    [({}, 0), ({"reward": "rules"}, 0.9), ({"reward": "rules", "lamp": {"temperature": 0}}, 0)],
+    ids=["checked", "unchecked", "given"],
+)
+def test_only_a_reply_that_is_to_be_a_vote_is_sampled_after_its_edit(settings, temperature):
+    _, (first, edited) = trace(budget=2, temperature=0.9, **settings)
+    assert (first[0].temperature, edited[0].temperature) == (0, temperature)
+    assert edited[0].clamps
+
+
 def test_a_wide_round_is_one_batch_of_different_edits():
     _, requests = trace(budget=5, width=4)
     assert [len(batch) for batch in requests] == [1, 4]

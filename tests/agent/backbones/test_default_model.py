@@ -1,5 +1,6 @@
 """Which model a machine gets. The hub's cache holds configs alone here, so nothing is downloaded."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import huggingface_hub
@@ -10,6 +11,7 @@ from lampwright.agent.backbones.catalogue import CPU_DEFAULTS
 from lampwright.agent.backend import find_policy
 from lampwright.agent.resolving import complete
 from lampwright.agent.settings import Settings
+from lampwright.rewards.calibration import FEATURES
 
 LARGE, SMALL, LAST = CPU_DEFAULTS
 
@@ -65,6 +67,9 @@ def test_without_the_hub_the_model_that_is_cached_is_used(choose):
     assert (card.name, notices[0]) == (LAST, f"The hub did not give {LARGE}.")
 
 
-def test_the_default_does_not_get_the_calibration_of_another_model(choose):
-    assert not complete(Settings(), choose(32)[0]).calibration
-    assert complete(Settings(), choose(32, model=LAST)[0]).calibration
+def test_the_default_has_a_calibration_of_its_own_and_an_unknown_model_has_none(choose):
+    default, last = choose(32)[0], choose(32, model=LAST)[0]
+    own, other = (complete(Settings(), card).calibration for card in (default, last))
+    assert own.keys() == other.keys() == set(FEATURES)
+    assert own != other
+    assert not complete(Settings(), replace(default, name="someone/else")).calibration

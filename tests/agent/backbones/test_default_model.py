@@ -3,8 +3,8 @@
 from dataclasses import replace
 from types import SimpleNamespace
 
-import huggingface_hub
 import pytest
+from huggingface_hub import constants
 
 from lampwright.agent.backbones import devices, precision
 from lampwright.agent.backbones.catalogue import CPU_DEFAULTS
@@ -18,8 +18,8 @@ LARGE, SMALL, LAST = CPU_DEFAULTS
 
 @pytest.fixture
 def choose(tmp_path, monkeypatch):
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
 
     def choose(gigabytes, cached=CPU_DEFAULTS, container="max", has_int8=True, **settings):
         for name in cached:

@@ -22,9 +22,9 @@ def in_doubt(attempt: Attempt, context: Context) -> list[Candidate]:
         return [candidate for candidate in unjudged if candidate in attempt.pending and not candidate.vote]
     if is_agreed(attempt, context) or has_other_route(attempt, context):
         return []
-    whole = [c for c in unjudged if c.rules and c.rules.completeness == 1]
     if _is_disputed(attempt) and not _is_deadlocked(attempt, context):
         return []
+    whole = [c for c in unjudged if c.rules and c.rules.completeness == 1]
     if any(candidate.rules and candidate.rules.disagreeing for candidate in whole):
         return whole if SOLVERS[context.settings.search.solver].uses_rewards != "for evidence" else []
     # With nothing to choose between, a verdict matters only if it is calibrated, and so counts as evidence.
@@ -70,7 +70,8 @@ def _is_disputed(attempt: Attempt) -> bool:
 def _is_deadlocked(attempt: Attempt, context: Context) -> bool:
     """Whether votes cannot end a dispute. Until then, another reply is worth more than a verdict."""
     votes = {c: c.rules.agreeing for c in attempt.candidates if c.rules and c.rules.completeness == 1}
-    leaders = [candidate for candidate, count in votes.items() if count == max(votes.values())]
+    most = max(votes.values(), default=0)
+    leaders = [candidate for candidate, count in votes.items() if count == most]
     return budget_left(attempt, context) <= 0 and len(by_answer(attempt.problem, leaders)) > 1
 
 

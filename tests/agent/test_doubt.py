@@ -1,7 +1,7 @@
 """The defaults spend where there is doubt: two routes, verifiers only where they matter, and a refit."""
 
 import pytest
-from support.agents import Driver, Script, served
+from support.agents import Driver, Script, boxed, served
 from support.fake_server import Reply
 from support.models import make_causal, make_diffusion
 
@@ -81,10 +81,6 @@ def test_a_skill_that_one_wave_taught_twice_does_not_agree_with_itself():
         driver.agent.solve([make_item(at, asked(20 + at)) for at in range(2)])
         driver.solve(asked(30))
         assert [event.source for event in driver.seen(Proposed)] == ["skill", "model"]
-
-
-def boxed(*answers):
-    return [f"\\boxed{{{answer}}}" for answer in answers]
 
 
 @pytest.mark.parametrize(

@@ -61,6 +61,10 @@ class Script:
         return reply(prompt) if callable(reply) else reply
 
 
+def boxed(*answers):
+    return [f"\\boxed{{{answer}}}" for answer in answers]
+
+
 @contextmanager
 def served(script, **settings):
     with FakeServer(script) as server:

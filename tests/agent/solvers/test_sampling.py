@@ -1,12 +1,8 @@
 import pytest
-from support.agents import Script, served
+from support.agents import Script, boxed, served
 from support.fake_server import Reply
 
 QUESTION = "What is half of one?"
-
-
-def boxed(*answers):
-    return [f"\\boxed{{{answer}}}" for answer in answers]
 
 
 @pytest.mark.parametrize(

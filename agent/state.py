@@ -33,6 +33,10 @@ class Prompt:
     """What the curator changed before solving. It is shown at once, and stored with the result."""
     met_before: bool = False
 
+    def request(self, messages: Conversation, max_tokens: int) -> Request:
+        """For a greedy reply in this prompt's form. The messages may go on from its own."""
+        return Request(messages, max_tokens, ends_at_program=self.asks_program)
+
 
 @dataclass(frozen=True)
 class Attempt:

@@ -5,6 +5,8 @@ import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from lampwright.tasks.answers.thinking import without_thinking
+
 _PYTHON = {"python", "python3", "py"}
 _NOT_CODE = {"", "text", "txt", "plain", "plaintext", "output", "console", "pycon", "latex", "tex", "math"}
 _FENCE = re.compile(r"(?P<before>(?:(?!```).)*)(?P<ticks>`{3,})[ \t]*(?P<label>[\w+#-]*)")
@@ -49,6 +51,12 @@ def split_at_program(reply: str) -> tuple[str | None, str]:
         if block.is_python and block.closed:
             return textwrap.dedent(block.code).strip("\n"), reply[: block.end]
     return None, reply
+
+
+def after_program(reply: str) -> str | None:
+    """What follows the first program outside the model's thinking. None until that program is closed."""
+    program, written = split_at_program(said := without_thinking(reply))
+    return None if program is None else said.removeprefix(written).strip()
 
 
 def _blocks(text: str) -> Iterator[Block]:

@@ -90,6 +90,8 @@ class Request:
 
     Clamps must then be positions 0..n on any model, and the start of an option. The last may be an end token.
     """
+    ends_at_program: bool = False
+    """Whatever follows the first program will be thrown away, so a backbone may end the reply there."""
 
 
 @dataclass(frozen=True)

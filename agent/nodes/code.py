@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from langgraph.runtime import Runtime
 
-from lampwright.agent.backbones.base import Generation, Message, Request
+from lampwright.agent.backbones.base import Generation, Message
 from lampwright.agent.context import Context
 from lampwright.agent.events import Executed
 from lampwright.agent.nodes import for_each
@@ -13,6 +13,7 @@ from lampwright.agent.prompts import mending_prompt, output_prompt
 from lampwright.agent.solvers.search import Candidate
 from lampwright.agent.state import Attempt, State, active, updated
 from lampwright.memory.learning import answer_of
+from lampwright.tasks.answers.thinking import without_thinking
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem
 from lampwright.tasks.sandbox import split_at_program
@@ -38,8 +39,8 @@ def awaiting_follow_up(state: State) -> list[Attempt]:
 def follow_up(state: State, context: Context) -> State:
     longest, followed = context.settings.search.max_tokens, []
     work = [
-        (attempt, [Request(c.code.conversation, longest) for c in attempt.pending if c.code.conversation])
-        for attempt in awaiting_follow_up(state)
+        (a, [a.prompt_of(c).request(c.code.conversation, longest) for c in a.pending if c.code.conversation])
+        for a in awaiting_follow_up(state)
     ]
     for attempt, generations in context.generate(context.models.backbone, work):
         pending = (_continued(c, generations.pop(0)) if c.code.conversation else c for c in attempt.pending)
@@ -80,7 +81,7 @@ def _run(candidate: Candidate, attempt: Attempt, context: Context) -> tuple[Cand
     *earlier, turn = code.conversation or (*prompt.messages, Message("assistant", candidate.reply))
     code = replace(code, turns=code.turns + 1, conversation=())
     # What follows a program is the output that the model imagined, which it must not see again.
-    program, written = split_at_program(turn.content)
+    program, written = split_at_program(without_thinking(turn.content))
     if program is None or code.turns > most:
         # A program that was to print the answer and did not has none, whatever numbers it contains.
         finished = candidate.finished and not (program and prompt.asks_program)

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lampwright.agent.backbones.base import Choices, Generation, Request
+from lampwright.agent.backbones.base import Choices, Generation
 from lampwright.agent.context import Context
 from lampwright.agent.doubt import budget_left, has_other_route
 from lampwright.agent.events import Proposed
@@ -49,7 +49,7 @@ def adapt(attempt: Attempt, context: Context) -> Attempt:
     if (search := context.searches.get(attempt.position)) is None:
         return attempt
     if (other := attempt.prompt.other_route) and has_other_route(attempt, context):
-        return replace(attempt, requests=(Request(other.messages, context.settings.search.max_tokens),))
+        return replace(attempt, requests=(other.request(other.messages, context.settings.search.max_tokens),))
     plan = search.adapt(budget_left(attempt, context))
     attempt = replace(attempt, requests=tuple(plan.requests)).charging(plan.cost).logging(*plan.events)
     return attempt if plan.requests else _ended(attempt, search.choose(attempt.candidates), "budget")
@@ -75,7 +75,8 @@ def _new_search(attempt: Attempt, context: Context) -> Search:
     temperature = settings.temperature if attempt.is_retry else 0.0
     labels, seed = kind_of(problem).closed_set(problem), int.from_bytes(digest[:6])
     choices = Choices(labels, problem.spec.multi_label) if labels else None
-    greedy = Request(attempt.messages, settings.max_tokens, temperature, seed, choices=choices)
+    asked = attempt.prompt.request(attempt.messages, settings.max_tokens)
+    greedy = replace(asked, temperature=temperature, seed=seed, choices=choices)
     settings = settings.model_copy(update={"budget": settings.budget - attempt.spent})
     if models.start_search and SOLVERS[settings.solver].needs != "text":
         return models.start_search(problem, greedy, settings)

@@ -38,6 +38,7 @@ def prompted(request: Request) -> wire.Prompted:
         after=handle_of(request.after),
         one_step=request.one_step,
         choices=request.choices,
+        ends_at_program=request.ends_at_program,
     )
 
 

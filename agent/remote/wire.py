@@ -60,6 +60,7 @@ class Prompted(Wire):
     after: Handle | None = None
     one_step: bool = False
     choices: Choices | None = None
+    ends_at_program: bool = False
 
 
 class ScoredCandidate(Wire):

@@ -14,6 +14,7 @@ from lampwright.agent.backbones.causal.drafts import LONGEST, Drafter
 from lampwright.agent.backbones.causal.engine import Engine, Row
 from lampwright.agent.backbones.choices import HeldReply
 from lampwright.agent.backbones.sampling import draw, temper
+from lampwright.tasks.fences import after_program
 
 
 @dataclass(eq=False)
@@ -99,12 +100,19 @@ class Writer:
         row.tokens.append(token)
         if reply.request.latents:
             reply.latents.append(latent)
-        if len(row.tokens) - reply.start == reply.request.max_tokens:
+        if reply.request.ends_at_program and self._closes_program(reply):
+            reply.ending, row.done = "end", True
+        elif len(row.tokens) - reply.start == reply.request.max_tokens:
             row.done = True
         elif reply.request.one_step:
             step = self._model.chat.decode(reply.tokens[reply.given :])
             if STEP_SEPARATOR in step.lstrip():
                 reply.ending, row.done = "step", True
+
+    def _closes_program(self, reply: Reply) -> bool:
+        chat = self._model.chat
+        may_close = "`" in chat.piece(reply.row.tokens[-1])  # Decoding the whole reply each time is slow.
+        return may_close and after_program(chat.decode(reply.tokens)) is not None
 
 
 def _choose(logits: Tensor, replies: Sequence[Reply]) -> list[int]:

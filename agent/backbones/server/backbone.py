@@ -25,6 +25,7 @@ from lampwright.agent.backbones.server.faults import BadPromptError, RefusedErro
 from lampwright.agent.backbones.server.journal import ReplyJournal
 from lampwright.agent.spending import Meter
 from lampwright.tasks.errors import InputError
+from lampwright.tasks.fences import after_program
 
 _VERDICT_TOKENS = 8
 _REASONED_VERDICT_TOKENS = 2048
@@ -107,7 +108,8 @@ class ServerBackbone:
             text, paused = read(completion)
             if watch and completion.text:
                 tell_caller(partial(watch, index, [Piece(text)]))
-            return paused
+            # A reply that ends by itself is heard out, since the server then says what it cost.
+            return paused or (request.ends_at_program and bool(after_program(text)))
 
         sampling = {"temperature": request.temperature, "seed": request.seed % _SEEDS}
         try:

@@ -9,6 +9,7 @@ from lampwright import InputError
 from lampwright.agent.backbones.base import Message, Request
 from lampwright.agent.backbones.kernels import Int8Linear, has_int8_kernels, quantise
 from lampwright.rewards.soft import SoftReply
+from lampwright.tasks.fences import after_program, split_at_program
 
 needs_int8 = pytest.mark.skipif(not has_int8_kernels(), reason="this processor has no int8 kernels")
 
@@ -89,6 +90,15 @@ def test_continuing_a_reply_does_not_compute_its_prefix_again(llama):
     copies = backbone.generate([Request(ask("z" * 80), 10, after=begun)] * 3)
     assert [copy.tokens for copy in copies] == [whole.tokens] * 3
     assert sum(passes) == 3 * 4
+
+
+@pytest.mark.slow
+def test_a_real_model_ends_where_its_program_does():
+    backbone = load("HuggingFaceTB/SmolLM2-135M-Instruct", precision="float32")
+    asked = ask("Write a Python function that adds two numbers, and explain it.")
+    whole, cut = backbone.generate([Request(asked, 100), Request(asked, 100, ends_at_program=True)])
+    assert after_program(whole.text)
+    assert (cut.text, cut.ending) == (split_at_program(whole.text)[1], "end")
 
 
 def test_latents_decide_the_tokens_after_the_clamps(llama):

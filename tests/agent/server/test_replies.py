@@ -12,6 +12,8 @@ from lampwright.agent.backbones.base import Cost, Generation, Message, Request
 from lampwright.agent.backbones.server.verdicts import TEXT_GAP
 from lampwright.tasks.errors import InputError, LampwrightError
 
+PROGRAM = "```python\nprint(2 + 2)\n```"
+
 
 def ask(text="Add 2 and 2", max_tokens=50, **options):
     return Request((Message("user", text),), max_tokens, **options)
@@ -111,6 +113,21 @@ def test_a_reply_is_written_step_by_step(connect, repeats):
         ("\n\nFirst step.\n\nSecond step.\n\n", "step"),
         (whole, "end"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("reply", "heard"),
+    [
+        (f"{PROGRAM}\nNo, the right one is:\n{PROGRAM}", f"{PROGRAM}\nNo,"),
+        (f"<think>\n{PROGRAM}\nThat will do.</think>\n{PROGRAM}", None),
+        ("```\n2 + 2\n```\nThat is the sum.", None),
+    ],
+    ids=["runs on", "thinks first", "no program"],
+)
+def test_a_reply_that_runs_on_after_its_program_is_not_waited_for(connect, reply, heard):
+    backbone, _ = connect(lambda body: reply)
+    cut, whole = backbone.generate([ask(ends_at_program=True), ask()])
+    assert (cut.text, cut.ending, whole.text) == (heard or reply, "end", reply)
 
 
 def test_a_refused_continuation_says_what_to_change(connect):

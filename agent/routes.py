@@ -8,8 +8,10 @@ from lampwright.agent.solvers import SOLVERS
 from lampwright.agent.state import Attempt, Prompt
 from lampwright.memory.analogy import is_program
 from lampwright.memory.recall import Recall
-from lampwright.memory.records import Kind
+from lampwright.memory.records import Draft, Kind
+from lampwright.memory.skills import shape
 from lampwright.tasks.kinds import kind_of
+from lampwright.tasks.problem import Problem
 
 
 def prompt_for(attempt: Attempt, recalled: Recall, context: Context) -> Prompt:
@@ -25,9 +27,8 @@ def prompt_for(attempt: Attempt, recalled: Recall, context: Context) -> Prompt:
         )
         return Prompt(messages, recalled, asks_program=program is not None)
 
-    is_program_first = search.prompt == "program" or (
-        search.prompt == "auto" and _nearest_is_program(recalled)
-    )
+    nearest = _nearest_checked(recalled) if search.prompt == "auto" else None
+    is_program_first = search.prompt == "program" or bool(nearest and is_program(nearest))
     has_two = search.two_routes and search.prompt == "auto" and SOLVERS[search.solver].takes_other_route
     if not (program and has_two and _is_worth_a_program(attempt, context)):
         return asking(
@@ -36,7 +37,11 @@ def prompt_for(attempt: Attempt, recalled: Recall, context: Context) -> Prompt:
     in_steps = asking(in_form(recalled, program=False), None)
     if is_program_first:
         return replace(asking(recalled, program), other_route=in_steps)
-    return replace(in_steps, other_route=asking(in_form(recalled, program=True), program))
+    as_program = asking(in_form(recalled, program=True), program)
+    # Steps would have to be written for each such problem, but a program that passes becomes a skill.
+    if nearest and _has_checker(attempt, context) and _differs_only_in_numbers(nearest, problem):
+        return replace(as_program, other_route=in_steps)
+    return replace(in_steps, other_route=as_program)
 
 
 def in_form(recalled: Recall, *, program: bool) -> Recall:
@@ -50,10 +55,17 @@ def in_form(recalled: Recall, *, program: bool) -> Recall:
 def _is_worth_a_program(attempt: Attempt, context: Context) -> bool:
     """With a checker, any program may be tried. Without one, it is a second opinion only on a calculation."""
     is_calculation = kind_of(attempt.problem).has_arithmetic and any(map(str.isdigit, attempt.problem.topic))
-    return is_calculation or context.examiners[attempt.position].checker is not None
+    return is_calculation or _has_checker(attempt, context)
 
 
-def _nearest_is_program(recalled: Recall) -> bool:
+def _has_checker(attempt: Attempt, context: Context) -> bool:
+    return context.examiners[attempt.position].checker is not None
+
+
+def _nearest_checked(recalled: Recall) -> Draft | None:
     """Only an example that is known to be right sets the form."""
-    checked = (entry for entry in recalled.sheet if entry.kind is Kind.EXAMPLE and entry.evidence.is_exact)
-    return any(is_program(entry) for entry in list(checked)[:1])
+    return next((e for e in recalled.sheet if e.kind is Kind.EXAMPLE and e.evidence.is_exact), None)
+
+
+def _differs_only_in_numbers(example: Draft, problem: Problem) -> bool:
+    return example.cue != problem.own_text and shape(example.cue) == shape(problem.own_text)

@@ -17,6 +17,10 @@ ASKS_PROGRAM = "short Python program"
 ASKS_FUNCTION = "Write a Python function"
 
 
+def with_apples(count):
+    return APPLES.replace("12", str(count))
+
+
 def program(code):
     return f"```python\n{code}\n```"
 
@@ -70,16 +74,13 @@ def test_steps_that_drift_from_a_programs_decimals_yield_to_it(stated, code, ans
 
 
 def test_a_skill_that_one_wave_taught_twice_does_not_agree_with_itself():
-    def asked(start):
-        return APPLES.replace("12", str(start))
-
     def subtracting(prompt):
         start = int(prompt.rpartition("Mia has ")[2].split()[0])
         return program(f"print({start} - 5)") if ASKS_PROGRAM in prompt else f"\\boxed{{{start - 5}}}"
 
     with served(Script(subtracting)) as driver:
-        driver.agent.solve([make_item(at, asked(20 + at)) for at in range(2)])
-        driver.solve(asked(30))
+        driver.agent.solve([make_item(at, with_apples(20 + at)) for at in range(2)])
+        driver.solve(with_apples(30))
         assert [event.source for event in driver.seen(Proposed)] == ["skill", "model"]
 
 
@@ -179,6 +180,29 @@ def test_a_checker_that_rejects_the_steps_gets_the_program_next(tmp_path):
         assert (result.status, result.model_calls) == ("checked", 2)
 
 
+def test_a_checked_problem_that_recurs_with_other_numbers_gets_a_program_which_then_serves_alone():
+    with served(script := routes([SEVEN], "print(300 - 5)"), reward="oracle", curate=False) as driver:
+        results = [driver.solve(with_apples(count), str(count - 5)) for count in (12, 300, 41)]
+    assert [(r.status, r.model_calls) for r in results] == [("checked", 1), ("checked", 1), ("skill", 0)]
+    assert [ASKS_PROGRAM in prompt for prompt in script.prompts["solve"]] == [False, True]
+    assert SEVEN not in script.prompts["solve"][1]
+
+
+def test_a_recurring_problem_goes_back_to_its_steps_if_the_program_is_wrong():
+    with served(script := routes([SEVEN, *boxed(25)], "print(0)"), reward="oracle", curate=False) as driver:
+        driver.solve(APPLES, "7")
+        result = driver.solve(with_apples(30), "25")
+    assert (result.status, result.model_calls) == ("checked", 2)
+    assert SEVEN in script.prompts["solve"][-1]
+
+
+def test_a_problem_in_other_words_keeps_the_steps_of_its_checked_example():
+    with served(script := routes([SEVEN, *boxed(16)], "print(16)"), reward="oracle", curate=False) as driver:
+        driver.solve(APPLES, "7")
+        assert driver.solve(PEARS, "16").recalled
+    assert not any(ASKS_PROGRAM in prompt for prompt in script.prompts["solve"])
+
+
 def test_a_reworded_problem_is_solved_by_analogy_only_where_a_checker_can_tell():
     reworded = "With a profit of $333 on sales of $1.2 thousand, what is the margin?"
     with served(Script("No idea."), reward="oracle", curate=False) as driver:
@@ -222,6 +246,24 @@ def test_a_broken_program_is_sent_back_while_that_can_still_help(codes, answer, 
     with served(script := Script(list(map(program, codes))), prompt="program", solver="direct") as driver:
         assert (driver.solve(APPLES).answer, len(script.prompts["solve"])) == (answer, calls)
     assert "NameError" in script.prompts["solve"][1]
+
+
+def test_nothing_after_a_program_is_paid_for_whichever_turn_asks_for_it():
+    codes = iter(["print(x)", "print(7)"])
+
+    def rambling(prompt):
+        return f"{program(next(codes))}\n{'No, wait. ' * 100}" if ASKS_PROGRAM in prompt else SEVEN
+
+    with served(Script(rambling)) as driver:
+        result = driver.solve(APPLES)
+    assert (result.evidence, result.model_calls) == ("agreement", 3)
+    assert result.completion_tokens < 50
+
+
+def test_a_draft_in_the_models_thinking_is_not_its_program():
+    reply = f"<think>\n{program('print(12 + 5)')}\nNo, she eats them.</think>\n{program('print(12 - 5)')}"
+    with served(Script(reply), prompt="program", solver="direct") as driver:
+        assert driver.solve(APPLES).answer == "7"
 
 
 @pytest.mark.parametrize("family", ["llada", "causal"])

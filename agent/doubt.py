@@ -20,7 +20,7 @@ def in_doubt(attempt: Attempt, context: Context) -> list[Candidate]:
     ]
     if not _is_lazy(context):
         return [candidate for candidate in unjudged if candidate in attempt.pending and not candidate.vote]
-    if is_agreed(attempt, context) or has_other_route(attempt, context):
+    if is_agreed(attempt, context) or has_other_route(attempt, context) or stands_alone(attempt, context):
         return []
     if _is_disputed(attempt) and not _is_deadlocked(attempt, context):
         return []
@@ -39,6 +39,20 @@ def is_agreed(attempt: Attempt, context: Context) -> bool:
         and probability(rules, {}, UNCALIBRATED) >= context.settings.search.accept
         for rules in (candidate.rules for candidate in attempt.candidates)
         if rules
+    )
+
+
+def stands_alone(attempt: Attempt, context: Context) -> bool:
+    """Whether a program that follows a checked example is the answer, with no second opinion.
+
+    That opinion would be steps, which cost far more and do not see what the example teaches.
+    """
+    is_trusted = attempt.prompt.follows_checked_program and context.settings.memory.trust_memory
+    return (
+        is_trusted
+        and _is_lazy(context)
+        and any(candidate.code.is_answer for candidate in attempt.candidates)
+        and all(c.rules and not (c.rules.disagreeing or c.rules.complaint) for c in attempt.candidates)
     )
 
 

@@ -36,7 +36,7 @@ def prompt_for(attempt: Attempt, recalled: Recall, context: Context) -> Prompt:
         )
     in_steps = asking(in_form(recalled, program=False), None)
     if is_program_first:
-        return replace(asking(recalled, program), other_route=in_steps)
+        return replace(asking(recalled, program), follows_checked_program=True, other_route=in_steps)
     as_program = asking(in_form(recalled, program=True), program)
     # Steps would have to be written for each such problem, but a program that passes becomes a skill.
     if nearest and _has_checker(attempt, context) and _differs_only_in_numbers(nearest, problem):

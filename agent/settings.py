@@ -184,7 +184,7 @@ class MemorySettings(Section):
     repair: bool = True
     """After a miss, look for working that reaches the given answer."""
     trust_memory: bool = True
-    """Let a trusted vote, an analogy or a stored key answer with no model call."""
+    """Let a trusted vote, an analogy, a stored key or a program in a checked form answer alone."""
     curate: bool = True
     """Ask the curator for lessons."""
     replay: bool = True

@@ -27,6 +27,8 @@ class Prompt:
     recall: Recall = Recall()  # noqa: RUF009
     asks_program: bool = False
     """Whether the model is to reply with a program whose output is the answer."""
+    follows_checked_program: bool = False
+    """Whether it asks for one because the nearest example that is known to be right is one."""
     other_route: "Prompt | None" = None
     """The problem asked in another form, for a second opinion that does not share the first one's slips."""
     edits: Sequence[Edit] = ()

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from lampwright.agent.backbones.base import Choices, Generation
 from lampwright.agent.context import Context
-from lampwright.agent.doubt import budget_left, has_other_route
+from lampwright.agent.doubt import budget_left, has_other_route, stands_alone
 from lampwright.agent.events import Proposed
 from lampwright.agent.nodes import for_each
 from lampwright.agent.nodes.feedback import with_feedback
@@ -33,7 +33,8 @@ def decide(attempt: Attempt, context: Context) -> Attempt:
         return attempt if stored.evidence is Evidence.NONE else _ended(attempt, stored, "settled")
     search.observe(_last_asked_for(attempt), candidates)
     # Another sample of the same prompt is no second opinion, and must not outvote the memory.
-    if search.is_settled(candidates) or any(c.vote and not c.verdict for c in candidates):
+    has_vote = any(candidate.vote and not candidate.verdict for candidate in candidates)
+    if search.is_settled(candidates) or has_vote or stands_alone(attempt, context):
         return _ended(attempt, search.choose(candidates), "settled")
     if budget_left(attempt, context) <= 0 and not any(c.is_partial for c in attempt.pending):
         return _ended(attempt, search.choose(candidates), "budget")

@@ -26,7 +26,7 @@ _STATUS = {
     "remembered": "answered from a stored example",
     "skill": "answered by a stored skill",
     "budget": "the search ran to its end",
-    "settled": "the vote was settled",
+    "settled": "a vote or a similar example left no need to search",
 }
 REMEDIES = {
     "key": "by storing the key, which needs no working",

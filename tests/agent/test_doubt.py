@@ -171,6 +171,25 @@ def test_a_program_with_the_method_of_a_checked_example_needs_no_second_opinion(
         assert "print(12 - 5)" in script.prompts["solve"][0]
 
 
+@pytest.mark.parametrize(
+    ("code", "settings", "answer", "status", "calls"),
+    [
+        ("print(20 - 2 * 2)", {}, "16", "settled", 1),
+        ("print(20 - 2 * 2)", {"trust_memory": False}, "7", "confident", 3),
+        ("print(20 - 2 * 2)", {"reward": "oracle", "curate": False}, "7", "checked", 2),
+        ("print(x)", {}, "7", "confident", 4),
+    ],
+    ids=["trusted", "not trusted", "checked", "broken"],
+)
+def test_a_program_in_a_checked_examples_form_stands_alone(code, settings, answer, status, calls):
+    replies = iter([program(code)] * (1 + (code == "print(x)")))
+    with served(Script(lambda _: next(replies, SEVEN)), **settings) as driver:
+        teach_program(driver, APPLES, "print(12 - 5)")
+        result = driver.solve(PEARS, "7")
+    assert (result.answer, result.status, result.model_calls) == (answer, status, calls)
+    assert bool(result.learned) == (status != "settled")
+
+
 def test_a_checker_that_rejects_the_steps_gets_the_program_next(tmp_path):
     (tmp_path / "check.py").write_text("def check(question, answer):\n    return answer == '7'\n")
     with served(

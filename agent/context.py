@@ -17,7 +17,7 @@ from lampwright.agent.settings import ResolvedSettings, SearchSettings
 from lampwright.agent.solvers.search import Search
 from lampwright.agent.state import Attempt, State
 from lampwright.memory.store import Memory
-from lampwright.tasks.problem import Problem
+from lampwright.tasks.problem import Checker, Problem
 from lampwright.tasks.sandbox import Sandbox
 
 if TYPE_CHECKING:
@@ -65,6 +65,9 @@ class Context:
     @property
     def curates(self) -> bool:
         return self.settings.memory.curate and self.curator_card.follows_instructions
+
+    def checker_of(self, attempt: Attempt) -> Checker | None:
+        return self.examiners[attempt.position].checker
 
     def output_of(self, program: str) -> str | None:
         return self.sandbox.output_of(program)

@@ -45,18 +45,21 @@ def split_at_program(reply: str) -> tuple[str | None, str]:
     """The reply's first closed block of Python, and the reply as far as its end.
 
     The first, because a model that goes on writing invents the output and builds on it. An unlabelled
-    block is usually an equation or such an output, and an unclosed one was cut off: neither is run.
+    block is usually an equation or such an output, an unclosed one was cut off, and one in the model's
+    thinking is a draft: none of those is run.
     """
-    for block in fenced_blocks(reply):
+    for block in fenced_blocks(said := without_thinking(reply)):
         if block.is_python and block.closed:
-            return textwrap.dedent(block.code).strip("\n"), reply[: block.end]
+            return textwrap.dedent(block.code).strip("\n"), said[: block.end]
     return None, reply
 
 
 def after_program(reply: str) -> str | None:
-    """What follows the first program outside the model's thinking. None until that program is closed."""
-    program, written = split_at_program(said := without_thinking(reply))
-    return None if program is None else said.removeprefix(written).strip()
+    """What follows the reply's program. None until that program is closed."""
+    if reply.count("```") < 2:  # A streamed reply is asked about after every piece, and parsing it is slow.
+        return None
+    program, written = split_at_program(reply)
+    return None if program is None else without_thinking(reply).removeprefix(written).strip()
 
 
 def _blocks(text: str) -> Iterator[Block]:

@@ -13,7 +13,6 @@ from lampwright.agent.prompts import mending_prompt, output_prompt
 from lampwright.agent.solvers.search import Candidate
 from lampwright.agent.state import Attempt, State, active, updated
 from lampwright.memory.learning import answer_of
-from lampwright.tasks.answers.thinking import without_thinking
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem
 from lampwright.tasks.sandbox import split_at_program
@@ -81,12 +80,12 @@ def _run(candidate: Candidate, attempt: Attempt, context: Context) -> tuple[Cand
     *earlier, turn = code.conversation or (*prompt.messages, Message("assistant", candidate.reply))
     code = replace(code, turns=code.turns + 1, conversation=())
     # What follows a program is the output that the model imagined, which it must not see again.
-    program, written = split_at_program(without_thinking(turn.content))
+    program, written = split_at_program(turn.content)
     if program is None or code.turns > most:
         # A program that was to print the answer and did not has none, whatever numbers it contains.
         finished = candidate.finished and not (program and prompt.asks_program)
         return replace(candidate, code=code, finished=finished), None
-    execution, checker = context.sandbox.run(program), context.examiners[attempt.position].checker
+    execution, checker = context.sandbox.run(program), context.checker_of(attempt)
     output, is_repeat = _shortened(execution.output.strip()), program == code.program
     if not is_repeat:
         code = replace(code, transcript=code.transcript + _with_output(written, output))

@@ -43,7 +43,7 @@ def reuse(attempt: Attempt, context: Context) -> Attempt:
     """A stored example of the same problem, skills of its shape, an analogy or a vote are tried first."""
     if context.memory is None or attempt.is_retry or attempt.candidates:
         return attempt
-    problem, checker = attempt.problem, context.examiners[attempt.position].checker
+    problem, checker = attempt.problem, context.checker_of(attempt)
     trusted = (Evidence.USER, Evidence.KEY) if context.settings.memory.trust_memory else (Evidence.USER,)
     for entry in context.settings.memory.mode.reuse(context.memory, problem):
         if entry.kind is not Kind.SKILL:
@@ -69,7 +69,7 @@ def reuse(attempt: Attempt, context: Context) -> Attempt:
 def _by_analogy(attempt: Attempt, context: Context) -> Attempt | None:
     """The attempt with a like problem's program, if that passes the checker once it has the new givens."""
     problem, settings = attempt.problem, context.settings.memory
-    checker = context.examiners[attempt.position].checker
+    checker = context.checker_of(attempt)
     if not (context.memory and checker and context.runs_code and settings.trust_memory):
         return None
     guesses = settings.mode.analogues(context.memory, problem, settings.example_floor)

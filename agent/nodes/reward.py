@@ -24,7 +24,7 @@ from lampwright.tasks.grading import extract_answer, grade
 
 @for_each
 def check(attempt: Attempt, context: Context) -> Attempt:
-    problem, checker = attempt.problem, context.examiners[attempt.position].checker
+    problem, checker = attempt.problem, context.checker_of(attempt)
 
     def checked(candidate: Candidate) -> Candidate:
         reply, finished = candidate.reply, candidate.finished

@@ -32,9 +32,7 @@ def decide(attempt: Attempt, context: Context) -> Attempt:
         stored = best(candidates)
         return attempt if stored.evidence is Evidence.NONE else _ended(attempt, stored, "settled")
     search.observe(_last_asked_for(attempt), candidates)
-    # Another sample of the same prompt is no second opinion, and must not outvote the memory.
-    has_vote = any(candidate.vote and not candidate.verdict for candidate in candidates)
-    if search.is_settled(candidates) or has_vote or stands_alone(attempt, context):
+    if search.is_settled(candidates) or _has_unchecked_vote(candidates) or stands_alone(attempt, context):
         return _ended(attempt, search.choose(candidates), "settled")
     if budget_left(attempt, context) <= 0 and not any(c.is_partial for c in attempt.pending):
         return _ended(attempt, search.choose(candidates), "budget")
@@ -54,6 +52,11 @@ def adapt(attempt: Attempt, context: Context) -> Attempt:
     plan = search.adapt(budget_left(attempt, context))
     attempt = replace(attempt, requests=tuple(plan.requests)).charging(plan.cost).logging(*plan.events)
     return attempt if plan.requests else _ended(attempt, search.choose(attempt.candidates), "budget")
+
+
+def _has_unchecked_vote(candidates: Sequence[Candidate]) -> bool:
+    """Another sample of the same prompt is no second opinion, and must not outvote the memory."""
+    return any(candidate.vote and not candidate.verdict for candidate in candidates)
 
 
 def _last_asked_for(attempt: Attempt) -> Sequence[Candidate]:

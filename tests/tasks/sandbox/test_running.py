@@ -140,6 +140,8 @@ def test_a_confinement_that_cannot_start_is_passed_over_and_leaves_nothing(tmp_p
         ("```\n1 ? 2 = 3\n```\n```python\na\n```\n```python\nb\n```", "a"),
         ("````python\ns = '''\n```\n'''\n````", "s = '''\n```\n'''"),
         ("```python\n\n```\n```python3\nb\n``` EXECUTE", "b"),
+        ("<think>\n```python\ndraft\n```\n</think>\n```python\nb\n```", "b"),
+        ("<think>\n```python\ndraft\n```\n", None),
         ("```python\nprint(1", None),
         ("```\nprint(1)\n```", None),
         ("```bash\nls\n```", None),

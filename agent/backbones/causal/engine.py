@@ -56,7 +56,8 @@ class Engine:
         more tokens, or marks it done.
         """
         # If more texts are judged than can be kept, the others would push these out just before their turn.
-        waiting, running = sorted(rows, key=self._is_kept, reverse=True), list[Row]()
+        # For the same reason, rows that begin alike take their turns together.
+        waiting, running = sorted(rows, key=lambda row: (not self._is_kept(row), row.tokens)), list[Row]()
         while waiting or running:
             try:
                 self._admit(waiting, running)

@@ -235,3 +235,12 @@ def test_a_second_question_uses_the_texts_that_were_kept_when_not_all_could_be(l
     second = backbone.judge(texts, "Two?")
     assert 0.4 * whole < sum(run) < 0.7 * whole
     assert [each.gap for each in second] == pytest.approx([each.gap for each in first], abs=1e-4)
+
+
+def test_scattered_prompts_share_their_prefixes_when_only_one_can_be_kept(llama):
+    backbone = load(llama[0], concurrency=1)
+    backbone._engine._most_kept, run = 0, count_tokens_run(backbone)
+    requests = [Request(ask(letter * 300 + end), 1) for end in "123" for letter in "ab"]
+    replies = backbone.generate(requests)
+    assert sum(run) < 2.5 * replies[0].cost.prompt_tokens
+    assert [reply.tokens for reply in replies] == [backbone.generate([one])[0].tokens for one in requests]

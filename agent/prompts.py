@@ -18,15 +18,24 @@ _LABELS = {Kind.NOTE: "Note", Kind.STRATEGY: "Strategy", Kind.PITFALL: "Pitfall"
 
 
 def solving_prompt(
-    problem: Problem, recall: Recall, *, steps: bool, code: bool, program: str | None = None
+    problem: Problem,
+    recall: Recall,
+    *,
+    steps: bool,
+    code: bool,
+    program: str | None = None,
+    form_is_shown: bool = False,
 ) -> Conversation:
     """Worked examples come as earlier turns: in one long message, small models solve the wrong problem.
 
     `code` invites a program as a means to the answer. `program` asks for one in place of any other reply.
+    With `form_is_shown`, the examples say how to reply, so the rule need not stand next to the problem,
+    unless a conversation comes between them.
     """
     kind = kind_of(problem)
     opening, rules = [problem.shared_text], [program or kind.instruct(problem, steps=steps)]
-    if kind.closed_set(problem):  # A list of labels is long, and a model reads a shared opening only once.
+    # A model reads an opening that problems share only once, and a list of labels is long.
+    if (form_is_shown and not problem.history) or kind.closed_set(problem):
         opening.append(rules.pop())
     elif code and not program and kind.runs_programs and not problem.spec.instructions:
         rules[0] += f" {_CODE_USE}"

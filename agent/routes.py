@@ -21,11 +21,18 @@ def prompt_for(attempt: Attempt, recalled: Recall, context: Context) -> Prompt:
     search = context.settings.search
     program = kind_of(problem).ask_for_program(problem) if context.runs_code else None
 
-    def asking(recalled: Recall, program: str | None, *, invite: bool = False) -> Prompt:
+    def asking(
+        recalled: Recall, program: str | None, *, invite: bool = False, follows: bool = False
+    ) -> Prompt:
         messages = solving_prompt(
-            problem, recalled, steps=search.prompt != "answer", code=invite, program=program
+            problem,
+            recalled,
+            steps=search.prompt != "answer",
+            code=invite,
+            program=program,
+            form_is_shown=follows,
         )
-        return Prompt(messages, recalled, asks_program=program is not None)
+        return Prompt(messages, recalled, asks_program=program is not None, follows_checked_program=follows)
 
     nearest = _nearest_checked(recalled) if search.prompt == "auto" else None
     is_program_first = search.prompt == "program" or bool(nearest and is_program(nearest))
@@ -36,10 +43,10 @@ def prompt_for(attempt: Attempt, recalled: Recall, context: Context) -> Prompt:
         )
     in_steps = asking(in_form(recalled, program=False), None)
     if is_program_first:
-        return replace(asking(recalled, program), follows_checked_program=True, other_route=in_steps)
+        return replace(asking(recalled, program, follows=True), other_route=in_steps)
     as_program = asking(in_form(recalled, program=True), program)
     # Steps would have to be written for each such problem, but a program that passes becomes a skill.
-    if nearest and _has_checker(attempt, context) and _differs_only_in_numbers(nearest, problem):
+    if nearest and context.checker_of(attempt) and _differs_only_in_numbers(nearest, problem):
         return replace(as_program, other_route=in_steps)
     return replace(in_steps, other_route=as_program)
 
@@ -55,11 +62,7 @@ def in_form(recalled: Recall, *, program: bool) -> Recall:
 def _is_worth_a_program(attempt: Attempt, context: Context) -> bool:
     """With a checker, any program may be tried. Without one, it is a second opinion only on a calculation."""
     is_calculation = kind_of(attempt.problem).has_arithmetic and any(map(str.isdigit, attempt.problem.topic))
-    return is_calculation or _has_checker(attempt, context)
-
-
-def _has_checker(attempt: Attempt, context: Context) -> bool:
-    return context.examiners[attempt.position].checker is not None
+    return is_calculation or context.checker_of(attempt) is not None
 
 
 def _nearest_checked(recalled: Recall) -> Draft | None:

@@ -37,7 +37,7 @@ class Text(VerbatimKind):
     def ask_for_program(self, problem: Problem) -> str:
         # Asked merely for a program, a small model guesses the answer and prints that.
         return (
-            "Write a Python function that solves any problem of this kind. Then call it on the data above, "
+            "Write a Python function that solves any problem of this kind. Then call it on the data given, "
             "and print the result alone, in the form that is asked for. "
             "Reply with only the code, without comments."
         )

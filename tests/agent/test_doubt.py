@@ -1,5 +1,7 @@
 """The defaults spend where there is doubt: two routes, verifiers only where they matter, and a refit."""
 
+from dataclasses import replace
+
 import pytest
 from support.agents import Driver, Script, boxed, served
 from support.fake_server import Reply
@@ -9,6 +11,7 @@ from lampwright.agent.events import Adapted, Proposed, Verified
 from lampwright.memory.learning import example
 from lampwright.memory.records import Evidence, Kind
 from lampwright.tasks.given import make_item
+from lampwright.tasks.problem import Turn
 
 APPLES = "Mia has 12 apples and eats 5. How many apples are left?"
 PEARS = "Tom has 20 pears and eats 4. How many pears are left?"
@@ -188,6 +191,18 @@ def test_a_program_in_a_checked_examples_form_stands_alone(code, settings, answe
         result = driver.solve(PEARS, "7")
     assert (result.answer, result.status, result.model_calls) == (answer, status, calls)
     assert bool(result.learned) == (status != "settled")
+
+
+@pytest.mark.parametrize(
+    ("history", "role"), [((), "system"), ((Turn("user", "Hi."), Turn("assistant", "Hello.")), "user")]
+)
+def test_the_rule_joins_the_shared_opening_where_an_example_just_before_shows_the_form(history, role):
+    item = make_item(0, PEARS)
+    with served(Script(program("print(20 - 4)"))) as driver:
+        teach_program(driver, APPLES, "print(12 - 5)")
+        [solved] = driver.agent.solve([replace(item, problem=replace(item.problem, history=history))], 0)
+    assert solved.result.recalled
+    assert [said.role for said in solved.attempt.prompt.messages if ASKS_PROGRAM in said.content] == [role]
 
 
 def test_a_checker_that_rejects_the_steps_gets_the_program_next(tmp_path):

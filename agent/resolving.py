@@ -27,6 +27,8 @@ def complete(settings: Settings, card: ModelCard) -> Settings:
         "invite_code": mode.invites_small_models or not card.is_small,
         # Whoever invites a program into the steps has chosen a single route.
         "two_routes": mode.takes_two_routes and not (settings.invite_code or is_as_printed),
+        # Hardly any of a small model's lessons pass their probation, and each costs several replies.
+        "curate": not (mode.has_probation and card.is_small and not settings.curator_model),
         "dispute_budget": None if "budget" in settings.model_fields_set else _DISPUTE_BUDGET,
         "lazy_verifiers": not is_as_printed,
         "calibration": fitted_weights(card.name) or {},

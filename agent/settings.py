@@ -186,7 +186,7 @@ class MemorySettings(Section):
     trust_memory: bool = True
     """Let a trusted vote, an analogy, a stored key or a program in a checked form answer alone."""
     curate: bool = True
-    """Ask the curator for lessons."""
+    """Ask the curator for lessons. In `adaptive`, a small model is not asked unless this is given."""
     replay: bool = True
     """Test lessons by solving again with or without them."""
     recall_tokens: int = Field(600, ge=0)

@@ -54,7 +54,7 @@ class Experiment:
 
 
 def is_worthwhile(state: State, context: Context) -> bool:
-    if not (context.settings.memory.mode.has_probation and context.curates):
+    if not (context.settings.memory.mode.has_probation and context.card.follows_instructions):
         return False
     return any(
         experiment.subject(state["attempts"][position], lesson)

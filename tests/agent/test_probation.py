@@ -3,6 +3,9 @@
 import pytest
 from support.agents import Script, served
 
+from lampwright.agent.backbones.catalogue import ModelCard
+from lampwright.agent.resolving import complete
+from lampwright.agent.settings import Settings
 from lampwright.memory.merit import failed_trials, is_platitude, on_probation
 from lampwright.memory.records import Draft, Evidence, Kind
 from lampwright.memory.store import Memory
@@ -57,6 +60,21 @@ def test_a_lesson_that_states_the_answer_proves_nothing_on_its_own_problem(tmp_p
         assert [failed_trials(entry) for entry in lessons(driver)] == [0]
 
 
+@pytest.mark.parametrize(
+    ("width", "settings", "curates"),
+    [
+        (2048, {}, False),
+        (2048, {"curate": True}, True),
+        (2048, {"curator_model": "someone/large"}, True),
+        (2048, {"memory_mode": "cumulative"}, True),
+        (4096, {}, True),
+    ],
+)
+def test_a_small_model_writes_lessons_for_probation_only_on_request(width, settings, curates):
+    card = ModelCard(name="someone/model", kind="causal", config={"hidden_size": width})
+    assert complete(Settings.of(settings), card).curate is curates
+
+
 def test_a_key_that_was_not_lent_judges_no_replay():
     with served(script := Script(heeding, curate=f"PITFALL: {LESSON}"), solver="direct") as driver:
         assert driver.solve(WALK, "5000").model_calls == 1
@@ -106,8 +124,9 @@ def test_a_lesson_with_something_to_say_is_no_platitude(text):
         (lambda p: WRONG if LESSON in p else RIGHT, (0, 1)),
     ],
 )
-def test_a_lesson_gets_credit_or_blame_only_if_it_made_the_difference(reply, counts):
-    with served(Script(reply), **TAUGHT) as driver:
+@pytest.mark.parametrize("curate", [True, False])
+def test_a_lesson_gets_credit_or_blame_only_if_it_made_the_difference(reply, counts, curate):
+    with served(Script(reply), curate=curate, **TAUGHT) as driver:
         [entry] = add(driver.agent.memory, Draft(kind=Kind.STRATEGY, text=LESSON, cue=WALK))
         assert driver.solve(RIDE, "5000").recalled == [entry.id]
         assert [(entry.helped, entry.harmed) for entry in lessons(driver)] == [counts]

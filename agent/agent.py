@@ -12,29 +12,23 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
-from lampwright.agent import contents
+from lampwright.agent import digests
 from lampwright.agent.backbones.catalogue import find_model
 from lampwright.agent.backbones.loading import Notify
-from lampwright.agent.backbones.server.journal import ReplyJournal
+from lampwright.agent.backbones.openai.journal import ReplyJournal
 from lampwright.agent.backend import Backbones, Backend, Cards, LocalBackend
 from lampwright.agent.caller import Runs
 from lampwright.agent.context import Context, Models
+from lampwright.agent.defaults import complete
 from lampwright.agent.events import Event, Listener
 from lampwright.agent.examiner import Examiner
 from lampwright.agent.graph import run_graph, solving_graph, stream_graph
 from lampwright.agent.nodes.record import Recorded
-from lampwright.agent.resolving import complete
 from lampwright.agent.result import Result, dotted
 from lampwright.agent.reward_models import find_reward_model
-from lampwright.agent.settings import (
-    MemorySettings,
-    ResolvedSettings,
-    RewardSettings,
-    SearchSettings,
-    Settings,
-    SpendingSettings,
-)
-from lampwright.agent.spending import Meter
+from lampwright.agent.settings import MemorySettings, ResolvedSettings, RewardSettings, Settings
+from lampwright.agent.solvers.settings import SearchSettings
+from lampwright.agent.spending import Meter, SpendingSettings
 from lampwright.agent.state import Attempt, State, updated
 from lampwright.agent.teaching import Teacher
 from lampwright.memory.answers import Answer
@@ -114,14 +108,14 @@ class Agent:
         """A digest of each file or folder that a setting names, and of a memory that cannot change."""
         settings, cards = self.settings, self._cards
         is_frozen = settings.freeze_memory and settings.mode.uses_memory
-        digests = {
-            "check": contents.of_checker(settings.check) if settings.check else None,
-            "model": contents.of_model(cards.policy),
-            "curator_model": contents.of_model(cards.other_curator),
-            "reward": contents.of_model(cards.reward),
-            "memory": contents.of_memory(self.memory) if is_frozen else None,
+        found = {
+            "check": digests.of_checker(settings.check) if settings.check else None,
+            "model": digests.of_model(cards.policy),
+            "curator_model": digests.of_model(cards.other_curator),
+            "reward": digests.of_model(cards.reward),
+            "memory": digests.of_memory(self.memory) if is_frozen else None,
         }
-        return {name: digest for name, digest in digests.items() if digest}
+        return {name: digest for name, digest in found.items() if digest}
 
     @cached_property
     def memory(self) -> Memory:
@@ -292,11 +286,11 @@ def _backend(settings: Settings, notify: Notify, backbones: Backbones) -> Backen
     if settings.host and settings.ray:
         raise InputError("--host and --ray cannot be used together.")
     if settings.host:
-        from lampwright.agent.remote.backend import HostBackend
+        from lampwright.agent.executors.host.backend import HostBackend
 
         return HostBackend(settings, notify)
     if settings.ray:
-        from lampwright.agent.cluster.backend import RayBackend
+        from lampwright.agent.executors.ray.backend import RayBackend
 
         return RayBackend(settings, notify)
     return LocalBackend(notify, backbones)

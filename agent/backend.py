@@ -6,10 +6,11 @@ from typing import NamedTuple, Protocol
 from lampwright.agent.backbones.base import Backbone
 from lampwright.agent.backbones.catalogue import ModelCard, find_model
 from lampwright.agent.backbones.loading import Notify, fetch_and_count, load_backbone, load_model
+from lampwright.agent.backbones.settings import ModelSettings
 from lampwright.agent.context import Models
-from lampwright.agent.resolving import solver_of
+from lampwright.agent.defaults import solver_of
 from lampwright.agent.reward_models import load_reward_model
-from lampwright.agent.settings import ModelSettings, Settings
+from lampwright.agent.settings import Settings
 
 Backbones = dict[str, tuple[Backbone, str]]
 """The backbone that was loaded last. Agents that are given the same one load the same weights only once."""

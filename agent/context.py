@@ -8,15 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 from langgraph.config import get_stream_writer
 
-from lampwright.agent.backbones.base import Backbone, Generation, Piece, Request
+from lampwright.agent.backbones.base import Backbone, Piece, Request
 from lampwright.agent.backbones.catalogue import ModelCard
 from lampwright.agent.caller import current_caller
 from lampwright.agent.events import Decoding
 from lampwright.agent.examiner import Examiner
-from lampwright.agent.settings import ResolvedSettings, SearchSettings
+from lampwright.agent.settings import ResolvedSettings
 from lampwright.agent.solvers.search import Search
+from lampwright.agent.solvers.settings import SearchSettings
 from lampwright.agent.state import Attempt, State
 from lampwright.memory.store import Memory
+from lampwright.rewards.generation import Generation
 from lampwright.tasks.problem import Checker, Problem
 from lampwright.tasks.sandbox import Sandbox
 

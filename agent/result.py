@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from lampwright.agent.backbones.base import Cost
+from lampwright.rewards.generation import Cost
 
 Status = Literal["checked", "confident", "remembered", "skill", "settled", "budget", "error"]
 """Why the search ended."""

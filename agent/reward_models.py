@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from lampwright.agent.backbones.catalogue import ModelCard, find_model
-from lampwright.agent.resolving import solver_of
+from lampwright.agent.defaults import solver_of
 from lampwright.agent.settings import Settings
 from lampwright.tasks.errors import InputError
 

@@ -6,10 +6,10 @@ from lampwright.agent.context import Context
 from lampwright.agent.prompts import solving_prompt
 from lampwright.agent.solvers import SOLVERS
 from lampwright.agent.state import Attempt, Prompt
-from lampwright.memory.analogy import is_program
 from lampwright.memory.recall import Recall
 from lampwright.memory.records import Draft, Kind
-from lampwright.memory.skills import shape
+from lampwright.memory.reuse.templates import shape
+from lampwright.memory.reuse.templates.analogy import is_program
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem
 

@@ -11,7 +11,7 @@ from lampwright.agent.solvers.search import Candidate, by_answer
 from lampwright.agent.state import Attempt
 from lampwright.agent.working import approximates, is_rounding_of, slips_in
 from lampwright.memory.records import Evidence
-from lampwright.memory.vote import Vote
+from lampwright.memory.reuse.vote import Vote
 from lampwright.rewards.calibration import UNCALIBRATED, probability, sigmoid, step_probability
 from lampwright.rewards.rules import Rules, is_legible
 from lampwright.rewards.verifiers import VERIFIERS

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self, TypedDict
 
 from langgraph.channels import Topic
 
-from lampwright.agent.backbones.base import Conversation, Cost, Judgement, Request
+from lampwright.agent.backbones.base import Conversation, Judgement, Request
 from lampwright.agent.events import Event
 from lampwright.agent.result import Status
 from lampwright.agent.solvers.search import Candidate
@@ -16,6 +16,7 @@ from lampwright.memory.learning import Lesson
 from lampwright.memory.recall import Recall
 from lampwright.memory.records import Entry
 from lampwright.rewards.calibration import Weights
+from lampwright.rewards.generation import Cost
 from lampwright.tasks.problem import Problem
 
 

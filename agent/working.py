@@ -7,9 +7,9 @@ from contextlib import suppress
 from decimal import Decimal
 
 from lampwright.agent.solvers.search import Candidate
-from lampwright.memory.analogy import method_of, program_of
 from lampwright.memory.records import Entry, Kind
-from lampwright.memory.skills.values import shape, values_in
+from lampwright.memory.reuse.templates.analogy import method_of, program_of
+from lampwright.memory.reuse.templates.values import shape, values_in
 from lampwright.rewards.rules import arithmetic_slips, calculations
 from lampwright.tasks.grading import same_answer
 from lampwright.tasks.kinds import kind_of

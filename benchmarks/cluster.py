@@ -17,7 +17,7 @@ from lampwright.agent.agent import Agent
 from lampwright.agent.context import Context
 from lampwright.agent.settings import Settings
 from lampwright.agent.state import State
-from lampwright.batch import run_batch
+from lampwright.runs.batch import run_batch
 from lampwright.tasks import countdown
 from lampwright.tasks.given import make_item
 

@@ -23,7 +23,7 @@ from lampwright.agent.backbones.causal.model import CausalModel
 from lampwright.agent.nodes.recall import _look_up, prompt_for
 from lampwright.agent.settings import Settings
 from lampwright.agent.state import Attempt
-from lampwright.cli.config import read_config
+from lampwright.config import read_config
 from lampwright.tasks.problem import Item
 from lampwright.tasks.sources import open_source
 

@@ -16,9 +16,10 @@ from unittest.mock import patch
 
 from safetensors.torch import load_file, save_file
 
-from lampwright.agent.backbones.base import Backbone, Cost, Generation, Judgement, Request, Watcher
+from lampwright.agent.backbones.base import Backbone, Judgement, Request, Watcher
 from lampwright.agent.backbones.loading import load_model
 from lampwright.cli import main
+from lampwright.rewards.generation import Cost, Generation
 
 
 class SavedReplies:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from lampwright.agent.agent import open_memory
 from lampwright.agent.settings import Settings
-from lampwright.cli.config import read_config
-from lampwright.memory.vote import vote
+from lampwright.config import read_config
+from lampwright.memory.reuse.vote import vote
 from lampwright.statistics import Summary
 from lampwright.tasks.grading import grade_item
 from lampwright.tasks.sources import open_source

@@ -11,9 +11,9 @@ from lampwright.tasks.errors import InputError, LampwrightError
 if TYPE_CHECKING:
     from lampwright.agent.result import Result
     from lampwright.agent.teaching import Feedback
-    from lampwright.cheatsheet import Recollection
-    from lampwright.course import Learned
     from lampwright.memory.records import Entry
+    from lampwright.memory_api import Recollection
+    from lampwright.runs.training import Learned
     from lampwright.solver import Solver
 
 __all__ = [
@@ -31,8 +31,8 @@ __all__ = [
 _LAZY = {
     "Entry": "lampwright.memory.records",
     "Feedback": "lampwright.agent.teaching",
-    "Learned": "lampwright.course",
-    "Recollection": "lampwright.cheatsheet",
+    "Learned": "lampwright.runs.training",
+    "Recollection": "lampwright.memory_api",
     "Result": "lampwright.agent.result",
     "Solver": "lampwright.solver",
 }

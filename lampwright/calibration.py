@@ -6,9 +6,9 @@ from dataclasses import replace
 from lampwright.agent.result import Result
 from lampwright.agent.scoring import rules_of
 from lampwright.agent.solvers.search import Candidate
-from lampwright.results_file import recorded_settings
 from lampwright.rewards.fitting import Graded
 from lampwright.rewards.verifiers import VERIFIERS
+from lampwright.runs.results_file import recorded_settings
 from lampwright.tasks.grading import grade
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem, TaskSpec

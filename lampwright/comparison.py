@@ -14,10 +14,10 @@ from lampwright.agent.agent import Agent
 from lampwright.agent.backend import Backbones
 from lampwright.agent.result import Result
 from lampwright.agent.settings import Settings
-from lampwright.batch import run_batch
 from lampwright.memory.store import Memory
 from lampwright.reports.manifest import MANIFEST, ArmRecord, Manifest
-from lampwright.results_file import ResultsWriter, read_results
+from lampwright.runs.batch import run_batch
+from lampwright.runs.results_file import ResultsWriter, read_results
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.problem import Item
 

@@ -15,10 +15,10 @@ from lampwright.agent.events import Listener
 from lampwright.agent.result import Result
 from lampwright.agent.settings import Settings
 from lampwright.agent.teaching import Feedback
-from lampwright.batch import run_batch
-from lampwright.cheatsheet import Cheatsheet
-from lampwright.course import Course, Learned, Tally
+from lampwright.memory_api import Cheatsheet
 from lampwright.public_graph import PublicGraph, public_graph
+from lampwright.runs.batch import run_batch
+from lampwright.runs.training import Course, Learned, Tally
 from lampwright.sharing import Call, SharedAgent
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.problem import Item, Turn

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from textwrap import shorten
 
 from lampwright.memory.edits import Edit, read_edits
-from lampwright.memory.merit import is_platitude, on_probation
 from lampwright.memory.outcome import Outcome
+from lampwright.memory.probation import is_platitude, on_probation
 from lampwright.memory.records import Draft, Entry, Evidence, Kind
 from lampwright.memory.scope import scope_of
 from lampwright.tasks.problem import Problem

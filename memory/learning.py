@@ -16,8 +16,8 @@ from lampwright.memory.records import (
     Kind,
     Observation,
 )
+from lampwright.memory.reuse.templates import answers_in, learn_skill
 from lampwright.memory.scope import has_scope_of, scope_of
-from lampwright.memory.skills import answers_in, learn_skill
 from lampwright.memory.store import Change, Memory
 from lampwright.tasks.grading import extract_answer, same_answer
 from lampwright.tasks.kinds import kind_of

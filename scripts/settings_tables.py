@@ -13,21 +13,24 @@ from pydantic import BaseModel
 
 from lampwright.agent import settings
 from lampwright.agent.backbones.diffusion.schedule import Schedule
+from lampwright.agent.backbones.settings import ModelSettings
+from lampwright.agent.solvers.settings import LampSettings, NablaSettings, ParticleSettings, SearchOptions
+from lampwright.agent.spending import SpendingSettings
 from lampwright.tasks.settings import ReadingSettings, TaskSettings
 
 TABLES: dict[str, dict[type[BaseModel], str]] = {
     "task": {TaskSettings: "", ReadingSettings: ""},
-    "model": {settings.Settings: "", settings.ModelSettings: "", settings.SpendingSettings: ""},
-    "search": {settings._SearchOptions: "", settings.RewardSettings: "", settings.MemorySettings: ""},
+    "model": {settings.Settings: "", ModelSettings: "", SpendingSettings: ""},
+    "search": {SearchOptions: "", settings.RewardSettings: "", settings.MemorySettings: ""},
     "solvers": {
-        settings.LampSettings: "lamp.",
-        settings.ParticleSettings: "particles.",
-        settings.NablaSettings: "nabla.",
+        LampSettings: "lamp.",
+        ParticleSettings: "particles.",
+        NablaSettings: "nabla.",
     },
     "diffusion": {Schedule: "diffusion."},
 }
 # The sections have tables of their own, and the seed is listed with the task.
-_ELSEWHERE = {(settings.ModelSettings, "diffusion"), (settings._SearchOptions, "seed")}
+_ELSEWHERE = {(ModelSettings, "diffusion"), (SearchOptions, "seed")}
 
 
 def named(section: type[BaseModel], prefix: str, name: str) -> str:

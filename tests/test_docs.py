@@ -16,9 +16,10 @@ import typer
 from lampwright import Result
 from lampwright.agent.backbones.diffusion.schedule import Schedule
 from lampwright.agent.graph import search_graph, solving_graph
-from lampwright.agent.settings import LampSettings, NablaSettings, ParticleSettings, Settings
+from lampwright.agent.settings import Settings
+from lampwright.agent.solvers.settings import LampSettings, NablaSettings, ParticleSettings
 from lampwright.cli import app
-from lampwright.cli.config import assign
+from lampwright.config import assign
 from lampwright.repl.commands import COMMANDS
 
 ROOT = Path(__file__).parents[1]

@@ -11,9 +11,10 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-from lampwright.agent.backbones.base import CHOICE_SEPARATOR, Choices, Cost, Generation, Request
+from lampwright.agent.backbones.base import CHOICE_SEPARATOR, Choices, Request
 from lampwright.agent.backbones.chat import Chat
 from lampwright.agent.backbones.sampling import draw, truncate
+from lampwright.rewards.generation import Cost, Generation
 from lampwright.tasks.errors import ProblemError
 from lampwright.tasks.text import well_formed
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from lampwright.agent.backbones.allocator import reuse_freed_memory
 from lampwright.agent.backbones.base import Backbone
 from lampwright.agent.backbones.catalogue import ModelCard
-from lampwright.agent.settings import ModelSettings
+from lampwright.agent.backbones.settings import ModelSettings
 from lampwright.tasks.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def load_model(
 ) -> tuple[Backbone, str]:
     """The backbone, and the precision that it runs in. A card's `reserved` bytes are for other models."""
     if card.base_url is not None:
-        from lampwright.agent.backbones.server.backbone import ServerBackbone
+        from lampwright.agent.backbones.openai.backbone import ServerBackbone
 
         return ServerBackbone(
             card.name,

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from langgraph.runtime import Runtime
 
-from lampwright.agent.backbones.base import Generation, Message
+from lampwright.agent.backbones.base import Message
 from lampwright.agent.context import Context
 from lampwright.agent.events import Executed
 from lampwright.agent.nodes import for_each
@@ -13,6 +13,7 @@ from lampwright.agent.prompts import mending_prompt, output_prompt
 from lampwright.agent.solvers.search import Candidate
 from lampwright.agent.state import Attempt, State, active, updated
 from lampwright.memory.learning import answer_of
+from lampwright.rewards.generation import Generation
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem
 from lampwright.tasks.sandbox import split_at_program

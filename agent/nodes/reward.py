@@ -7,7 +7,6 @@ from dataclasses import replace
 from langgraph.runtime import Runtime
 from langgraph.types import Send
 
-from lampwright.agent.backbones.base import Cost
 from lampwright.agent.context import Context
 from lampwright.agent.doubt import in_doubt
 from lampwright.agent.events import Verified
@@ -18,6 +17,7 @@ from lampwright.agent.solvers.search import Candidate
 from lampwright.agent.state import Attempt, Review, State, active, updated
 from lampwright.agent.working import followed
 from lampwright.rewards.calibration import sigmoid
+from lampwright.rewards.generation import Cost
 from lampwright.rewards.verifiers import STEP_VERIFIERS, VERIFIERS, under_review, verifiers_for
 from lampwright.tasks.grading import extract_answer, grade
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lampwright.agent.backbones.base import Choices, Generation
+from lampwright.agent.backbones.base import Choices
 from lampwright.agent.context import Context
 from lampwright.agent.doubt import budget_left, has_other_route, stands_alone
 from lampwright.agent.events import Proposed
@@ -16,6 +16,7 @@ from lampwright.agent.solvers import SOLVERS
 from lampwright.agent.solvers.search import Candidate, Search, best
 from lampwright.agent.state import Attempt, State, active, updated
 from lampwright.memory.records import Evidence, Kind
+from lampwright.rewards.generation import Generation
 from lampwright.tasks.kinds import kind_of
 
 

@@ -14,7 +14,6 @@ from torch import Tensor
 from lampwright.agent.backbones.base import LatentBackbone, Request
 from lampwright.agent.backbones.sampling import draw
 from lampwright.agent.events import Adapted, Event, TokenEdit
-from lampwright.agent.settings import SearchSettings
 from lampwright.agent.solvers.lamp_paper import PaperLamp
 from lampwright.agent.solvers.latent_policy import (
     LatentPolicy,
@@ -24,6 +23,7 @@ from lampwright.agent.solvers.latent_policy import (
     span_positions,
 )
 from lampwright.agent.solvers.search import Candidate, Plan, Search
+from lampwright.agent.solvers.settings import SearchSettings
 from lampwright.tasks.problem import Problem
 
 _LEAST_BASELINE = 0.8

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import kl_div
 
-from lampwright.agent.backbones.base import Generation, LatentBackbone, Request
-from lampwright.agent.settings import LampSettings
+from lampwright.agent.backbones.base import LatentBackbone, Request
+from lampwright.agent.solvers.settings import LampSettings
+from lampwright.rewards.generation import Generation
 
 Trial = tuple[int, int, float]
 """A latent's row, a token that was tried there, and its advantage."""

@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from lampwright.agent.backbones.base import Backbone, Conversation, Cost, Generation, Request
+from lampwright.agent.backbones.base import Backbone, Conversation, Request
 from lampwright.agent.events import Event
-from lampwright.agent.settings import SearchSettings
+from lampwright.agent.solvers.settings import SearchSettings
 from lampwright.memory.records import Entry, Evidence
-from lampwright.memory.vote import Vote
+from lampwright.memory.reuse.vote import Vote
+from lampwright.rewards.generation import Cost, Generation
 from lampwright.rewards.rules import Rules
 from lampwright.tasks.grading import same_answer
 from lampwright.tasks.problem import Problem, Verdict

@@ -18,8 +18,8 @@ def calibrate(
 ) -> None:
     """Fit the self-reward to a model, and print the weights as TOML for --config."""
     from lampwright.calibration import graded_replies
-    from lampwright.results_file import read_results
     from lampwright.rewards.fitting import auroc, fit, held_out
+    from lampwright.runs.results_file import read_results
 
     replies = list(graded_replies(read_results(results)))
     whole = [reply for reply in replies if reply.rules.completeness == 1]

@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
-from lampwright.cli.config import Values, assign
 from lampwright.cli.options import Json, Limit, Show, SourceName
 from lampwright.cli.report import print_report
 from lampwright.cli.solver_options import with_batch_settings
+from lampwright.config import Values, assign
 from lampwright.tasks.errors import InputError
 from lampwright.terminal import notice
 

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from lampwright.cli.config import Values, task_settings
 from lampwright.cli.options import Json, Limit
 from lampwright.cli.solver_options import with_task_settings
+from lampwright.config import Values, task_settings
 from lampwright.tasks.errors import LampwrightError, ProblemError
 from lampwright.tasks.grading import grade_item
 from lampwright.tasks.problem import Verdict

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lampwright.cli.config import Values
 from lampwright.cli.options import Json, Limit, SourceName
 from lampwright.cli.solver_options import with_batch_settings
+from lampwright.config import Values
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.text import counted
 from lampwright.terminal import notice, out, plain, print_json
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from lampwright.agent.backend import Backbones
     from lampwright.agent.result import Result
     from lampwright.agent.settings import Settings
-    from lampwright.course import Course
+    from lampwright.runs.training import Course
     from lampwright.tasks.problem import Item
 
 
@@ -37,9 +37,9 @@ def learn(
 ) -> None:
     """Teach the memory from problems with their answers. If it is stopped, the same command continues."""
     from lampwright.agent.settings import Settings
-    from lampwright.course import Course
+    from lampwright.runs.training import Course
     from lampwright.tasks.sources import open_source
-    from lampwright.views.course import follow_course, learned_view
+    from lampwright.views.training import follow_course, learned_view
 
     settings, backbones = Settings.of(values), dict[Any, Any]()
     with closing(Course(settings, source, notice, backbones)) as course:
@@ -73,7 +73,7 @@ def _apart_from(taught: "list[Item]", items: "list[Item]") -> "list[Item]":
 def _solved(items: "list[Item]", settings: "Settings", backbones: "Backbones", when: str) -> "list[Result]":
     """As `run --freeze-memory` would solve them, where a larger wave only saves time."""
     from lampwright.agent.agent import Agent
-    from lampwright.batch import run_batch
+    from lampwright.runs.batch import run_batch
     from lampwright.views.progress import follow
 
     if not items:

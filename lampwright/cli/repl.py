@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from lampwright.cli.config import Values
 from lampwright.cli.options import Json
 from lampwright.cli.solver_options import with_settings
+from lampwright.config import Values
 from lampwright.tasks.errors import InputError
 
 

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from lampwright.cli.config import Values
 from lampwright.cli.options import Json, Limit, Show, SourceName
 from lampwright.cli.solver_options import with_batch_settings
+from lampwright.config import Values
 from lampwright.tasks.errors import InputError
 from lampwright.terminal import notice, out, print_json
 
@@ -32,7 +32,7 @@ def run(
     """Solve a stream of problems, learning along the way."""
     from lampwright.agent.agent import Agent
     from lampwright.agent.settings import Settings
-    from lampwright.batch import run_batch
+    from lampwright.runs.batch import run_batch
     from lampwright.tasks.sources import open_source
     from lampwright.views.progress import follow, summary_view
 

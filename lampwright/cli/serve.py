@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from lampwright.cli.config import Values
 from lampwright.cli.solver_options import with_settings
+from lampwright.config import Values
 from lampwright.server.limits import Limits
 from lampwright.tasks.errors import InputError
 from lampwright.terminal import notice

@@ -8,8 +8,8 @@ import typer
 
 from lampwright.agent.names import LampVariant, PrecisionName
 from lampwright.agent.solvers import SOLVERS
-from lampwright.cli.config import Values, assign, read_config
 from lampwright.cli.options import Command, option_group
+from lampwright.config import Values, assign, read_config
 from lampwright.tasks.kinds import KINDS
 from lampwright.tasks.options import AnswerIs, DecimalMark
 

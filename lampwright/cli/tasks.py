@@ -2,9 +2,9 @@
 
 import typer
 
-from lampwright.cli.config import Values, task_settings
 from lampwright.cli.options import Json, Limit, SourceName
 from lampwright.cli.solver_options import with_task_settings
+from lampwright.config import Values, task_settings
 from lampwright.tasks.published import Published
 from lampwright.tasks.sources import BUILT_IN, open_source
 from lampwright.terminal import notice, out, plain, print_json

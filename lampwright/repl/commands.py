@@ -13,7 +13,7 @@ from pathlib import Path
 from rich.text import Text
 
 from lampwright.agent.backbones.catalogue import COUNTDOWN_TINY
-from lampwright.cli.config import assign
+from lampwright.config import assign
 from lampwright.memory.exchange import export_memory, import_memory
 from lampwright.memory.notes import add_note, note
 from lampwright.repl.session import Session
@@ -212,7 +212,7 @@ def _import(session: Session, name: str) -> None:
 @command("/run", "FILE [LIMIT]")
 def _run(session: Session, text: str) -> None:
     """Solve the problems of a file or a built-in task."""
-    from lampwright.batch import run_batch
+    from lampwright.runs.batch import run_batch
     from lampwright.tasks.sources import open_source
 
     match = re.fullmatch(r"(.+?)(?:\s+([0-9]{1,9}))?", text, re.DOTALL)

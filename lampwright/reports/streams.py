@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from lampwright.agent.result import Result
 from lampwright.reports.manifest import MANIFEST, Manifest
-from lampwright.results_file import SPEED_SETTINGS, read_results, recorded_settings
+from lampwright.runs.results_file import SPEED_SETTINGS, read_results, recorded_settings
 from lampwright.statistics import Summary
 from lampwright.tasks.errors import InputError
 

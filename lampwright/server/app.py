@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from lampwright.agent.remote import wire
+from lampwright.agent.executors.host import wire
 from lampwright.server.chat import complete
 from lampwright.server.faults import answering, refusal
 from lampwright.server.gate import HEALTH_ROUTE, Gate

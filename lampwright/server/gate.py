@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from lampwright.agent.remote.wire import TOKEN_VARIABLE, is_loopback
+from lampwright.agent.executors.host.wire import TOKEN_VARIABLE, is_loopback
 from lampwright.server.faults import refusal
 from lampwright.server.limits import Limits
 

@@ -7,17 +7,18 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from lampwright.agent.agent import Agent
-from lampwright.agent.backbones.base import Generation, Judgement, Piece, Request, Watcher
+from lampwright.agent.backbones.base import Judgement, Piece, Request, Watcher
 from lampwright.agent.backbones.diffusion.schedule import resolve_schedule
+from lampwright.agent.defaults import solver_of
 from lampwright.agent.events import Decoding, Event
+from lampwright.agent.executors.host.wire import Greeting
 from lampwright.agent.nodes.record import Recorded
-from lampwright.agent.remote.wire import Greeting
-from lampwright.agent.resolving import solver_of
 from lampwright.agent.settings import Settings
 from lampwright.agent.solvers.search import Plan, Search
 from lampwright.agent.teaching import Feedback
 from lampwright.memory.answers import UnknownResultError
 from lampwright.memory.records import Entry, Kind, Match
+from lampwright.rewards.generation import Generation
 from lampwright.server.memories import Memories
 from lampwright.server.scheduler import Job, Scheduler, stop_if_abandoned
 from lampwright.tasks.errors import InputError

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar, cast
 
-from lampwright.agent.backbones.base import Generation, Request, Watcher
+from lampwright.agent.backbones.base import Request, Watcher
 from lampwright.agent.events import Adapted
-from lampwright.agent.remote import wire
+from lampwright.agent.executors.host import wire
 from lampwright.agent.settings import Settings
 from lampwright.agent.solvers import SOLVERS
 from lampwright.agent.solvers.search import Candidate, Plan, Search
+from lampwright.rewards.generation import Generation
 from lampwright.server.host import Host
 from lampwright.tasks.errors import InputError, LampwrightError
 from lampwright.tasks.problem import Verdict

@@ -8,8 +8,8 @@ from types import FrameType
 
 import uvicorn
 
-from lampwright.agent.remote import wire
-from lampwright.agent.remote.link import read_token
+from lampwright.agent.executors.host import wire
+from lampwright.agent.executors.host.link import read_token
 from lampwright.agent.settings import Settings
 from lampwright.server.app import build_app
 from lampwright.server.host import Host

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from fastapi import WebSocket, WebSocketDisconnect
 
 from lampwright.agent.backbones.base import Piece
-from lampwright.agent.remote import wire
+from lampwright.agent.executors.host import wire
 from lampwright.server.faults import explain
 from lampwright.server.host import Host
 from lampwright.server.hosted_wave import HostedWave, SharedBytes

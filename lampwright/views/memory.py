@@ -11,7 +11,7 @@ from rich.filesize import decimal
 from rich.table import Column, Table
 from rich.text import Text
 
-from lampwright.memory.merit import failed_trials
+from lampwright.memory.probation import failed_trials
 from lampwright.memory.records import PINNED, Entry, Kind, Match
 from lampwright.tasks.text import counted
 from lampwright.terminal import excerpt, plain

@@ -3,20 +3,20 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from lampwright.memory.analogy import analogues, method_of, program_of
 from lampwright.memory.curator import Briefing, FitsCurator, debriefing
 from lampwright.memory.edits import Edit
 from lampwright.memory.learning import RunProgram, example, examples_of, is_about, skill_of, stored_for
-from lampwright.memory.likeness import of_same_kind
-from lampwright.memory.merit import MOST_TRIALS, failed_trials, is_harmful, is_platitude
 from lampwright.memory.modes.base import Mode
 from lampwright.memory.outcome import Outcome
+from lampwright.memory.probation import MOST_TRIALS, failed_trials, is_harmful, is_platitude
 from lampwright.memory.recall import LESSONS, Recall, RecallLimits, most_that_fit
 from lampwright.memory.records import Entry, Evidence, Kind
+from lampwright.memory.reuse.templates import shape
+from lampwright.memory.reuse.templates.analogy import analogues, method_of, program_of
+from lampwright.memory.reuse.vote import vote
 from lampwright.memory.scope import SCOPE, has_scope_of
-from lampwright.memory.skills import shape
+from lampwright.memory.similarity import of_same_kind
 from lampwright.memory.store import Memory
-from lampwright.memory.vote import vote
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Checker, Problem
 from lampwright.tasks.talk import declines, is_small_talk

@@ -8,8 +8,8 @@ from lampwright.memory.learning import RunProgram
 from lampwright.memory.outcome import Outcome
 from lampwright.memory.recall import Recall, RecallLimits
 from lampwright.memory.records import Entry
+from lampwright.memory.reuse.vote import Vote
 from lampwright.memory.store import Memory
-from lampwright.memory.vote import Vote
 from lampwright.tasks.problem import Checker, Problem
 
 

@@ -4,9 +4,9 @@ import pytest
 from support.agents import Script, served
 
 from lampwright.agent.backbones.catalogue import ModelCard
-from lampwright.agent.resolving import complete
+from lampwright.agent.defaults import complete
 from lampwright.agent.settings import Settings
-from lampwright.memory.merit import failed_trials, is_platitude, on_probation
+from lampwright.memory.probation import failed_trials, is_platitude, on_probation
 from lampwright.memory.records import Draft, Evidence, Kind
 from lampwright.memory.store import Memory
 

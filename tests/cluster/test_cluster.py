@@ -17,12 +17,12 @@ import pytest
 
 from lampwright import Solver
 from lampwright.agent.agent import Agent
-from lampwright.agent.cluster.backbone import chunked
-from lampwright.agent.cluster.private_ray import TESTED_RAY, refuse_untested
-from lampwright.agent.cluster.worker import Worker
 from lampwright.agent.events import Scored
+from lampwright.agent.executors.ray.backbone import chunked
+from lampwright.agent.executors.ray.patches import TESTED_RAY, refuse_untested
+from lampwright.agent.executors.ray.worker import Worker
 from lampwright.agent.settings import Settings
-from lampwright.batch import run_batch
+from lampwright.runs.batch import run_batch
 from lampwright.tasks import countdown
 from lampwright.tasks.errors import InputError, LampwrightError
 from lampwright.tasks.given import make_item

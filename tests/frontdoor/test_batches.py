@@ -15,8 +15,8 @@ from support.waiting import PATIENCE
 
 from lampwright import InputError, LampwrightError, Solver
 from lampwright.memory.store import Memory
-from lampwright.results_file import ResultsWriter, read_results
 from lampwright.rewards.calibration import UNCALIBRATED
+from lampwright.runs.results_file import ResultsWriter, read_results
 from lampwright.statistics import PairedDifference, wilson
 
 TINY = ("--model", "countdown-tiny")

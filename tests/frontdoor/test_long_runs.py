@@ -14,10 +14,10 @@ from support.fake_server import FakeServer, HttpError
 from support.waiting import PATIENCE
 
 from lampwright import InputError, LampwrightError, Solver
-from lampwright.batch import waves
 from lampwright.memory.notes import note
 from lampwright.memory.store import Memory
-from lampwright.results_file import read_results
+from lampwright.runs.batch import waves
+from lampwright.runs.results_file import read_results
 
 SUMS = [f"What is {number} plus one?" for number in range(10, 18)]
 PLAIN = {"solver": "direct", "reward": "rules"}

@@ -7,7 +7,7 @@ from lampwright.agent.backbones.diffusion.backbone import DiffusionBackbone
 from lampwright.comparison import arm_assignments
 from lampwright.memory.records import Draft, Evidence, Kind
 from lampwright.memory.store import Memory
-from lampwright.results_file import ResultsWriter, read_results
+from lampwright.runs.results_file import ResultsWriter, read_results
 from lampwright.tasks.errors import InputError, LampwrightError
 
 TINY = ("compare", "countdown", "--model", "countdown-tiny", "--out", "cmp", "--batch-size", 4, "--json")

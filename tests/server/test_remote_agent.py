@@ -12,7 +12,7 @@ from websockets.sync.client import connect
 from lampwright import Solver
 from lampwright.agent.agent import Agent
 from lampwright.agent.events import Adapted, Decoding
-from lampwright.agent.remote import wire
+from lampwright.agent.executors.host import wire
 from lampwright.agent.settings import Settings
 from lampwright.server.limits import Limits
 from lampwright.tasks.errors import InputError, LampwrightError

@@ -3,8 +3,8 @@
 from itertools import pairwise
 
 from lampwright.agent.backbones.base import Conversation
-from lampwright.memory.analogy import amounts_in, substitutions
-from lampwright.memory.skills.values import mentions
+from lampwright.memory.reuse.templates.analogy import amounts_in, substitutions
+from lampwright.memory.reuse.templates.values import mentions
 
 _EXAMPLES = 2
 

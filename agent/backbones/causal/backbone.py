@@ -7,16 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from lampwright.agent.backbones.base import (
-    Conversation,
-    Cost,
-    Generation,
-    Judgement,
-    Piece,
-    Request,
-    Watcher,
-    overflow,
-)
+from lampwright.agent.backbones.base import Conversation, Judgement, Piece, Request, Watcher, overflow
 from lampwright.agent.backbones.batching import BatchSize
 from lampwright.agent.backbones.causal.engine import Engine, Row
 from lampwright.agent.backbones.causal.gradients import soft_pass
@@ -24,6 +15,7 @@ from lampwright.agent.backbones.causal.model import CausalModel
 from lampwright.agent.backbones.causal.thinking import Thinker
 from lampwright.agent.backbones.causal.writing import Reply, Writer
 from lampwright.agent.backbones.choices import Holder
+from lampwright.rewards.generation import Cost, Generation
 from lampwright.rewards.soft import SoftReply
 from lampwright.tasks.errors import ProblemError
 

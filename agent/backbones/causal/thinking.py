@@ -3,9 +3,10 @@
 import random
 from collections.abc import Callable, Sequence
 
-from lampwright.agent.backbones.base import Conversation, Cost, Request
+from lampwright.agent.backbones.base import Conversation, Request
 from lampwright.agent.backbones.causal.writing import Reply, Writer
 from lampwright.agent.backbones.chat import Chat
+from lampwright.rewards.generation import Cost
 
 LEAST_ROOM = 2048
 """A thought may be as long as its reply may, and at least this long. Then it is closed for the model."""

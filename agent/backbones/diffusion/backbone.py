@@ -7,16 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lampwright.agent.backbones.base import (
-    Conversation,
-    Cost,
-    Generation,
-    Judgement,
-    Piece,
-    Request,
-    Watcher,
-    overflow,
-)
+from lampwright.agent.backbones.base import Conversation, Judgement, Piece, Request, Watcher, overflow
 from lampwright.agent.backbones.choices import Holder
 from lampwright.agent.backbones.diffusion.canvas import Canvas, Row
 from lampwright.agent.backbones.diffusion.checkpoint import Checkpoint
@@ -24,6 +15,7 @@ from lampwright.agent.backbones.diffusion.engine import Engine
 from lampwright.agent.backbones.diffusion.passes import Pass, Read, Sampling, predict
 from lampwright.agent.backbones.diffusion.sampler import denoise, denoise_held
 from lampwright.agent.backbones.diffusion.schedule import Schedule
+from lampwright.rewards.generation import Cost, Generation
 from lampwright.tasks.errors import ProblemError
 
 

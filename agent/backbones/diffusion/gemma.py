@@ -16,22 +16,14 @@ from safetensors import SafetensorError
 from torch import Tensor
 from transformers import DiffusionGemmaForBlockDiffusion, DynamicCache, GenerationConfig
 
-from lampwright.agent.backbones.base import (
-    Conversation,
-    Cost,
-    Generation,
-    Judgement,
-    Piece,
-    Request,
-    Watcher,
-    overflow,
-)
+from lampwright.agent.backbones.base import Conversation, Judgement, Piece, Request, Watcher, overflow
 from lampwright.agent.backbones.chat import Chat
 from lampwright.agent.backbones.choices import Holder
 from lampwright.agent.backbones.diffusion.checkpoint import load_tokenizer
 from lampwright.agent.backbones.diffusion.schedule import Schedule
 from lampwright.agent.backbones.precision import Precision
 from lampwright.agent.backbones.sampling import draw
+from lampwright.rewards.generation import Cost, Generation
 from lampwright.tasks.errors import InputError, ProblemError
 
 _OPENS_THOUGHT, _CLOSES_THOUGHT = "<|channel>", "<channel|>"

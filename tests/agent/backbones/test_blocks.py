@@ -11,8 +11,8 @@ from lampwright.agent.backbones.catalogue import ModelCard
 from lampwright.agent.backbones.diffusion.canvas import Row
 from lampwright.agent.backbones.diffusion.families import FAMILIES
 from lampwright.agent.backbones.diffusion.schedule import resolve_schedule
+from lampwright.agent.defaults import complete
 from lampwright.agent.events import Adapted
-from lampwright.agent.resolving import complete
 from lampwright.agent.settings import Settings
 
 BLOCKWISE = {"sdar": {}, "llada2_moe": {"block": 4}, "a2d-qwen3": {"attention": "blocks", "block": 4}}

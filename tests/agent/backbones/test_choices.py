@@ -14,8 +14,9 @@ from tokenizers import normalizers
 from transformers import AutoModelForCausalLM
 
 from lampwright import InputError
-from lampwright.agent.backbones.base import Choices, Generation, Message, Request
+from lampwright.agent.backbones.base import Choices, Message, Request
 from lampwright.agent.backbones.diffusion.families import FAMILIES
+from lampwright.rewards.generation import Generation
 
 ASK, LONGER = (Message("user", "Which?"),), (Message("user", "Which of them is it, do you think?"),)
 AWKWARD = ("card", "card_lost", "card, lost", "lost", "café", "cafè", "紛失", "a\n\nb", "<|im_end|>")

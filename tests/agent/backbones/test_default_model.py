@@ -9,7 +9,7 @@ from huggingface_hub import constants
 from lampwright.agent.backbones import devices, precision
 from lampwright.agent.backbones.catalogue import CPU_DEFAULTS
 from lampwright.agent.backend import find_policy
-from lampwright.agent.resolving import complete
+from lampwright.agent.defaults import complete
 from lampwright.agent.settings import Settings
 from lampwright.rewards.calibration import FEATURES
 

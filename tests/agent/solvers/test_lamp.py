@@ -3,10 +3,10 @@ import torch
 from support.agents import Driver
 from support.models import load, make_causal, make_diffusion
 
-from lampwright.agent.backbones.base import Cost, Generation
 from lampwright.agent.events import Adapted, Proposed
-from lampwright.agent.settings import LampSettings
 from lampwright.agent.solvers.latent_policy import LatentPolicy, log_policy, span_positions
+from lampwright.agent.solvers.settings import LampSettings
+from lampwright.rewards.generation import Cost, Generation
 
 IMPOSSIBLE = "Make 97 from 2 4 6"
 

@@ -6,11 +6,12 @@ from collections import Counter
 import pytest
 from support.agents import Driver, Script, served
 
-from lampwright.agent.backbones.base import Cost, Generation, Request
+from lampwright.agent.backbones.base import Request
 from lampwright.agent.events import Stepped
 from lampwright.agent.settings import Settings
 from lampwright.agent.solvers.particles import Beam, ParticleFilter
 from lampwright.agent.solvers.search import Candidate
+from lampwright.rewards.generation import Cost, Generation
 from lampwright.tasks.problem import Problem
 
 # A chain of up to three steps over "a" and "b", which "." ends early.

@@ -1,0 +1,185 @@
+"""Requests to the server: a bounded number at a time, retried while the fault may pass."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import openai
+
+from lampwright.agent.backbones.openai.completion import Completion
+from lampwright.agent.backbones.openai.dialect import Dialect
+from lampwright.agent.backbones.openai.faults import (
+    BadPromptError,
+    DeniedError,
+    RefusedError,
+    TooLongError,
+    TransientError,
+    interpret,
+)
+from lampwright.tasks.errors import InputError, LampwrightError
+
+T = TypeVar("T")
+
+RETRY_WAITS = (0, 1, 2, 4, 8, 16, 30)
+"""Each retry waits this many seconds. The first is for a kept connection that the server had just closed."""
+LONGEST_WAIT = 300
+# A request that goes on failing is given up, once the server has twice answered another in between.
+_RETRIES_BEFORE_DOUBT, _FAILURES_ALONE = 2, 2
+
+Listener = Callable[[Completion], bool]
+"""Sees the reply after each chunk, and returns True once it has enough."""
+
+
+class Connection:
+    def __init__(
+        self,
+        base_url: str,
+        concurrency: int,
+        retry_waits: Sequence[float],
+        notify: Callable[[str], None],
+        api_key: str | None = None,
+    ) -> None:
+        self.base_url = _checked_url(base_url)
+        self.before_request: Callable[[], None] = lambda: None
+        """It is called once a request has its turn, and may raise to stop the run."""
+        self._key = _checked_key(api_key)
+        # The client's own retries would not cover a stream that breaks, nor tell a quota from a rate limit.
+        self._client = openai.AsyncOpenAI(base_url=self.base_url, api_key=self._key, max_retries=0)
+        self._slots = asyncio.Semaphore(concurrency)
+        self._retry_waits = retry_waits
+        self._dialect = Dialect(notify)
+        self._notify = notify
+
+    async def get(self, url: str) -> object:
+        """This is the first contact, so a server that is down is reported within seconds."""
+        return await self._retried(lambda: self._client.get(url, cast_to=object), self._retry_waits[:2])
+
+    async def post(self, url: str, body: Mapping[str, Any]) -> object:
+        return await self._retried(
+            lambda: self._client.post(url, body=body, cast_to=object), self._retry_waits
+        )
+
+    async def complete(self, path: str, body: Mapping[str, Any], listener: Listener) -> Completion:
+        streamed = {**body, "stream": True, "stream_options": {"include_usage": True}}
+        answers_others = partial(self._answers_a_greeting, body["model"])
+        async with self._slots:  # Held while waiting too, which eases the load on a server that is busy.
+            self.before_request()
+            while True:
+                sent = self._dialect.translate(streamed)
+                try:
+                    return await self._retried(
+                        partial(self._receive, path, sent, listener), self._retry_waits, answers_others
+                    )
+                except (TooLongError, BadPromptError):
+                    raise
+                except (RefusedError, DeniedError) as refusal:
+                    if self._dialect.adapt(sent, str(refusal)):
+                        continue
+                    if isinstance(refusal, DeniedError) and await answers_others():  # As moderation does.
+                        raise BadPromptError(str(refusal)) from None
+                    raise
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def _receive(self, path: str, body: Mapping[str, Any], listener: Listener) -> Completion:
+        completion = Completion()
+        stream = await self._client.post(
+            path, body=body, cast_to=object, stream=True, stream_cls=openai.AsyncStream[object]
+        )
+        async with stream:
+            if "json" in stream.response.headers.get("content-type", ""):
+                completion.add(await _whole_reply(stream))
+                if completion.text or completion.finish_reason or completion.refusal or completion.calls_tool:
+                    listener(completion)
+                    return completion
+            else:
+                async for chunk in stream:
+                    completion.add(chunk)
+                    if listener(completion):
+                        return completion
+        if completion.finish_reason is None:
+            raise TransientError("the reply broke off")
+        return completion
+
+    async def _answers_a_greeting(self, model: str) -> bool:
+        """Tells a fault of one prompt from an outage."""
+        greeting = {"model": model, "messages": [{"role": "user", "content": "Hello"}], "max_tokens": 16}
+        sent = self._dialect.translate(greeting)
+        try:
+            await self._retried(partial(self._receive, "/chat/completions", sent, lambda _: False), ())
+        except LampwrightError as error:
+            return isinstance(error, RefusedError)
+        return True
+
+    async def _retried(
+        self,
+        attempt: Callable[[], Awaitable[T]],
+        waits: Sequence[float],
+        answers_others: Callable[[], Awaitable[bool]] | None = None,
+    ) -> T:
+        remaining, failed_alone = list(waits), 0
+        while True:
+            try:
+                return await attempt()
+            except openai.APIError as error:
+                fault = interpret(error, self._key)
+            except TransientError as error:
+                fault = error
+            except ValueError:
+                fault = TransientError("its reply was not in the OpenAI format")
+            if not isinstance(fault, TransientError):
+                raise fault
+            if not fault.is_general and failed_alone >= (_FAILURES_ALONE if remaining else 1):
+                raise BadPromptError(f"The server keeps failing on this prompt, and answers others: {fault}")
+            if answers_others and remaining and len(waits) - len(remaining) >= _RETRIES_BEFORE_DOUBT:
+                failed_alone = failed_alone + 1 if not fault.is_general and await answers_others() else 0
+            await self._wait(fault, remaining)
+
+    async def _wait(self, fault: TransientError, remaining: list[float]) -> None:
+        if not remaining:
+            raise LampwrightError(f"The server at {self.base_url} is not answering: {fault}")
+        seconds = max(remaining.pop(0), fault.retry_after or 0)
+        if seconds > LONGEST_WAIT:
+            raise LampwrightError(f"The server asks us to wait {seconds:,.0f} s. It said: {fault}")
+        if seconds:
+            self._notify(f"The server failed ({fault}). Trying again in {seconds:.3g} s.")
+        await asyncio.sleep(seconds)
+
+
+async def _whole_reply(stream: openai.AsyncStream[object]) -> object:
+    """Reads the reply of a server that does not stream."""
+    try:
+        await stream.response.aread()
+    except Exception as error:  # The HTTP library's own errors: the client wraps them only for event streams.
+        raise TransientError("the reply broke off") from error
+    reply = stream.response.json()
+    if isinstance(reply, dict) and reply.get("error"):
+        raise openai.APIError(str(reply["error"]), stream.response.request, body=reply["error"])
+    return reply
+
+
+def _checked_url(url: str) -> str:
+    """No message repeats a bad URL, since it may hold a secret."""
+    try:
+        parts = urlsplit(url)
+        is_valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        is_valid = False
+    if not is_valid or not url.isprintable() or " " in url:
+        raise InputError("--base-url must be an address such as http://localhost:8000/v1.")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise InputError("--base-url cannot hold a password or a query. Put the key in OPENAI_API_KEY.")
+    return url.rstrip("/")
+
+
+def _checked_key(given: str | None) -> str:
+    key = (given or os.environ.get("OPENAI_API_KEY", "")).strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(
+            f"{'api_key' if given else 'OPENAI_API_KEY'} holds characters that a key cannot have."
+        )
+    return key or "none"  # The client insists on one, and local servers ignore it.

@@ -1,0 +1,132 @@
+"""`Solver.memory`: the cheatsheet from Python. Nothing here loads a language model."""
+
+import builtins
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lampwright.agent.agent import Agent
+from lampwright.agent.backbones.openai.tokens import estimate
+from lampwright.agent.prompts import sheet_text
+from lampwright.agent.teaching import Feedback, Teacher
+from lampwright.memory.answers import Answer
+from lampwright.memory.exchange import ExportReport, ImportReport, Selection, export_memory, import_memory
+from lampwright.memory.notes import add_note, note
+from lampwright.memory.recall import Recall, RecallLimits, with_pinned
+from lampwright.memory.records import Entry, Kind, Match, choices_of
+from lampwright.memory.store import Memory
+from lampwright.tasks.errors import InputError
+from lampwright.tasks.grading import extract_answer
+from lampwright.tasks.problem import Problem
+
+_ORIGIN = "user"
+
+
+@dataclass(frozen=True)
+class Recollection:
+    """What the cheatsheet has for one question, for a prompt to a model of your own."""
+
+    text: str
+    """It is empty if nothing applies."""
+    entries: tuple[Entry, ...]
+    _problem: Problem = field(repr=False)
+    _agent: Agent = field(repr=False)
+    _uid: str = field(default_factory=lambda: uuid.uuid4().hex[:16], repr=False)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def record(
+        self, reply: str, *, right: bool | None = None, answer: object = None, comment: str | None = None
+    ) -> Feedback:
+        """Teaches the memory how your model's reply turned out, as `Solver.feedback` would."""
+        agent, problem = self._agent, self._problem
+        agent.settings.refuse_unless_learning()
+        with agent.lock:
+            uid = f"{self._uid}-{uuid.uuid5(uuid.NAMESPACE_OID, ascii(reply)).hex[:8]}"
+            if agent.memory.answer(uid) is None:
+                Answer(problem=problem, reply=reply, answer=extract_answer(problem, reply)).save(
+                    agent.memory, uid
+                )
+            return Teacher(agent.memory, agent.settings).feedback(uid, right, answer, comment)
+
+
+class Cheatsheet:
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+
+    def __len__(self) -> int:
+        with self._opened() as memory:
+            return memory.count()
+
+    def list(self, kind: str | Iterable[str] | None = None) -> builtins.list[Entry]:
+        """The entries, oldest first."""
+        with self._opened() as memory:
+            return builtins.list(memory.entries(choices_of(Kind, kind)))
+
+    def search(
+        self, text: str, limit: int = 10, kind: str | Iterable[str] | None = None
+    ) -> builtins.list[Match[Entry]]:
+        """The entries nearest in meaning, best first. Each match has its `item` and its `score`."""
+        with self._opened() as memory:
+            return memory.search(text, limit, choices_of(Kind, kind))
+
+    def recall(
+        self, question: str, *, task: str | None = None, instructions: str | None = None
+    ) -> Recollection:
+        """What a prompt for this question would be given, within about `recall_tokens`."""
+        settings = self._agent.settings
+        problem = settings.item(0, question, None, task, instructions).problem
+
+        def fits(recalled: Recall) -> bool:
+            return estimate(sheet_text(recalled)) <= settings.recall_tokens
+
+        with self._opened() as memory:
+            limits = RecallLimits(fits, fits, settings.recall_floor, settings.example_floor)
+            recalled = with_pinned(settings.mode.recall(memory, problem, limits), memory.pinned())
+        return Recollection(sheet_text(recalled), recalled.entries, problem, self._agent)
+
+    def add(self, text: str, *, pin: bool = False) -> Entry:
+        """Adds a note, unless it is there already. A pinned one is recalled for every problem."""
+        with self._opened(writing=True) as memory:
+            return add_note(memory, note(text, pinned=pin), _ORIGIN)[0]
+
+    def remove(self, *entries: Entry | int) -> None:
+        with self._opened(writing=True) as memory, memory.change(_ORIGIN) as change:
+            for entry in entries:
+                change.retire(entry.id if isinstance(entry, Entry) else entry)
+
+    def undo(self, change: Feedback | int | None = None) -> None:
+        """Reverses a piece of feedback, a change by its number, or else the latest change."""
+        with self._opened(writing=True) as memory:
+            if change is None:
+                memory.undo_last()
+            elif (number := change.change if isinstance(change, Feedback) else change) is not None:
+                memory.undo(number)
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        kind: str | Iterable[str] | None = None,
+        evidence: str | Iterable[str] | None = None,
+        episodes: bool | None = None,
+        force: bool = False,
+    ) -> ExportReport:
+        """As `lampwright memory export`, with its options."""
+        with self._opened() as memory:
+            return export_memory(memory, Path(path), Selection.of(kind, evidence, episodes), force=force)
+
+    def import_(self, path: str | os.PathLike[str], *, dry_run: bool = False) -> ImportReport:
+        with self._opened(writing=not dry_run) as memory:
+            return import_memory(memory, Path(path), dry_run)
+
+    @contextmanager
+    def _opened(self, *, writing: bool = False) -> Iterator[Memory]:
+        if writing and self._agent.settings.freeze_memory:
+            raise InputError("The memory is frozen, so it cannot be changed.")
+        with self._agent.lock:
+            yield self._agent.memory

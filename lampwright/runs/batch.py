@@ -1,0 +1,220 @@
+"""A stream of problems, which the same call continues after any interruption.
+
+A wave's results commit to the memory together with what it learned, and reach the results file next.
+So the file can only be behind the memory, and a resumed run first catches it up.
+"""
+
+import itertools
+import os
+import uuid
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+from lampwright.agent.agent import Agent
+from lampwright.agent.backbones.openai.journal import ReplyJournal
+from lampwright.agent.events import Listener
+from lampwright.agent.result import Result
+from lampwright.agent.spending import Meter
+from lampwright.memory.store.rows import batched
+from lampwright.runs.results_file import ResultsWriter, read_results
+from lampwright.runs.resuming import continuing
+from lampwright.tasks.errors import InputError
+from lampwright.tasks.problem import Item
+
+# The first waves' sizes, of which the last repeats. A server idles at the end of each wave, so it gets few.
+# A local model is as busy with a few problems, and with more would only report and commit less often.
+_SERVED_WAVES, _LOCAL_WAVES = (4, 60, 512), (1, 1, 2, 4, 8, 16)
+_RETRIED_AT_ONCE = 16
+
+
+def run_batch(
+    agent: Agent,
+    items: Iterable[Item],
+    out: Path | None,
+    listener: Listener | None = None,
+    *,
+    is_live: bool = False,
+    retry_errors: bool = False,
+) -> Iterator[Result]:
+    """Every result in input order, those from before an interruption included.
+
+    The next problem of a live stream may wait for the last one's result, so it is not read ahead.
+    """
+    stream = iter(items)
+    if (first := next(stream, None)) is None:
+        return
+    if out is not None and not os.access(out.parent, os.W_OK):
+        raise InputError(f"Cannot write to {out}: its folder is missing or read-only.")
+    with ExitStack() as stack:
+        run = _Run(agent, out, listener, stack, is_live=is_live)
+        run.agent.refuse_unsolvable(first)
+        stream = itertools.chain([first], stream)
+        if retry_errors:
+            ahead, stream = itertools.tee(stream)
+            run.retry_errors(ahead)
+        yield from run.earlier_results(stream)
+        yield from run.new_results(stream)
+
+
+def new_run() -> str:
+    return uuid.uuid4().hex[:12]
+
+
+def waves(size: int | None, *, is_served: bool) -> Iterator[range]:
+    """The positions of each wave. Without a size they start small, so that early lessons are soon used."""
+    sizes, start = (size,) if size else _SERVED_WAVES if is_served else _LOCAL_WAVES, 0
+    for length in itertools.chain(sizes, itertools.repeat(sizes[-1])):
+        yield range(start, start := start + length)
+
+
+class _Run:
+    def __init__(
+        self, agent: Agent, out: Path | None, listener: Listener | None, stack: ExitStack, *, is_live: bool
+    ) -> None:
+        self.agent, self._out, self._listener = agent, out, listener
+        self._stack, self._is_live = stack, is_live
+        self._id, self._writer = new_run(), None
+        self._done, self._latest = 0, deque[Item]()
+        if out is not None and out.exists():
+            self._writer = stack.enter_context(closing(ResultsWriter(out)))
+            if earlier := self._earlier_run(out):
+                self.agent = stack.enter_context(closing(continuing(agent, out, earlier)))
+                self._id = earlier.get("id") or self._id
+            self._catch_up(out, self._writer)
+        self._meter = Meter(self.agent.settings)
+
+    def earlier_results(self, stream: Iterator[Item]) -> Iterator[Result]:
+        self._latest = deque(maxlen=self._size or _LOCAL_WAVES[-1])
+        for result, item in self._paired(stream):
+            self._done += 1
+            self._latest.append(item)
+            self._meter.earlier += result.cost
+            yield result
+        if self._done:
+            self.agent.notify(f"{self._out} already has {self._done:,} results.")
+
+    def retry_errors(self, stream: Iterator[Item]) -> None:
+        """Solves them again, with the memory as it is now, and puts the new results in their places."""
+        failed = {result.position: item for result, item in self._paired(stream) if result.status == "error"}
+        for positions in batched(failed, _RETRIED_AT_ONCE):
+            self._begin()
+            results = {
+                position: stored for position in positions if (stored := self._retried_before(position))
+            }
+            if wave := {position: failed[position] for position in positions if position not in results}:
+                with self.agent.metered(self._meter):
+                    results |= {each.position: each for each in self._solve(wave)}
+            assert self._writer is not None
+            self._writer.replace(results)
+        self._meter = Meter(self.agent.settings)  # The file has all that was spent.
+
+    def new_results(self, stream: Iterator[Item]) -> Iterator[Result]:
+        if (first := next(stream, None)) is None:
+            return
+        self._begin()
+        agent, stream = self.agent, itertools.chain([first], stream)
+        is_independent = agent.is_served and not (
+            agent.settings.learns or agent.settings.ray or self._is_live
+        )
+        out = self._out if agent.is_served else None
+        journal = ReplyJournal(out.with_name(f".{out.name}.replies")) if out else None
+        if is_independent and self._size != 1:
+            yield from self._each_by_itself(stream, journal)
+        else:
+            yield from self._in_waves(stream, journal)
+
+    def _each_by_itself(self, stream: Iterator[Item], journal: ReplyJournal | None) -> Iterator[Result]:
+        with self.agent.metered(self._meter, journal):
+            for recorded in self.agent.solve_each(stream, self._done, run=self._id, listener=self._listener):
+                yield from self._written([recorded.result])
+        if journal:
+            journal.clear()
+
+    def _in_waves(self, stream: Iterator[Item], journal: ReplyJournal | None) -> Iterator[Result]:
+        agent = self.agent
+        for wave in (wave for wave in waves(self._size, is_served=agent.is_served) if wave.stop > self._done):
+            if not (fresh := list(itertools.islice(stream, wave.stop - self._done))):
+                return
+            # With no memory to commit it whole, a wave may be half written. It is then solved again.
+            half = 0 if agent.settings.learns or agent.is_served else self._done - wave.start
+            items = [*list(self._latest)[len(self._latest) - half :], *fresh]
+            with agent.metered(self._meter, journal):
+                results = self._solve(dict(enumerate(items, self._done - half)))[half:]
+            if journal:
+                journal.clear()
+            yield from self._written(results)
+
+    @property
+    def _size(self) -> int | None:
+        return self.agent.settings.batch_size or (1 if self._is_live else None)
+
+    def _begin(self) -> None:
+        agent, out = self.agent, self._out
+        with agent.lock:
+            agent.load()  # Before anything is created, since it can still find bad input.
+            if agent.settings.learns:
+                agent.memory.start_run(self._id, str(out.resolve()) if out else "", agent.provenance)
+        if out is not None and self._writer is None:
+            self._writer = self._stack.enter_context(closing(ResultsWriter(out)))
+
+    def _solve(self, wave: dict[int, Item]) -> list[Result]:
+        self._meter.refuse_more()
+        results = self.agent.results(wave, run=self._id, listener=self._listener)
+        self._meter.recorded = sum((result.cost for result in results), self._meter.recorded)
+        return results
+
+    def _written(self, results: Sequence[Result]) -> Sequence[Result]:
+        if self._writer:
+            self._writer.append(results)
+        self._done += len(results)
+        return results
+
+    def _paired(self, stream: Iterator[Item]) -> Iterator[tuple[Result, Item]]:
+        """The file's results, for as long as there are problems. Each must be for its problem."""
+        for result, item in zip(
+            read_results(self._out) if self._out and self._writer else (), stream, strict=False
+        ):
+            problem = item.problem
+            if (result.question, result.task, result.target) != (problem.question, problem.task, item.target):
+                raise InputError(
+                    f"{self._out} was made from other problems: its result {result.position + 1} is not for "
+                    f"problem {problem.id} as it is read now. Use another --out."
+                )
+            yield result, item
+
+    def _stored(self, start: int, most: int | None = None) -> list[dict[str, Any]]:
+        """The memory's copies of this run's results."""
+        if not self.agent.settings.learns:
+            return []
+        with self.agent.lock:
+            return list(itertools.islice(self.agent.memory.results(self._id, start), most))
+
+    def _retried_before(self, position: int) -> Result | None:
+        """A kill may have come between a retry's commit and the rewriting of the file."""
+        stored = map(Result.model_validate, self._stored(position, 1))
+        return next((each for each in stored if each.position == position and each.status != "error"), None)
+
+    def _earlier_run(self, out: Path) -> dict[str, Any] | None:
+        """How the file's last result was made. All of it is read, so that a foreign file is never touched."""
+        results, agent = deque(read_results(out), maxlen=1), self.agent
+        if results or not agent.settings.learns:
+            return results[0].run if results else None
+        # A kill can come between the first commit and the first line. With more, the user emptied the file.
+        with agent.lock:
+            run = agent.memory.latest_run(str(out.resolve()))
+            size = len(next(waves(self._size, is_served=agent.is_served)))
+            committed = list(itertools.islice(agent.memory.results(run), size + 1)) if run else []
+        return committed[0]["run"] if 0 < len(committed) <= size else None
+
+    def _catch_up(self, out: Path, writer: ResultsWriter) -> None:
+        written = sum(1 for _ in read_results(out))
+        if written and self.agent.settings.learns and not self._stored(written - 1, 1):
+            raise InputError(
+                f"{self.agent.settings.memory} does not have what the results in {out} taught. It has been "
+                "deleted or replaced. Name that run's memory with --memory, or use another --out."
+            )
+        writer.mend()
+        writer.append(map(Result.model_validate, self._stored(written)))

@@ -1,0 +1,236 @@
+"""Teaching the memory from problems with their answers, which is what `lampwright learn` does.
+
+What is stored already is passed over, so the same call continues after any interruption.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from lampwright.agent.agent import Agent, open_memory
+from lampwright.agent.backbones.loading import Notify
+from lampwright.agent.backend import Backbones
+from lampwright.agent.events import Repaired
+from lampwright.agent.examiner import Examiner
+from lampwright.agent.nodes.record import Recorded
+from lampwright.agent.settings import Settings
+from lampwright.agent.spending import Meter
+from lampwright.memory.edits import Edit, apply_edits
+from lampwright.memory.learning import example, examples_of
+from lampwright.memory.recall import RecallLimits
+from lampwright.memory.records import Evidence
+from lampwright.memory.reuse.templates.analogy import method_of, program_of
+from lampwright.memory.store import Memory
+from lampwright.memory.store.rows import batched
+from lampwright.runs.batch import new_run
+from lampwright.tasks.errors import InputError, ProblemError
+from lampwright.tasks.problem import Item
+from lampwright.tasks.readers.files import locate
+from lampwright.tasks.text import counted
+
+How = Literal["known", "stated", "adapted", "solved", "repaired", "missed"]
+
+# One short reply first, since the repair spends more on a miss. A curator would only slow that down.
+_DEFAULTS = {"solver": "direct", "prompt": "program", "curate": False, "batch_size": 16}
+_STATED_AT_ONCE = 256
+_TOO_LONG = "It is too long to be stored."
+
+
+@dataclass(frozen=True)
+class Taught:
+    """What became of one problem. A later pass may report on a missed one again."""
+
+    item: Item
+    how: How
+    detail: str = ""
+    """The remedy that repaired it, or why it was missed."""
+    model_calls: int = 0
+    completion_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Learned:
+    """What `learn` came to. The counts are of problems, by what became of each."""
+
+    run: str
+    total: int
+    known: int
+    stated: int
+    adapted: int
+    solved: int
+    repaired: int
+    remedies: dict[str, int]
+    missed: list[dict[str, str | None]]
+    """Each has its `id`, `question` and `target`, and the `reason`."""
+    model_calls: int
+    completion_tokens: int
+    seconds: float
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._latest: dict[int, Taught] = {}
+        """By the identity of each item, since a second pass replaces what the first said of it."""
+        self._calls = self._tokens = 0
+        self._started = time.perf_counter()
+
+    def add(self, wave: Sequence[Taught]) -> None:
+        self._latest |= {id(taught.item): taught for taught in wave}
+        self._calls += sum(taught.model_calls for taught in wave)
+        self._tokens += sum(taught.completion_tokens for taught in wave)
+
+    def learned(self, run: str) -> Learned:
+        every = self._latest.values()
+        counts = Counter(taught.how for taught in every)
+        missed = [(taught.item, taught.detail) for taught in every if taught.how == "missed"]
+        return Learned(
+            run,
+            len(every),
+            known=counts["known"],
+            stated=counts["stated"],
+            adapted=counts["adapted"],
+            solved=counts["solved"],
+            repaired=counts["repaired"],
+            remedies=dict(Counter(t.detail for t in every if t.how == "repaired").most_common()),
+            missed=[
+                {
+                    "id": item.problem.id,
+                    "question": item.problem.question,
+                    "target": item.target,
+                    "reason": why,
+                }
+                for item, why in missed
+            ],
+            model_calls=self._calls,
+            completion_tokens=self._tokens,
+            seconds=round(time.perf_counter() - self._started, 4),
+        )
+
+
+class Course:
+    """One run of teaching, which `Memory.undo_run` reverses. A model loads only if a problem needs one."""
+
+    def __init__(self, settings: Settings, source: str, notify: Notify, backbones: Backbones) -> None:
+        if settings.freeze_memory or not settings.mode.keeps_examples:
+            raise InputError(
+                "learn needs a memory that is not frozen, in a mode that stores examples: adaptive."
+            )
+        self._settings = settings.with_defaults(_DEFAULTS).but(
+            learn_from_key=True, reward="auto" if settings.check else "oracle"
+        )
+        self._source = str(file.resolve()) if (file := locate(source)) else source
+        self._checker, self._notify, self._backbones = settings.checker, notify, backbones
+        self._position, self.run, self._meter = 0, new_run(), Meter(settings)
+
+    @cached_property
+    def memory(self) -> Memory:
+        return open_memory(self._settings, self._notify)
+
+    @cached_property
+    def _agent(self) -> Agent:
+        return Agent(self._settings, self._notify, backbones=self._backbones)
+
+    def close(self) -> None:
+        for name in {"_agent", "memory"} & vars(self).keys():
+            getattr(self, name).close()
+
+    def teachable(self, items: Iterable[Item]) -> list[Item]:
+        """The problems that have an answer, each once."""
+        latest, unanswered, conflicts = dict[tuple[str, str], Item](), 0, []
+        for item in items:
+            name = (item.problem.shared_text, item.problem.own_text)
+            if not self._examiner(item).has_answer:
+                unanswered += 1
+                continue
+            if name in latest and latest[name].target != item.target:
+                conflicts.append(f"{latest[name].problem.id} and {item.problem.id}")
+            latest[name] = item
+        if not latest:
+            raise InputError("No problem has an answer to learn from. Name its column with --answer-column.")
+        if unanswered:
+            self._notify(f"Passing over {counted(unanswered, 'problem')} without an answer.")
+        if conflicts:
+            self._notify(f"One question has two answers, so the later is taken: {'; '.join(conflicts[:10])}.")
+        return list(latest.values())
+
+    def teach(self, items: Sequence[Item]) -> Iterator[list[Taught]]:
+        """Yields each wave once it is stored."""
+        self.memory.start_run(self.run, self._source, {"settings": self._settings.record()})
+        unsolved: list[Item] = []
+        for some in batched(items, _STATED_AT_ONCE):
+            taught = self._without_model(some)
+            unsolved += [item for item, each in zip(some, taught, strict=True) if each is None]
+            if done := [each for each in taught if each]:
+                yield done
+        self.memory.embed_missing()
+        # After an interruption, what has never been tried comes before what was tried in vain.
+        unsolved.sort(key=lambda item: self.memory.has_met(item.problem.own_text))
+        missed: list[tuple[Item, set[object]]] = []
+        for wave in batched(unsolved, self._settings.batch_size or 1):
+            tried = list(map(self._methods_near, wave))
+            yield (done := self._by_solving(wave))
+            missed += [
+                (each.item, seen) for each, seen in zip(done, tried, strict=True) if each.how == "missed"
+            ]
+        if hopeful := [item for item, seen in missed if self._methods_near(item) - seen]:
+            self._notify(f"Trying {counted(len(hopeful), 'problem')} again, now that like ones are learned.")
+            yield from map(self._by_solving, batched(hopeful, self._settings.batch_size or 1))
+
+    def _methods_near(self, item: Item) -> set[object]:
+        """What the examples that the problem would recall have to teach."""
+        settings = self._settings
+        limits = RecallLimits(lambda _: True, lambda _: True, settings.recall_floor, settings.example_floor)
+        recalled = settings.mode.recall(self.memory, item.problem, limits).entries
+        return {method_of(program_of(entry)) or entry.id for entry in recalled}
+
+    def _examiner(self, item: Item) -> Examiner:
+        return Examiner(item, self._settings, self._checker)
+
+    def _without_model(self, items: Sequence[Item]) -> list[Taught | None]:
+        """None stands for a problem that has to be solved. All grading is done before the write begins."""
+        plans = list(map(self._plan, items))
+        with self.memory.change("answers", self.run, embed=False) as change:
+            apply_edits(change, [edit for _, edits in plans for edit in edits])
+        return [taught for taught, _ in plans]
+
+    def _plan(self, item: Item) -> tuple[Taught | None, list[Edit]]:
+        examiner, stored = self._examiner(item), examples_of(self.memory, item.problem)
+        try:
+            edits, stated = examiner.withdrawals(stored), examiner.stated_key()
+        except ProblemError as error:
+            return Taught(item, "missed", str(error)), []
+        withdrawn = {id_ for edit in edits for id_ in edit.ids}
+        kept = [entry for entry in stored if entry.id not in withdrawn]
+        if kept:
+            confirmed = [replace(e, evidence=Evidence.KEY) for e in kept if not e.evidence.is_exact]
+            return Taught(item, "known"), edits + [Edit(entry, (entry.id,)) for entry in confirmed]
+        if stated is None:
+            return None, edits
+        if (draft := example(item.problem, stated.reply, Evidence.KEY)) is None:
+            return Taught(item, "missed", _TOO_LONG), edits
+        return Taught(item, "stated"), [*edits, Edit(draft)]
+
+    def _by_solving(self, wave: Sequence[Item]) -> list[Taught]:
+        self._meter.refuse_more()
+        with self._agent.metered(self._meter):
+            records = self._agent.solve(wave, self._position, run=self.run)
+        self._meter.recorded = sum((each.result.cost for each in records), self._meter.recorded)
+        self._position += len(wave)
+        return list(map(_taught, wave, records))
+
+
+def _taught(item: Item, recorded: Recorded) -> Taught:
+    result, attempt = recorded.result, recorded.attempt
+    cost, right = (result.model_calls, result.completion_tokens), attempt.repaired or attempt.chosen
+    if right is None or not (result.correct or attempt.repaired):
+        said = "The model gave no answer." if result.answer is None else f"The model says {result.answer}"
+        return Taught(item, "missed", result.error or said, *cost)
+    if example(item.problem, right.reply, Evidence.KEY) is None:
+        return Taught(item, "missed", _TOO_LONG, *cost)
+    if right.entry and not result.model_calls:
+        return Taught(item, "adapted")
+    remedy = next((event.remedy for event in attempt.events if isinstance(event, Repaired)), None)
+    return Taught(item, "repaired" if remedy else "solved", remedy or "", *cost)

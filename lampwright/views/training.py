@@ -1,0 +1,54 @@
+"""`lampwright learn` as it runs, and what it comes to."""
+
+from collections.abc import Iterable, Iterator
+
+from rich.text import Text
+
+from lampwright.runs.training import Learned, Tally, Taught
+from lampwright.tasks.text import counted
+from lampwright.terminal import excerpt
+from lampwright.views.progress import tracking
+from lampwright.views.result import REMEDIES, row
+
+_WAYS = {
+    "known": "were in the memory already",
+    "stated": "stored as they stand, with no model call",
+    "adapted": "solved by a like problem's program, with no model call",
+    "solved": "solved at the first try",
+    "repaired": "repaired",
+}
+_MISSES_SHOWN = 20
+
+
+def follow_course(waves: Iterable[list[Taught]], total: int, run: str) -> Learned:
+    tally = Tally()
+    with tracking(total) as update:
+        for wave in waves:
+            tally.add(wave)
+            so_far = tally.learned(run)
+            update(so_far.total, so_far.seconds, f"{len(so_far.missed):,} not reached", True)
+    return tally.learned(run)
+
+
+def learned_view(learned: Learned) -> Text:
+    return Text("\n").join(_lines(learned))
+
+
+def _lines(learned: Learned) -> Iterator[Text]:
+    missed = learned.missed
+    yield row("Learned", f"{learned.total - len(missed):,} of {counted(learned.total, 'problem')}")
+    for how, words in _WAYS.items():
+        if count := getattr(learned, how):
+            yield row("", f"{count:,} {words}")
+    for remedy, count in learned.remedies.items():
+        yield row("", f"  {count:,} {REMEDIES[remedy]}")
+    if missed:
+        advice = ". Check their keys, since one can be wrong" * any(each["target"] for each in missed)
+        yield row("Missed", f"{len(missed):,}{advice}:")
+    for each in missed[:_MISSES_SHOWN]:
+        question, key, reason = (each[name] or "" for name in ("question", "target", "reason"))
+        keyed = f" (key: {excerpt(key, 30)})" if key else ""
+        yield row("", f"{each['id']}: {excerpt(question, 60)}{keyed}. {excerpt(reason, 100)}")
+    if len(missed) > _MISSES_SHOWN:
+        yield row("", f"and {len(missed) - _MISSES_SHOWN:,} more, which --json lists")
+    yield row("Cost", f"{counted(learned.model_calls, 'model call')}, {learned.seconds:,.1f} s")

@@ -1,0 +1,51 @@
+"""A model's reply and its cost: what a backbone produces and a reward judges."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Cost:
+    model_calls: int = 0
+    """How many replies and verdicts were asked for."""
+    forward_passes: int = 0
+    """Passes of the network that a row took part in. A server counts one for each token it writes."""
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+    def __add__(self, other: Cost) -> Cost:
+        return Cost(
+            self.model_calls + other.model_calls,
+            self.forward_passes + other.forward_passes,
+            self.prompt_tokens + other.prompt_tokens,
+            self.completion_tokens + other.completion_tokens,
+        )
+
+
+@dataclass(frozen=True)
+class Generation:
+    text: str
+    ending: Literal["end", "length", "step", "error"]
+    """The model ended its turn, hit the cap, paused as asked, or this one request failed."""
+    cost: Cost
+    error: str | None = None
+    tokens: tuple[int, ...] = ()
+    """The reply's tokens, without the end token and any padding. Servers give none."""
+    latents: Tensor | None = None
+    """[tokens, width]: the state that decided each token. Zeros where the token was clamped.
+
+    A reply that is held to choices has one more row, for its end, and zeros wherever there was no choice.
+    """
+
+    @classmethod
+    def failed(cls, error: str) -> Generation:
+        return cls("", "error", Cost(), error)

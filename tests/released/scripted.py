@@ -16,6 +16,8 @@ class Known:
     key: str | None
     replies: tuple
     curation: str = "Nothing to add."
+    cued: tuple = ()
+    """Pairs of a phrase and the reply to any prompt that has it. The first pair that fits wins."""
 
 
 def program(source):
@@ -82,14 +84,65 @@ NO_PRIMES = Known(
 )
 BOXES = [boxes(14, 23), boxes(15, 11), boxes(16, 12), boxes(17, 31), boxes(18, 13)]
 
+AS_PROGRAM, CORRECTED = "short Python program", "the right answer is"
+METRES = "Give a distance in metres, even if the question speaks of kilometres."
+
+
+def margin(sales, profit, wording="Sales are {} and profit is {}. What is the margin in per cent?"):
+    """Its program forgets the factor of 100."""
+    key, code = f"{100 * profit / sales:g}", program(f"print({profit} / {sales})")
+    return Known(wording.format(sales, profit), key, (r"\boxed{1}",), cued=((AS_PROGRAM, code),))
+
+
+def walk(verb):
+    cued = ((METRES, r"\boxed{5000}"),)
+    question = f"Mia {verb} two kilometres and then three more. How far is that?"
+    return Known(question, "5000", (r"\boxed{5}",), f"PITFALL: {METRES}", cued)
+
+
+COINS = Known(
+    "Hugo has 90 coins and loses 17. How many coins are left?",
+    "73",
+    (r"90 - 17 = 73, so \boxed{73}",),
+    cued=((AS_PROGRAM, program("print(90 - 17)")),),
+)
+DISPUTED = Known(
+    "A tank holds 48 litres and is 3 quarters full. How many litres are in it?",
+    "36",
+    (r"\boxed{16}", r"\boxed{36}", r"\boxed{36}"),
+    cued=((AS_PROGRAM, program("print(48 * 3 // 4)")),),
+)
+RENT = Known(
+    "The rent is 650 a month. What does it come to over 18 months?",
+    "11700",
+    (r"\boxed{668}",),
+    cued=((CORRECTED, program("print(650 * 18)")), (AS_PROGRAM, program("print(650 + 18)"))),
+)
+MARGINS = [
+    margin(800, 120),
+    margin(500, 40),
+    margin(1250, 333, "Revenue came to {}, and the profit to {}. Give the margin in per cent."),
+]
+WALKS = [walk("walks"), walk("rides"), walk("swims")]
+TICKETS = [
+    Known(wording.format(thing), label, (label,))
+    for thing in ("lamp", "kettle", "chair", "rug", "clock", "desk", "vase")
+    for label, wording in [
+        ("refund", "I want my money back for the {}."),
+        ("delivery", "Where is the parcel with my {}?"),
+    ]
+]
+ODD_TICKET = Known("Your driver was rude and I expect compensation.", "refund", ("delivery",))
+
 KNOWN = [APPLES, PEARS, TRAIN, RIVER, STAIRS, REFUSED, CRASHING, IMAGINED, SIGNS, MORE_SIGNS, NO_SIGNS]
-KNOWN += [PRIMES, NO_PRIMES, *BOXES]
+KNOWN += [PRIMES, NO_PRIMES, *BOXES, COINS, DISPUTED, RENT, *MARGINS, *WALKS, *TICKETS, ODD_TICKET]
 
 
 def reply_to(body):
     messages = body["messages"]
     last = messages[-1]["content"]
-    problem = _last_mentioned("\n".join(message["content"] for message in messages))
+    prompt = "\n".join(message["content"] for message in messages)
+    problem = _last_mentioned(prompt)
     if "True or False" in last:
         return _verdict(problem, last)
     if "keep a cheatsheet" in last:
@@ -98,6 +151,8 @@ def reply_to(body):
         return rf"That gives \boxed{{{printed[1]}}}"
     if last.startswith("The program failed"):
         return rf"By hand, it is \boxed{{{problem.key}}}"
+    if cued := [reply for phrase, reply in problem.cued if phrase in prompt]:
+        return cued[0]
     begun = last if messages[-1]["role"] == "assistant" else ""
     fitting = [reply for reply in problem.replies if not begun or reply.startswith(begun)]
     reply = fitting[body["seed"] % len(fitting) if body["temperature"] else 0]

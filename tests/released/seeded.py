@@ -1,4 +1,4 @@
-"""Seeded runs of every solver and memory mode, and what is recorded of them."""
+"""Seeded runs under the default settings, with `learn` and feedback, and what is recorded of them."""
 
 import hashlib
 import json
@@ -17,18 +17,41 @@ RECORDINGS = Path(__file__).parent / "runs"
 CHECKER = f"{Path(__file__).parent / 'checker.py'}:check"
 CALIBRATION = {"bias": 0.2, "slip": -3, "agreeing": 1, "disagreeing": -0.5}
 CALIBRATION |= {"correctness": 0.8, "calculation": 0.3, "understanding": 0.2, "completeness": 0.1}
-# The defaults have moved on. These settings keep what the first release did, and a resumed run gets them.
-AS_RELEASED = dict.fromkeys(("two_routes", "lazy_verifiers", "replay", "refit"), False) | {"batch_size": 1}
 
 
 @dataclass(frozen=True)
 class Case:
     model: str
     """`countdown-tiny`, `server`, or the family of a tiny random checkpoint."""
-    problems: list
+    steps: tuple
+    """Each is a function of a solver and a folder, and gives the lines to record."""
     settings: dict
-    before: "Case | None" = None
-    """A run that fills the memory first."""
+
+
+def solving(*problems):
+    def step(solver, folder):
+        results = solver.run(write_problems(folder / "problems.jsonl", problems))
+        return [line for result in results for line in result_lines(result)]
+
+    return step
+
+
+def learning(*problems):
+    def step(solver, folder):
+        learned = solver.learn(write_problems(folder / "train.jsonl", problems))
+        return [{"learned": {k: v for k, v in vars(learned).items() if k not in ("run", "seconds")}}]
+
+    return step
+
+
+def judging(problem, *verdicts):
+    def step(solver, _):
+        result = solver.solve(problem.question)
+        given = [vars(solver.feedback(result, **verdict)) for verdict in verdicts]
+        fields = ("learned", "withdrawn", "repeated")
+        return [*result_lines(result), *({"feedback": {f: each[f] for f in fields}} for each in given)]
+
+    return step
 
 
 def puzzles(*questions):
@@ -37,98 +60,69 @@ def puzzles(*questions):
 
 # Greedy decoding solves the first, a search repairs the next two, and the last stays wrong.
 PUZZLES = puzzles("24 from 2 3 9", "14 from 2 10 2", "24 from 2 3 10", "22 from 3 13 3")
-OUT_OF_RANGE = puzzles("24 from 2 3 99")
 WORDS = [s.APPLES, s.PEARS, s.TRAIN, s.RIVER, s.APPLES]
 
 
-def countdown(problems=PUZZLES, **settings):
-    return Case("countdown-tiny", problems, {"memory_mode": "off"} | settings)
+def countdown(*steps, **settings):
+    return Case("countdown-tiny", steps or (solving(*PUZZLES),), settings)
 
 
-def tiny(family, problems=(s.APPLES,), **settings):
-    return Case(family, problems, {"memory_mode": "off", "max_tokens": 8} | settings)
+def tiny(family, **settings):
+    return Case(family, (solving(s.APPLES, s.TRAIN),), {"max_tokens": 8, "batch_size": 2} | settings)
 
 
-def served(problems, before=None, **settings):
-    return Case("server", problems, settings, before)
+def served(*steps, **settings):
+    return Case("server", steps, settings)
 
 
-TWO = (s.APPLES, s.TRAIN)
 CASES = {
-    "countdown-direct": countdown(solver="direct"),
-    "countdown-lamp": countdown(budget=4),
-    "countdown-lamp-batched": countdown(budget=5, width=2, batch_size=4, seed=1),
-    "countdown-lamp-paper": countdown(PUZZLES[:3], budget=4, lamp={"variant": "paper"}, batch_size=2),
-    "countdown-lamp-appendix-d": countdown(PUZZLES[1:2], budget=4, lamp={"variant": "appendix-d"}),
-    "countdown-best-of-n": countdown(solver="best-of-n", budget=4, width=2, batch_size=3),
-    "countdown-self-consistency": countdown(solver="self-consistency", reward="rules", batch_size=2),
-    "countdown-particle-filter": countdown(solver="particle-filter", budget=4, batch_size=4),
-    "countdown-beam": countdown(PUZZLES[1:3], solver="beam", budget=4),
-    "countdown-adaptive": countdown(
-        PUZZLES[:2] + OUT_OF_RANGE + PUZZLES[:2], memory_mode="adaptive", batch_size=3
-    ),
-    "causal-direct": tiny("causal", solver="direct", prompt="answer"),
-    "causal-lamp": tiny("causal", memory_mode="adaptive"),
-    "causal-lamp-batched": tiny("causal", TWO, budget=2, batch_size=2, lamp={"fraction": 0.3, "window": 1}),
-    "causal-best-of-n": tiny("causal", solver="best-of-n", width=2, weighted=True),
-    "causal-self-consistency": tiny("causal", TWO, solver="self-consistency", reward="rules", batch_size=2),
-    "causal-particle-filter": tiny("causal", solver="particle-filter", budget=2),
+    "countdown": countdown(solving(*PUZZLES, *puzzles("24 from 2 3 99"), *PUZZLES[:2])),
+    "countdown-learn": countdown(learning(*PUZZLES), solving(*PUZZLES[1:3])),
+    "countdown-lamp-paper": countdown(budget=4, lamp={"variant": "paper"}),
+    "countdown-particle-filter": countdown(solver="particle-filter", budget=4),
+    "causal": tiny("causal"),
     "causal-nabla": tiny("causal", solver="nabla", budget=2, nabla={"steps": 2}),
-    "causal-nabla-batched": tiny(
-        "causal", TWO, solver="nabla", reward="oracle", batch_size=2, nabla={"steps": 2}
+    "causal-reward-model": tiny("causal", solver="best-of-n", reward="model:reward"),
+    "llada": tiny("llada"),
+    "llada-self-reward": tiny("llada", reward="self", budget=2),
+    "served": served(solving(s.COINS, s.DISPUTED, s.REFUSED, s.RIVER, s.COINS, s.TRAIN, s.CRASHING)),
+    "served-calibrated": served(solving(s.APPLES, s.PEARS, s.RIVER), calibration=CALIBRATION),
+    "served-self-consistency": served(solving(s.APPLES, s.STAIRS), solver="self-consistency", budget=5),
+    "served-beam": served(solving(s.STAIRS), solver="beam", budget=4),
+    "served-checker": served(solving(s.PRIMES, s.NO_PRIMES), solving(s.PRIMES), check=CHECKER),
+    "served-skill": served(solving(s.SIGNS), solving(s.MORE_SIGNS, s.NO_SIGNS)),
+    "served-lessons": served(solving(*s.WALKS), learn_from_key=True, batch_size=1),
+    "learn-calculations": served(
+        learning(s.COINS, s.MARGINS[0], s.RENT, s.TRAIN, *s.BOXES[:1]),
+        learning(s.COINS, s.MARGINS[2], *s.BOXES[1:3]),
+        solving(s.MARGINS[1], s.BOXES[4], s.RENT),
     ),
-    "causal-reward-model": tiny("causal", TWO, solver="best-of-n", reward="model:reward", batch_size=2),
-    "causal-cumulative": tiny("causal", TWO, solver="direct", reward="rules", memory_mode="cumulative"),
-    "llada-lamp": tiny("llada", (s.RIVER,)),
-    "llada-lamp-paper": tiny("llada", lamp={"variant": "paper"}),
-    "llada-lamp-appendix-d": tiny(
-        "llada", TWO, lamp={"variant": "appendix-d"}, budget=4, reward="rules", batch_size=2
+    "learn-labels": served(
+        learning(*s.TICKETS[:12]),
+        learning(*s.TICKETS[:2]),
+        solving(s.TICKETS[0], *s.TICKETS[12:]),
+        judging(s.ODD_TICKET, {"answer": "refund"}),
+        solving(s.ODD_TICKET),
+        labels=["refund", "delivery"],
     ),
-    "llada-beam": tiny("llada", solver="beam", budget=2, diffusion={"block": 4}),
-    "dream-lamp-batched": tiny("Dream", TWO, budget=2, batch_size=2, lamp={"keep": "prefix"}),
-    "qwen3-particle-filter": tiny("a2d-qwen3", solver="particle-filter", budget=2, diffusion={"block": 4}),
-    "qwen3-history": tiny("a2d-qwen3", TWO, solver="direct", reward="rules", memory_mode="history"),
-    "server-direct": served([s.APPLES, s.REFUSED, s.TRAIN], solver="direct", memory_mode="off"),
-    "server-best-of-n": served([s.PEARS, s.REFUSED, s.TRAIN], width=2, batch_size=3, memory_mode="off"),
-    "server-self-consistency": served(
-        [s.APPLES, s.STAIRS], solver="self-consistency", budget=5, reward="rules", accept=1, memory_mode="off"
+    "feedback": served(
+        judging(s.COINS, {"right": True}, {"right": True}),
+        judging(s.RENT, {"answer": "11700", "comment": "A rent is paid again every month."}),
+        judging(s.RIVER, {"right": True}, {"right": False}),
+        judging(s.TRAIN, {"answer": "45"}),
+        solving(s.COINS, s.RENT, s.RIVER, s.TRAIN),
     ),
-    "server-particle-filter": served(
-        [s.STAIRS, s.APPLES], solver="particle-filter", batch_size=2, memory_mode="off"
-    ),
-    "server-beam": served([s.STAIRS], solver="beam", budget=4, memory_mode="off"),
-    "server-calibrated": served([s.APPLES, s.PEARS], calibration=CALIBRATION),
-    "server-code": served(
-        [s.BOXES[0], s.CRASHING, s.IMAGINED], solver="direct", reward="rules", batch_size=3
-    ),
-    "server-code-off": served([s.IMAGINED], solver="direct", reward="rules", code_turns=0),
-    "server-checked-skill": served([s.SIGNS, s.MORE_SIGNS, s.NO_SIGNS], budget=2),
-    "server-confirmed-skill": served(s.BOXES, solver="direct", reward="rules", learn_from_key=True),
-    "server-checker": served([s.PRIMES, s.NO_PRIMES, s.PRIMES], check=CHECKER, batch_size=2),
-    "server-oracle": served([s.PEARS, s.TRAIN, s.APPLES], reward="oracle"),
-    "server-learn-from-key": served(WORDS, solver="direct", reward="rules", learn_from_key=True),
-    "server-frozen": served(
-        [s.PEARS, s.APPLES, s.RIVER], served([s.APPLES], reward="oracle"), reward="rules", freeze_memory=True
-    ),
-    "server-other-curator": served([s.APPLES], reward="rules", curator_model="curator"),
-    "server-small-context": served(
-        WORDS, solver="direct", reward="rules", memory_mode="history", context=256, max_tokens=100
-    ),
+    "mode-empty": served(solving(s.IMAGINED, s.BOXES[0]), memory_mode="empty"),
+    "mode-history": served(solving(*WORDS), memory_mode="history", context=256, max_tokens=100),
+    "mode-cumulative": served(solving(*WORDS[:4]), memory_mode="cumulative", batch_size=1),
+    "mode-synthesis": served(solving(*WORDS[:4]), memory_mode="synthesis", batch_size=2),
 }
-for size, suffix in [(1, ""), (2, "-batched")]:
-    CASES[f"mode-adaptive{suffix}"] = served(WORDS, batch_size=size, budget=2)
-    for mode in ["off", "empty", "history", "retrieval", "cumulative", "synthesis"]:
-        problems = [s.APPLES, s.IMAGINED] if mode in ("off", "empty") else WORDS
-        CASES[f"mode-{mode}{suffix}"] = served(
-            problems, memory_mode=mode, batch_size=size, solver="direct", reward="rules"
-        )
 
 
 def make_models(folder):
     make_causal(folder / "causal")
     make_causal(folder / "reward", head="ForSequenceClassification", num_labels=1)
-    for family in ("llada", "Dream", "a2d-qwen3"):
-        make_diffusion(folder / family, family)
+    make_diffusion(folder / "llada", "llada")
 
 
 def write_problems(path, problems):
@@ -140,13 +134,10 @@ def write_problems(path, problems):
 def run(case, models, folder):
     """Returns the lines of a recording, and the requests that a server was sent."""
     memory = folder / "memory.db"
-    if case.before:
-        run(case.before, models, folder)
-    settings = AS_RELEASED | case.settings | {"memory": memory}
+    settings = case.settings | {"memory": memory}
     with ExitStack() as stack:
         if case.model == "server":
             server = stack.enter_context(FakeServer(s.reply_to))
-            server.get["/v1/models"]["data"].append({"id": "curator"})
             settings |= {"model": server.model, "base_url": server.url}
         else:
             model = case.model if case.model == "countdown-tiny" else models / case.model
@@ -154,8 +145,7 @@ def run(case, models, folder):
         if settings.get("reward") == "model:reward":
             settings["reward"] = f"model:{models / 'reward'}"
         solver = stack.enter_context(Solver(**settings))
-        results = list(solver.run(write_problems(folder / "problems.jsonl", case.problems)))
-    lines = [line for result in results for line in result_lines(result)]
+        lines = [line for step in case.steps for line in step(solver, folder)]
     if memory.exists():
         lines += entry_lines(memory)
     return lines, server.requests if case.model == "server" else []

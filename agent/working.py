@@ -8,8 +8,7 @@ from decimal import Decimal
 
 from lampwright.agent.solvers.search import Candidate
 from lampwright.memory.records import Entry, Kind
-from lampwright.memory.reuse.templates.analogy import method_of, program_of
-from lampwright.memory.reuse.templates.values import shape, values_in
+from lampwright.memory.reuse.templates import method_of, program_of, shape, values_in
 from lampwright.rewards.rules import arithmetic_slips, calculations
 from lampwright.tasks.grading import same_answer
 from lampwright.tasks.kinds import kind_of

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from typing import TypeVar
 
 from lampwright.memory.records import Entry, Match
-from lampwright.memory.reuse.templates.values import mentions, shape
+from lampwright.memory.reuse.templates import mentions, shape
 
 T = TypeVar("T")
 

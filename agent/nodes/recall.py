@@ -18,8 +18,7 @@ from lampwright.memory.edits import Edit, preview
 from lampwright.memory.learning import answer_of, is_confirmed
 from lampwright.memory.recall import Recall, RecallLimits, most_that_fit, with_pinned
 from lampwright.memory.records import Entry, Evidence, Kind
-from lampwright.memory.reuse.templates import bind_skill
-from lampwright.memory.reuse.templates.analogy import could_be_luck
+from lampwright.memory.reuse.templates import bind_skill, could_be_luck
 from lampwright.memory.store import Memory
 from lampwright.tasks.errors import ProblemError
 from lampwright.tasks.kinds import kind_of

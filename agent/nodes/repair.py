@@ -15,7 +15,7 @@ from lampwright.agent.routes import prompt_for
 from lampwright.agent.solvers.search import Candidate
 from lampwright.agent.state import Attempt, State, updated
 from lampwright.agent.working import derives_answer, is_sound, rescaled
-from lampwright.memory.reuse.templates.analogy import is_program
+from lampwright.memory.reuse.templates import is_program
 from lampwright.tasks.kinds import kind_of
 
 

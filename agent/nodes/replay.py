@@ -17,7 +17,7 @@ from lampwright.memory.edits import Edit
 from lampwright.memory.learning import Lesson
 from lampwright.memory.probation import failed_trials, on_probation, proven
 from lampwright.memory.records import Draft, Entry, Kind
-from lampwright.memory.reuse.templates.values import values_in
+from lampwright.memory.reuse.templates import values_in
 
 # Most first replies are right, and replaying them all would double a run's cost.
 _ONE_SUCCESS_IN = 8

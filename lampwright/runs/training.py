@@ -22,7 +22,7 @@ from lampwright.memory.edits import Edit, apply_edits
 from lampwright.memory.learning import example, examples_of
 from lampwright.memory.recall import RecallLimits
 from lampwright.memory.records import Evidence
-from lampwright.memory.reuse.templates.analogy import method_of, program_of
+from lampwright.memory.reuse.templates import method_of, program_of
 from lampwright.memory.store import Memory
 from lampwright.memory.store.rows import batched
 from lampwright.runs.batch import new_run

@@ -11,8 +11,7 @@ from lampwright.memory.outcome import Outcome
 from lampwright.memory.probation import MOST_TRIALS, failed_trials, is_harmful, is_platitude
 from lampwright.memory.recall import LESSONS, Recall, RecallLimits, most_that_fit
 from lampwright.memory.records import Entry, Evidence, Kind
-from lampwright.memory.reuse.templates import shape
-from lampwright.memory.reuse.templates.analogy import analogues, method_of, program_of
+from lampwright.memory.reuse.templates import analogues, method_of, program_of, shape
 from lampwright.memory.reuse.vote import vote
 from lampwright.memory.scope import SCOPE, has_scope_of
 from lampwright.memory.similarity import of_same_kind

@@ -1,7 +1,26 @@
-"""Skills: programs that solved one problem, generalised to every problem of the same shape."""
+"""Templates: a solved problem's program, with another problem's values in place of its own."""
 
+from lampwright.memory.reuse.templates.analogy import (
+    analogues,
+    could_be_luck,
+    is_program,
+    method_of,
+    program_of,
+)
 from lampwright.memory.reuse.templates.outputs import answers_in
 from lampwright.memory.reuse.templates.skill import bind_skill, learn_skill
-from lampwright.memory.reuse.templates.values import shape
+from lampwright.memory.reuse.templates.values import mentions, shape, values_in
 
-__all__ = ["answers_in", "bind_skill", "learn_skill", "shape"]
+__all__ = [
+    "analogues",
+    "answers_in",
+    "bind_skill",
+    "could_be_luck",
+    "is_program",
+    "learn_skill",
+    "mentions",
+    "method_of",
+    "program_of",
+    "shape",
+    "values_in",
+]

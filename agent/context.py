@@ -1,90 +1,115 @@
-"""The graph's runtime context: the models, the memory and the settings, which are no part of its state."""
+"""What the graph's nodes work with: the models, the memory and the settings. None of it is state."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from typing import TYPE_CHECKING, Any
-
-from langgraph.config import get_stream_writer
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Protocol, TypeVar
 
 from lampwright.agent.backbones.base import Backbone, Piece, Request
-from lampwright.agent.backbones.catalogue import ModelCard
-from lampwright.agent.caller import current_caller
-from lampwright.agent.events import Decoding
-from lampwright.agent.examiner import Examiner
-from lampwright.agent.settings import ResolvedSettings
+from lampwright.agent.backbones.card import ModelCard
+from lampwright.agent.calls import ModelCalls
+from lampwright.agent.events import Decoding, Event, Listener
+from lampwright.agent.runtime import Loader, Runtime
+from lampwright.agent.settings import MemorySettings
 from lampwright.agent.solvers.search import Search
 from lampwright.agent.solvers.settings import SearchSettings
-from lampwright.agent.state import Attempt, State
+from lampwright.agent.state import Attempt, Lesson
 from lampwright.memory.store import Memory
 from lampwright.rewards.generation import Generation
+from lampwright.rewards.grader import ExactReward, Grader, Purpose
 from lampwright.tasks.problem import Checker, Problem
-from lampwright.tasks.sandbox import Sandbox
 
-if TYPE_CHECKING:
-    from lampwright.rewards.models import RewardModel
+Traced = TypeVar("Traced", Attempt, Lesson)
+
+
+class Executor(Loader, Protocol):
+    """Where the models and the search run: in this process, on a host or on a Ray cluster."""
+
+    def search(self, attempts: Sequence[Attempt], context: "Context") -> list[Attempt]:
+        """Takes the attempts through the search subgraph."""
+
+    def start_solver(
+        self, problem: Problem, greedy: Request, settings: SearchSettings, context: "Context"
+    ) -> Search: ...
+
+    def close(self) -> None: ...
 
 
 @dataclass(frozen=True)
-class Models:
-    """The loaded models, whether they are in this process, on a host or on a cluster."""
+class SearchSetup:
+    """How one search differs from what the user's settings say."""
 
-    backbone: Backbone
-    curator: Backbone
-    precision: str
-    reward_model: "RewardModel | None" = None
-    start_search: Callable[[Problem, Request, SearchSettings], Search] | None = None
-    """Starts a solver that needs more than text, if the model is on a host."""
-    run_search: Callable[[State, "Context"], State] | None = None
-    """Runs the whole search subgraph, if that happens on a cluster."""
+    purpose: Purpose = Purpose.SOLVE
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    """Values for some of the `SearchSettings`."""
+    uses_curator: bool = False
 
 
 @dataclass(frozen=True)
 class Context:
-    settings: ResolvedSettings
-    card: ModelCard
-    curator_card: ModelCard
-    models: Models
-    memory: Memory | None
-    sandbox: Sandbox
-    provenance: dict[str, Any]
+    runtime: Runtime
+    executor: Executor
+    graders: Mapping[int, Grader]
+    """By position in the stream."""
+    memory_settings: MemorySettings
+    memory: Memory | None = None
+    setup: SearchSetup = field(default_factory=SearchSetup)
+    listener: Listener | None = None
+    provenance: Mapping[str, Any] = field(default_factory=dict)
     """What each result records of how it was made."""
-    examiners: Mapping[int, Examiner]
-    """By position in the stream, as are the searches."""
-    notify: Callable[[str], None]
-    """Tells the user something, unless they have been told it already."""
-    is_watched: bool = False
-    """Whether anyone wants to see replies while they are being decoded."""
-    searches: dict[int, Search] = field(default_factory=dict)
+    is_streaming: bool = False
+    """Whether the search returns as soon as any attempt leaves it, with the others' calls still in flight."""
+    calls: ModelCalls = field(default_factory=ModelCalls)
     started: float = field(default_factory=time.perf_counter)
+
+    @cached_property
+    def search_settings(self) -> SearchSettings:
+        return self.runtime.search_settings.model_copy(update=self.setup.overrides)
+
+    @property
+    def card(self) -> ModelCard:
+        cards = self.runtime.cards
+        return cards.curator if self.setup.uses_curator else cards.policy
+
+    @property
+    def backbone(self) -> Backbone:
+        models = self.runtime.models
+        return models.curator if self.setup.uses_curator else models.backbone
 
     @property
     def runs_code(self) -> bool:
-        search = self.settings.search
-        return search.run_code and search.code_turns > 0 and self.sandbox.available
+        settings = self.search_settings
+        return settings.run_code and settings.code_turns > 0 and self.runtime.sandbox.available
 
-    @property
-    def curates(self) -> bool:
-        return self.settings.memory.curate and self.curator_card.follows_instructions
+    def exact_reward(self, position: int) -> ExactReward | None:
+        return self.graders[position].exact_reward(self.setup.purpose)
 
-    def checker_of(self, attempt: Attempt) -> Checker | None:
-        return self.examiners[attempt.position].checker
+    def checker(self, position: int) -> Checker | None:
+        return reward.checker if (reward := self.exact_reward(position)) else None
 
-    def output_of(self, program: str) -> str | None:
-        return self.sandbox.output_of(program)
+    def emit(self, problem: Problem, *events: Event) -> None:
+        if self.listener:
+            for event in events:
+                self.listener(problem.id, event)
+
+    def log(self, traced: Traced, *events: Event) -> Traced:
+        """Tells the listener, and adds the events to the trace."""
+        self.emit(traced.problem if isinstance(traced, Attempt) else traced.outcome.problem, *events)
+        return replace(traced, events=traced.events + events) if events else traced
 
     def generate(
-        self, backbone: Backbone, work: Sequence[tuple[Attempt, Sequence[Request]]]
-    ) -> list[tuple[Attempt, list[Generation]]]:
-        """Run all requests as one batch. Returns each attempt, charged for its replies, and those replies."""
-        owners = [attempt.problem.id for attempt, requests in work for _ in requests]
+        self, backbone: Backbone, work: Sequence[tuple[Problem, Sequence[Request]]]
+    ) -> list[tuple[Future[Generation], ...]]:
+        """Starts all requests as one batch. Returns each problem's replies."""
+        owners = [problem for problem, requests in work for _ in requests]
         batch = [request for _, requests in work for request in requests]
-        write, caller = get_stream_writer(), current_caller.get()
 
         def watch(index: int, pieces: Sequence[Piece]) -> None:
-            caller.guard(partial(write, (owners[index], Decoding(pieces))))
+            self.emit(owners[index], Decoding(pieces))
 
-        written = iter(backbone.generate(batch, watch if self.is_watched else None) if batch else ())
-        replies = [(attempt, [next(written) for _ in requests]) for attempt, requests in work]
-        return [(attempt.charging(*(each.cost for each in own)), own) for attempt, own in replies]
+        replies = iter(
+            self.calls.generate(backbone, batch, watch if self.listener else None) if batch else ()
+        )
+        return [tuple(next(replies) for _ in requests) for _, requests in work]

@@ -2,15 +2,14 @@
 
 from typing import Any
 
-from lampwright.agent.backbones.catalogue import ModelCard
+from lampwright.agent.backbones.card import ModelCard
 from lampwright.agent.backbones.diffusion.schedule import resolve_schedule
 from lampwright.agent.settings import Settings
 from lampwright.agent.solvers import SOLVERS, SolverSpec
 from lampwright.memory.modes import MODES
-from lampwright.rewards.calibration import fitted_weights
 from lampwright.tasks.errors import InputError
 
-# If both routes are wrong, a third answer needs three votes to be accepted. This leaves one to spare.
+# If both formats are wrong, a third answer needs three votes to be accepted. This leaves one to spare.
 _DISPUTE_BUDGET = 6
 
 
@@ -25,14 +24,10 @@ def complete(settings: Settings, card: ModelCard) -> Settings:
         "temperature": card.sampling_temperature,
         "run_code": mode.runs_code and card.follows_instructions,
         "invite_code": mode.invites_small_models or not card.is_small,
-        # Whoever invites a program into the steps has chosen a single route.
-        "two_routes": mode.takes_two_routes and not (settings.invite_code or is_as_printed),
-        # Hardly any of a small model's lessons pass their probation, and each costs several replies.
-        "curate": not (mode.has_probation and card.is_small and not settings.curator_model),
+        # Whoever invites a program into the steps has chosen a single format.
+        "two_routes": mode.cross_checks and not (settings.invite_code or is_as_printed),
+        "curate": not mode.has_probation or _writes_useful_lessons(settings, card),
         "dispute_budget": None if "budget" in settings.model_fields_set else _DISPUTE_BUDGET,
-        "lazy_verifiers": not is_as_printed,
-        "calibration": fitted_weights(card.name) or {},
-        "refit": not settings.calibration,
     }
     if card.kind == "diffusion":
         schedule: dict[str, Any] = {"cache": "none"} if is_as_printed else {}
@@ -42,6 +37,11 @@ def complete(settings: Settings, card: ModelCard) -> Settings:
             defaults["max_tokens"], schedule["steps"] = min(128, card.reply_length), 10
         settings = settings.but(diffusion=resolve_schedule(card, schedule | settings.diffusion).model_dump())
     return settings.with_defaults(defaults).but(model=card.name)
+
+
+def _writes_useful_lessons(settings: Settings, card: ModelCard) -> bool:
+    """A lesson on probation needs replays to pass, and hardly any of a small model's do."""
+    return settings.replay and (settings.curator_model is not None or not card.is_small)
 
 
 def solver_of(settings: Settings) -> SolverSpec:

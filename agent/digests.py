@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from lampwright.agent.backbones.catalogue import ModelCard
+from lampwright.agent.backbones.card import ModelCard
 from lampwright.memory.store import Memory
 
 # Training changes every tensor, so a part of each file of weights tells models apart.

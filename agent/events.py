@@ -23,7 +23,7 @@ class Event:
 
 
 Listener = Callable[[str, Event], None]
-"""Is called with a problem's id and its event, on a thread of the graph's."""
+"""Is called with a problem's id and its event. A server's `Decoding` events come on another thread."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class Stepped(Event):
 
 @dataclass(frozen=True)
 class Repaired(Event):
-    """The chosen reply missed the key, and working that reaches it was looked for."""
+    """The chosen reply missed the key, and reasoning that reaches it was looked for."""
 
     remedy: str | None
     """What found it. None if nothing did."""

@@ -21,21 +21,21 @@ def solving_prompt(
     problem: Problem,
     recall: Recall,
     *,
-    steps: bool,
-    code: bool,
+    steps: bool = True,
+    code: bool = False,
     program: str | None = None,
-    form_is_shown: bool = False,
+    format_is_shown: bool = False,
 ) -> Conversation:
     """Worked examples come as earlier turns: in one long message, small models solve the wrong problem.
 
     `code` invites a program as a means to the answer. `program` asks for one in place of any other reply.
-    With `form_is_shown`, the examples say how to reply, so the rule need not stand next to the problem,
+    With `format_is_shown`, the examples say how to reply, so the rule need not stand next to the problem,
     unless a conversation comes between them.
     """
     kind = kind_of(problem)
     opening, rules = [problem.shared_text], [program or kind.instruct(problem, steps=steps)]
     # A model reads an opening that problems share only once, and a list of labels is long.
-    if (form_is_shown and not problem.history) or kind.closed_set(problem):
+    if (format_is_shown and not problem.history) or kind.closed_set(problem):
         opening.append(rules.pop())
     elif code and not program and kind.runs_programs and not problem.spec.instructions:
         rules[0] += f" {_CODE_USE}"
@@ -92,7 +92,7 @@ def correction_prompt(key: str) -> Message:
     )
 
 
-def feedback_prompt(message: str) -> Message:
+def rejection_prompt(message: str) -> Message:
     again = "Mend that, and give your whole reply again in the same form."
     return Message("user", f"Your answer was checked, and it is not right yet.\n\n{message}\n\n{again}")
 
@@ -104,7 +104,7 @@ def output_prompt(status: str, output: str, *, is_last: bool) -> Message:
     return _after_program(status, output, f"{next_step} End with the final answer in \\boxed{{}}.")
 
 
-def mending_prompt(status: str, output: str) -> Message:
+def fix_prompt(status: str, output: str) -> Message:
     """For a program that was to print the answer and did not."""
     return _after_program(status, output, "That is no answer. Reply with only the whole program, mended.")
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from lampwright.agent.backbones.catalogue import ModelCard, find_model
+from lampwright.agent.backbones.card import ModelCard
+from lampwright.agent.backbones.catalogue import find_model
 from lampwright.agent.defaults import solver_of
 from lampwright.agent.settings import Settings
 from lampwright.tasks.errors import InputError

@@ -1,7 +1,7 @@
-"""The settings: what a user gives, under flat names, and the resolved parts that each component reads."""
+"""The settings: all that a user can give, under flat names."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from lampwright.agent.backbones.settings import ModelSettings
 from lampwright.agent.solvers import SOLVERS
-from lampwright.agent.solvers.settings import SearchOptions, SearchSettings
+from lampwright.agent.solvers.settings import SearchOptions
 from lampwright.agent.spending import SpendingSettings
 from lampwright.memory.modes import MODES, Mode
 from lampwright.memory.store import default_path
@@ -23,11 +23,7 @@ class RewardSettings(Section):
     reward: str = "auto"
     """What judges a candidate."""
     calibration: dict[str, float] = Field(default_factory=dict)
-    """The self-reward's weights, as `calibrate` prints them."""
-    refit: bool = True
-    """Refit those weights as exact verdicts arrive."""
-    lazy_verifiers: bool = True
-    """Ask the verifiers only where their verdict can matter."""
+    """Fixed weights for the self-reward, as `calibrate` prints them."""
 
     @field_validator("reward")
     @classmethod
@@ -58,13 +54,13 @@ class MemorySettings(Section):
     learn_from_key: bool = False
     """After each answer, learn from its key."""
     repair: bool = True
-    """After a miss, look for working that reaches the given answer."""
+    """After a miss, look for reasoning that reaches the given answer."""
     trust_memory: bool = True
     """Let a trusted vote, an analogy, a stored key or a program in a checked form answer alone."""
     curate: bool = True
     """Ask the curator for lessons. In `adaptive`, a small model is not asked unless this is given."""
     replay: bool = True
-    """Test lessons by solving again with or without them."""
+    """Test lessons by solving again with or without them. Without this, `adaptive` writes none."""
     recall_tokens: int = Field(600, ge=0)
     """The most that `adaptive` adds to a prompt."""
     recall_floor: float = Field(0.3, ge=-1, le=1)
@@ -75,8 +71,7 @@ class MemorySettings(Section):
 
     @property
     def mode(self) -> Mode:
-        mode = MODES[self.memory_mode]
-        return mode if self.replay else mode.without_replay()
+        return MODES[self.memory_mode]
 
     @property
     def learns(self) -> bool:
@@ -89,16 +84,6 @@ class MemorySettings(Section):
     def refuse_unless_learning(self) -> None:
         if not self.learns:
             raise InputError("Nothing can be taught while the memory is off or frozen.")
-
-
-@dataclass(frozen=True)
-class ResolvedSettings:
-    """What the graph reads, once the model is loaded and nothing is left to choose."""
-
-    search: SearchSettings
-    reward: RewardSettings
-    memory: MemorySettings
-    spending: SpendingSettings
 
 
 class Settings(SpendingSettings, MemorySettings, RewardSettings, SearchOptions, ModelSettings, TaskSettings):
@@ -148,7 +133,7 @@ class Settings(SpendingSettings, MemorySettings, RewardSettings, SearchOptions, 
     def but(self, **changes: Any) -> Self:
         return self.checked(self.model_dump(exclude_unset=True) | changes)
 
-    def with_defaults(self, defaults: dict[str, Any]) -> Self:
+    def with_defaults(self, defaults: Mapping[str, Any]) -> Self:
         """These settings, with the defaults filling in whatever is not given, inside sections too."""
         merged = dict(defaults)
         for name, value in self.model_dump(exclude_unset=True).items():

@@ -1,23 +1,39 @@
 """The graph's state: a wave of problems that see the same memory. A node returns only what it changed."""
 
 import operator
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from typing import Annotated, Any, Self, TypedDict
-
-from langgraph.channels import Topic
 
 from lampwright.agent.backbones.base import Conversation, Judgement, Request
 from lampwright.agent.events import Event
-from lampwright.agent.result import Status
-from lampwright.agent.solvers.search import Candidate
-from lampwright.memory.edits import Edit
-from lampwright.memory.learning import Lesson
+from lampwright.agent.result import Result, Status
+from lampwright.agent.solvers.search import Search
+from lampwright.memory.learning import MemoryUpdate
+from lampwright.memory.outcome import Outcome, Supervision
 from lampwright.memory.recall import Recall
 from lampwright.memory.records import Entry
 from lampwright.rewards.calibration import Weights
-from lampwright.rewards.generation import Cost
+from lampwright.rewards.candidates import Candidate, Format
+from lampwright.rewards.generation import Cost, Generation
 from lampwright.tasks.problem import Problem
+
+
+class Stage(Enum):
+    """What an attempt needs next. A node takes the attempts at its own stage, and leaves the rest."""
+
+    RECALL = auto()
+    REUSE = auto()
+    GENERATE = auto()
+    COLLECT = auto()
+    RUN_CODE = auto()
+    CHECK = auto()
+    DECIDE = auto()
+    VERIFY = auto()
+    ADAPT = auto()
+    DONE = auto()
 
 
 @dataclass(frozen=True)
@@ -26,19 +42,23 @@ class Prompt:
 
     messages: Conversation = ()
     recall: Recall = Recall()  # noqa: RUF009
-    asks_program: bool = False
-    """Whether the model is to reply with a program whose output is the answer."""
-    follows_checked_program: bool = False
-    """Whether it asks for one because the nearest example that is known to be right is one."""
-    other_route: "Prompt | None" = None
-    """The problem asked in another form, for a second opinion that does not share the first one's slips."""
-    edits: Sequence[Edit] = ()
-    """What the curator changed before solving. It is shown at once, and stored with the result."""
-    met_before: bool = False
+    format: Format = Format.TEXT
+    follows_verified_program: bool = False
+    """Whether it asks for a program because the nearest verified example is one."""
 
-    def request(self, messages: Conversation, max_tokens: int) -> Request:
-        """For a greedy reply in this prompt's form. The messages may go on from its own."""
-        return Request(messages, max_tokens, ends_at_program=self.asks_program)
+    def request(self, max_tokens: int, messages: Conversation = ()) -> Request:
+        """Asks for a greedy reply, to this prompt or to messages that continue it."""
+        return Request(messages or self.messages, max_tokens, ends_at_program=self.format is Format.PROGRAM)
+
+
+@dataclass(frozen=True)
+class Review:
+    """One verifier's question about one candidate."""
+
+    index: int
+    """The candidate's place in `Attempt.every`."""
+    verifier: str
+    judgement: Future[Judgement]
 
 
 @dataclass(frozen=True)
@@ -53,91 +73,120 @@ class Attempt:
     """A second try samples, instead of repeating what is stored or what greedy decoding gave."""
     uid: str | None = None
     """The name of its result, if that had to be known beforehand."""
-    needs_recall: bool = True
+    stage: Stage = Stage.RECALL
+
+    # From the memory.
     prompt: Prompt = Prompt()
-    refitted: Weights | None = None
-    """The self-reward's weights, if the memory has had enough exact verdicts to refit them."""
-    feedback: Conversation = ()
-    """Failed replies, each followed by what the checker said of it."""
+    cross_check: Prompt | None = None
+    """The problem asked in the other format."""
+    met_before: bool = False
+    weights: Weights | None = None
+    """The verifiers' calibration, if they have one."""
     failed_skills: tuple[Entry, ...] = ()
-    requests: tuple[Request, ...] = ()
-    """What the solver wants generated in the next round."""
+
+    # The search.
+    solver: Search | None = None
+    extra_turns: Conversation = ()
+    """Failed replies, each followed by what was wrong with it."""
     earlier: tuple[Candidate, ...] = ()
     """The whole replies of earlier rounds."""
-    pending: tuple[Candidate, ...] = ()
+    latest: tuple[Candidate, ...] = ()
     """The candidates of the current round, unfinished prefixes included."""
     spent: int = 0
     """The generations that have counted against the budget."""
+    allowance: int = 0
+    """The most new replies that the solver may ask for in the next round."""
+
+    # Model calls that are due or in flight.
+    requests: tuple[Request, ...] = ()
+    follow_ups: Mapping[int, Conversation] = field(default_factory=dict)
+    """By place in `latest`: the conversations that go on from a program's output."""
+    replies: tuple[Future[Generation], ...] = ()
+    unverified: tuple[int, ...] = ()
+    """The places in `every` of the candidates to judge."""
+    reviews: tuple[Review, ...] = ()
+
+    # How it ended.
     status: Status | None = None
     error: str | None = None
     chosen: Candidate | None = None
-    needs_repair: bool = False
-    repaired: Candidate | None = None
-    """Working that reaches the key, found after the chosen reply missed it. Only the memory gets this."""
     cost: Cost = Cost()  # noqa: RUF009
     events: tuple[Event, ...] = ()
 
     @property
-    def messages(self) -> Conversation:
-        return self.prompt.messages + self.feedback
+    def every(self) -> tuple[Candidate, ...]:
+        return self.earlier + self.latest
 
     @property
     def candidates(self) -> list[Candidate]:
         """Every whole reply so far, by number."""
-        return [*self.earlier, *(candidate for candidate in self.pending if not candidate.is_partial)]
+        return [candidate for candidate in self.every if not candidate.is_partial]
+
+    def prompt_of(self, candidate: Candidate | None = None) -> Prompt:
+        """The prompt that the candidate replied to. With none, the solver's own."""
+        if candidate and self.cross_check and candidate.format is self.cross_check.format:
+            return self.cross_check
+        return replace(self.prompt, messages=self.prompt.messages + self.extra_turns)
 
     def adding(self, reply: str, **details: Any) -> Self:
-        return replace(self, pending=(*self.pending, Candidate(len(self.candidates), reply, **details)))
+        return replace(self, latest=(*self.latest, Candidate(len(self.candidates), reply, **details)))
 
-    def amending(self, index: int, **changes: Any) -> Self:
-        """`index` counts through the earlier candidates, and then the pending ones."""
-        every = [*self.earlier, *self.pending]
-        every[index] = replace(every[index], **changes)
-        return replace(
-            self, earlier=tuple(every[: len(self.earlier)]), pending=tuple(every[len(self.earlier) :])
-        )
-
-    def prompt_of(self, candidate: Candidate) -> Prompt:
-        """With any feedback that was part of it."""
-        other = self.prompt.other_route if candidate.took_other_route else None
-        return other or replace(self.prompt, messages=self.messages)
-
-    def logging(self, *events: Event) -> Self:
-        return replace(self, events=self.events + events)
+    def revising(self, every: Iterable[Candidate]) -> Self:
+        """Replaces the earlier and the latest candidates, which are given in that order."""
+        every, split = tuple(every), len(self.earlier)
+        return replace(self, earlier=every[:split], latest=every[split:])
 
     def charging(self, *costs: Cost) -> Self:
         return replace(self, cost=sum(costs, self.cost))
 
     def failing(self, error: str) -> Self:
-        return replace(self, status="error", error=error, chosen=None)
+        return replace(self, stage=Stage.DONE, status="error", error=error, chosen=None, solver=None)
 
 
 @dataclass(frozen=True)
-class Review:
-    """One verifier's judgement of one candidate, which has the index that `Attempt.amending` takes."""
+class Lesson:
+    """One answered problem on its way through learning."""
 
     position: int
-    index: int
-    verifier: str
-    judgement: Judgement
+    outcome: Outcome
+    supervision: Supervision
+    prompt: Prompt = Prompt()
+    """How the problem was asked. Repairs and replays start from this."""
+    update: MemoryUpdate | None = None
+    note: str = ""
+    """Why nothing more was learned, if there is a reason."""
+    error: str | None = None
+    cost: Cost = Cost()  # noqa: RUF009
+    events: tuple[Event, ...] = ()
+
+    def charging(self, *costs: Cost) -> Self:
+        return replace(self, cost=sum(costs, self.cost))
+
+    def failing(self, error: str) -> Self:
+        return replace(self, error=error, update=None)
 
 
 class State(TypedDict, total=False):
+    """Each of these is keyed by position in the stream."""
+
     attempts: Annotated[dict[int, Attempt], operator.or_]
-    """By position in the stream, as are the lessons."""
-    reviews: Annotated[Sequence[Review], Topic(Review)]
-    """Gathered from the verifier nodes, and cleared once `decide` has read them."""
-    lessons: dict[int, Lesson]
+    lessons: Annotated[dict[int, Lesson], operator.or_]
+    results: dict[int, Result]
+    """These have no `target`, since the state may be streamed or traced."""
 
 
-def active(state: State) -> list[Attempt]:
-    """The attempts that have a prompt, and are still being searched."""
-    return [a for a in state["attempts"].values() if a.status is None and not a.needs_recall]
+def attempts_at(state: State, *stages: Stage) -> list[Attempt]:
+    return [attempt for attempt in state["attempts"].values() if attempt.stage in stages]
 
 
-def awaiting_recall(state: State) -> list[Attempt]:
-    return [a for a in state["attempts"].values() if a.status is None and a.needs_recall]
+def lessons_in(state: State) -> list[Lesson]:
+    """The lessons that have not failed."""
+    return [lesson for lesson in state["lessons"].values() if lesson.error is None]
 
 
-def updated(attempts: Iterable[Attempt]) -> State:
+def with_attempts(attempts: Iterable[Attempt]) -> State:
     return {"attempts": {attempt.position: attempt for attempt in attempts}}
+
+
+def with_lessons(lessons: Iterable[Lesson]) -> State:
+    return {"lessons": {lesson.position: lesson for lesson in lessons}}

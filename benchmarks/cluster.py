@@ -50,7 +50,7 @@ def measure(problems: int, workers: int, memory_mode: str) -> Timing:
             {"model": "countdown-tiny", "batch_size": WAVE, "memory_mode": memory_mode} | where
         )
         with closing(Agent(settings, print)) as agent:
-            run_search = agent.models.run_search
+            run_search = agent.runtime.models.run_search
 
             def timed(state: State, context: Context) -> State:
                 started = time.perf_counter()
@@ -58,9 +58,9 @@ def measure(problems: int, workers: int, memory_mode: str) -> Timing:
                 searches.append(time.perf_counter() - started)
                 return searched
 
-            agent.backend.pool.wait_for_all()
+            agent.executor.pool.wait_for_all()
             agent.results(items[problems:])  # A chunk for each worker, and the embedder's first use.
-            agent.models = replace(agent.models, run_search=timed)
+            agent.runtime.models = replace(agent.runtime.models, run_search=timed)
             started = time.perf_counter()
             results = list(run_batch(agent, items[:problems], Path(folder, "results.jsonl")))
             total = time.perf_counter() - started

@@ -33,7 +33,10 @@ EXAMPLES, MAX_TOKENS = 2, 256
 def requests(agent: Agent, items: Iterable[Item]) -> Iterator[Request]:
     """The product's own prompts, as its `recall` node builds them."""
     for item in items:
-        attempt, context = Attempt(item.problem, 0, agent.models.backbone.context), agent.context({0: item})
+        attempt, context = (
+            Attempt(item.problem, 0, agent.runtime.models.backbone.context),
+            agent.context({0: item}),
+        )
         prompt = _look_up(attempt, context).prompt
         prompt = prompt_for(attempt, prompt.recall, context)
         if prompt.asks_program and len(prompt.recall.entries) == EXAMPLES:
@@ -62,7 +65,7 @@ def main() -> None:
 
     figures, tokens, same = [], 0, 0
     for request in itertools.islice(requests(agent, items), arguments.limit):
-        model = agent.models.backbone.model
+        model = agent.runtime.models.backbone.model
         (reply, without), (drafted, with_) = (timed(model, request, each) for each in (False, True))
         figures.append([without, with_])
         tokens, same = tokens + len(reply), same + (reply == drafted)

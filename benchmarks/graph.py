@@ -36,7 +36,7 @@ def measure(problems: int, memory_mode: str, folder: str) -> list[tuple[float, .
     chosen = {"model": "countdown-tiny", "solver": "direct", "memory_mode": memory_mode}
     rows, seconds = [], [0.0, 0.0]
     with closing(Agent(Settings.of(chosen | {"memory": Path(folder, "memory.db")}), print)) as agent:
-        clocked(agent.models.backbone, "generate", seconds, 0)
+        clocked(agent.runtime.models.backbone, "generate", seconds, 0)
         if agent.settings.mode.uses_memory:
             clocked(agent.memory.embedder, "embed", seconds, 1)
         for position, puzzle in enumerate(countdown.draw("test", 0)[: WARM_UP + problems]):

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from lampwright.agent.backbones.catalogue import find_model
 from lampwright.agent.backbones.loading import load_backbone
-from lampwright.agent.scoring import rules_of
 from lampwright.agent.settings import Settings
-from lampwright.agent.solvers.search import Candidate
+from lampwright.rewards.agreement import rules_of
 from lampwright.rewards.calibration import UNCALIBRATED, fitted_weights, probability
+from lampwright.rewards.candidates import Candidate
 from lampwright.rewards.fitting import Graded, auroc, held_out
 from lampwright.rewards.verifiers import VERIFIERS, under_review
 from lampwright.tasks.grading import extract_answer

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from lampwright.tasks.errors import InputError, LampwrightError
 
 if TYPE_CHECKING:
+    from lampwright.agent.learning.feedback import Feedback
     from lampwright.agent.result import Result
-    from lampwright.agent.teaching import Feedback
     from lampwright.memory.records import Entry
     from lampwright.memory_api import Recollection
     from lampwright.runs.training import Learned
@@ -30,7 +30,7 @@ __all__ = [
 # Loaded on first use, so that commands which need no model start fast.
 _LAZY = {
     "Entry": "lampwright.memory.records",
-    "Feedback": "lampwright.agent.teaching",
+    "Feedback": "lampwright.agent.learning.feedback",
     "Learned": "lampwright.runs.training",
     "Recollection": "lampwright.memory_api",
     "Result": "lampwright.agent.result",

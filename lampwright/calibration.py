@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from lampwright.agent.result import Result
-from lampwright.agent.scoring import rules_of
-from lampwright.agent.solvers.search import Candidate
+from lampwright.rewards.agreement import rules_of
+from lampwright.rewards.candidates import Candidate
 from lampwright.rewards.fitting import Graded
 from lampwright.rewards.verifiers import VERIFIERS
 from lampwright.runs.results_file import recorded_settings

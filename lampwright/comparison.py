@@ -10,14 +10,13 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from lampwright.agent.agent import Agent
-from lampwright.agent.backend import Backbones
+from lampwright.agent.agent import Shared
 from lampwright.agent.result import Result
 from lampwright.agent.settings import Settings
 from lampwright.memory.store import Memory
 from lampwright.reports.manifest import MANIFEST, ArmRecord, Manifest
-from lampwright.runs.batch import run_batch
 from lampwright.runs.results_file import ResultsWriter, read_results
+from lampwright.solver import Solver
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.problem import Item
 
@@ -66,7 +65,7 @@ def _spelled(assignment: str) -> str:
 @dataclass(frozen=True)
 class Arm:
     label: str
-    agent: Agent
+    solver: Solver
     results: Path
     memory: Path
     origin: Path
@@ -95,15 +94,16 @@ class Comparison:
         earlier = Manifest.read(folder).arms if self._begun else []
         origins = {arm.label: arm.memory for arm in earlier}
         self._left_out = [arm for arm in earlier if arm.label not in arms and (folder / arm.results).exists()]
-        backbones: Backbones = {}
+        shared = Shared()
         self._waiting = deque[Arm]()
         for label, settings in arms.items():
             results = folder / f"{_file_name(label)}.jsonl"
             memory = results.with_suffix(".db")
             origin = settings.memory.expanduser().resolve()
             try:
-                agent = Agent(settings.but(memory=memory), notify, backbones=backbones)
-                arm = Arm(label, agent, results, memory, origin)
+                solver = Solver.of(settings.but(memory=memory), notify, shared)
+                solver.agent.check()
+                arm = Arm(label, solver, results, memory, origin)
                 self._check(arm, origins.get(label))
             except InputError as error:
                 raise InputError(f"In the arm {label!r}: {error}") from None
@@ -122,14 +122,14 @@ class Comparison:
             ]
             Manifest(arms=records + self._left_out).write(self._folder)
             for arm in self._waiting:
-                if arm.agent.settings.mode.uses_memory and not arm.start.exists():
+                if arm.solver.agent.settings.mode.uses_memory and not arm.start.exists():
                     _copy_memory(arm.origin, arm.start)
             while self._waiting:
                 arm = self._waiting.popleft()  # A finished arm must let go of its weights.
-                if arm.agent.settings.mode.uses_memory and not _written(arm):
+                if arm.solver.agent.settings.mode.uses_memory and not _written(arm):
                     _copy_memory(arm.start, arm.memory)
-                with closing(arm.agent):
-                    yield arm.label, arm.results, run_batch(arm.agent, self._items[arm.label], arm.results)
+                with arm.solver:
+                    yield arm.label, arm.results, arm.solver.run_items(self._items[arm.label], arm.results)
 
     @property
     def _begun(self) -> bool:
@@ -142,12 +142,12 @@ class Comparison:
             raise InputError(f"{self._folder} holds other files. Name a new or empty folder with --out.")
 
     def _check(self, arm: Arm, earlier_origin: str | None) -> None:
-        settings = arm.agent.settings
-        arm.agent.refuse_unsolvable(self._items[arm.label][0])
+        settings = arm.solver.agent.settings
+        arm.solver.agent.refuse_unsolvable(self._items[arm.label][0])
         for other in self._waiting:
             if (
                 other.origin == arm.origin
-                and other.agent.settings.but(memory=arm.memory).record() == settings.record()
+                and other.solver.agent.settings.but(memory=arm.memory).record() == settings.record()
             ):
                 raise InputError(f"It has the same settings as {other.label!r}.")
         if arm.origin.parent == self._folder.resolve():
@@ -160,7 +160,7 @@ class Comparison:
             if written and not arm.memory.exists():
                 raise InputError(f"{arm.memory} is gone. Delete {arm.results} to run the arm again.")
         # Replaying what is written refuses other settings or problems, and stops short of solving.
-        deque(itertools.islice(run_batch(arm.agent, self._items[arm.label], arm.results), written), maxlen=0)
+        deque(itertools.islice(arm.solver.run_items(self._items[arm.label], arm.results), written), maxlen=0)
 
 
 def _written(arm: Arm) -> int:

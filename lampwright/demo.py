@@ -3,7 +3,6 @@
 import shlex
 import sys
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,13 +10,14 @@ from typing import Any
 from rich.table import Table
 from rich.text import Text
 
-from lampwright.agent.agent import Agent
 from lampwright.agent.result import Result
 from lampwright.agent.settings import Settings
+from lampwright.solver import Solver
 from lampwright.terminal import err, notice, out, plain, show
 from lampwright.views.memory import entries_view
 from lampwright.views.result import describe, row
 from lampwright.views.thinking import thinking
+from lampwright.waves import Question
 
 PUZZLE = "Make 79 from 7 12 13"
 # Two kinds of problem in turn, each in three wordings.
@@ -36,8 +36,8 @@ def show_lamp() -> None:
     out.rule("1. LAMP repairs an answer")
     show(plain("A tiny diffusion model tries a puzzle. If its answer fails, LAMP edits the latent of a"))
     show(plain("doubtful token, and the model fills in the rest again.\n"))
-    with closing(Agent(Settings.of({"model": "countdown-tiny", "memory_mode": "off"}), notice)) as agent:
-        _solve(agent, 0, PUZZLE, None)
+    with Solver.of(Settings.of({"model": "countdown-tiny", "memory_mode": "off"}), notice) as solver:
+        _solve(solver, PUZZLE, None)
 
 
 def show_learning(chosen: dict[str, Any]) -> None:
@@ -46,25 +46,25 @@ def show_learning(chosen: dict[str, Any]) -> None:
     show(plain("given the right answer as feedback, as you would give it.\n"))
     with TemporaryDirectory() as folder:
         settings = Settings.of(chosen | {"memory": Path(folder, "demo.db"), "decimals": 2})
-        with closing(Agent(settings, notice)) as agent:
-            agent.load()
+        with Solver.of(settings, notice) as solver:
+            solver.agent.load()
             results = []
-            for position, (question, key) in enumerate(STREAM):
-                results.append(result := _solve(agent, position, question, key))
+            for question, key in STREAM:
+                results.append(result := _solve(solver, question, key))
                 if not result.error:
-                    agent.teacher.feedback(result.uid, answer=key)
+                    solver.feedback(result.uid, answer=key)
             recalled = {id_ for result in results for id_ in result.recalled}
             out.print(curve_view(results))
-            show(plain(f"\nOf its {agent.memory.count()} entries, these were recalled:\n"))
-            out.print(entries_view(each for each in agent.memory.entries() if each.id in recalled))
+            show(plain(f"\nOf its {len(solver.memory)} entries, these were recalled:\n"))
+            out.print(entries_view(each for each in solver.memory.list() if each.id in recalled))
     command = shlex.quote(sys.argv[0]) if Path(sys.argv[0]).stem == "lampwright" else "lampwright"
     show(plain(f"\nNext, try a problem of your own in the REPL: {command}", "bold"))
 
 
-def _solve(agent: Agent, position: int, question: str, key: str | None) -> Result:
+def _solve(solver: Solver, question: str, key: str | None) -> Result:
     show(plain(question, "bold"))
     with thinking(err) as listener:
-        [result] = agent.results([agent.settings.item(position, question, key)], position, listener=listener)
+        result = solver.ask(Question(solver.agent.asked.item(0, question, key)), listener).result
     is_live = listener is not None  # The live view has shown the rounds already.
     for event in result.trace:
         if event["event"] == "recalled" or (event["event"] in ("scored", "adapted") and not is_live):

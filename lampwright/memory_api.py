@@ -10,8 +10,8 @@ from pathlib import Path
 
 from lampwright.agent.agent import Agent
 from lampwright.agent.backbones.openai.tokens import estimate
+from lampwright.agent.learning.feedback import Feedback
 from lampwright.agent.prompts import sheet_text
-from lampwright.agent.teaching import Feedback, Teacher
 from lampwright.memory.answers import Answer
 from lampwright.memory.exchange import ExportReport, ImportReport, Selection, export_memory, import_memory
 from lampwright.memory.notes import add_note, note
@@ -21,6 +21,7 @@ from lampwright.memory.store import Memory
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.grading import extract_answer
 from lampwright.tasks.problem import Problem
+from lampwright.teaching import teach
 
 _ORIGIN = "user"
 
@@ -44,17 +45,17 @@ class Recollection:
     ) -> Feedback:
         """Teaches the memory how your model's reply turned out, as `Solver.feedback` would."""
         agent, problem = self._agent, self._problem
-        agent.settings.refuse_unless_learning()
+        agent.asked.refuse_unless_learning()
         with agent.lock:
             uid = f"{self._uid}-{uuid.uuid5(uuid.NAMESPACE_OID, ascii(reply)).hex[:8]}"
             if agent.memory.answer(uid) is None:
                 Answer(problem=problem, reply=reply, answer=extract_answer(problem, reply)).save(
                     agent.memory, uid
                 )
-            return Teacher(agent.memory, agent.settings).feedback(uid, right, answer, comment)
+            return teach(agent, uid, right, answer, comment, may_call_model=False)
 
 
-class Cheatsheet:
+class MemoryAPI:
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
 
@@ -78,7 +79,7 @@ class Cheatsheet:
         self, question: str, *, task: str | None = None, instructions: str | None = None
     ) -> Recollection:
         """What a prompt for this question would be given, within about `recall_tokens`."""
-        settings = self._agent.settings
+        settings = self._agent.asked
         problem = settings.item(0, question, None, task, instructions).problem
 
         def fits(recalled: Recall) -> bool:
@@ -126,7 +127,7 @@ class Cheatsheet:
 
     @contextmanager
     def _opened(self, *, writing: bool = False) -> Iterator[Memory]:
-        if writing and self._agent.settings.freeze_memory:
+        if writing and self._agent.asked.freeze_memory:
             raise InputError("The memory is frozen, so it cannot be changed.")
         with self._agent.lock:
             yield self._agent.memory

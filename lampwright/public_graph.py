@@ -4,12 +4,15 @@ from collections.abc import Callable
 from contextvars import copy_context
 from typing import Any, NotRequired, TypedDict
 
+from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_stream_writer
 from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
 from lampwright.agent.events import Listener
+from lampwright.agent.graph import solving_graph
 from lampwright.agent.result import Result
+from lampwright.agent.wiring import declare_subgraph
 
 
 class Asked(TypedDict):
@@ -33,16 +36,16 @@ class _State(Asked, Answered):
 PublicGraph = CompiledStateGraph[_State, None, Asked, Answered]
 
 
-def public_graph(solve: Callable[[str, str | None, Listener], Result]) -> PublicGraph:
-    def node(state: Asked) -> Answered:
-        # Events arrive on other threads, and the writer looks for its graph in this one's context.
+def public_graph(solve: Callable[[Asked, RunnableConfig, Listener], Result]) -> PublicGraph:
+    def node(state: Asked, config: RunnableConfig) -> Answered:
+        # Events can arrive on other threads, and the writer looks for its graph in this one's context.
         write, context = get_stream_writer(), copy_context()
-        result = solve(
-            state["question"], state.get("instructions"), lambda _, e: context.copy().run(write, e)
-        )
+        result = solve(state, config, lambda _, event: context.copy().run(write, event))
         return Answered(
             answer=result.answer, reply=result.reply, uid=result.uid, result=result.model_dump(mode="json")
         )
 
     graph = StateGraph(_State, input_schema=Asked, output_schema=Answered)
-    return graph.add_node("solve", node).add_edge(START, "solve").compile(name="lampwright")
+    compiled = graph.add_node("solve", node).add_edge(START, "solve").compile(name="lampwright")
+    declare_subgraph(compiled, "solve", solving_graph())
+    return compiled

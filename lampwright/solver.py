@@ -5,24 +5,30 @@ import itertools
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from lampwright.agent.agent import Agent
+from langchain_core.runnables import RunnableConfig
+
+from lampwright.agent.agent import Agent, Shared, Solution
+from lampwright.agent.backbones.loading import Notify
 from lampwright.agent.events import Listener
+from lampwright.agent.executors.queue import Job
+from lampwright.agent.learning.feedback import Feedback
 from lampwright.agent.result import Result
 from lampwright.agent.settings import Settings
-from lampwright.agent.teaching import Feedback
-from lampwright.memory_api import Cheatsheet
-from lampwright.public_graph import PublicGraph, public_graph
+from lampwright.memory_api import MemoryAPI
+from lampwright.public_graph import Asked, PublicGraph, public_graph
 from lampwright.runs.batch import run_batch
-from lampwright.runs.training import Course, Learned, Tally
-from lampwright.sharing import Call, SharedAgent
+from lampwright.runs.training import Learned, Tally, Training
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.problem import Item, Turn
 from lampwright.tasks.sources import open_rows, open_source
+from lampwright.teaching import teach
+from lampwright.waves import Question, Waves
 
 Problems = str | os.PathLike[str] | Iterable[str] | Iterable[Mapping[str, Any]]
 History = Iterable[Mapping[str, str]]
@@ -39,10 +45,9 @@ class Solver:
     """
 
     def __init__(self, model: str | os.PathLike[str] | None = None, **settings: Any) -> None:
-        self._asked = Settings.of({"model": None if model is None else os.fspath(model), **settings})
-        self._agent = Agent(self._asked, _log.info)
-        self._shared = SharedAgent(self._agent)
-        self.memory = Cheatsheet(self._agent)
+        asked = Settings.of({"model": None if model is None else os.fspath(model), **settings})
+        self._wrap(Agent(asked, _log.info))
+        self.agent.check()
 
     def solve(
         self,
@@ -57,7 +62,7 @@ class Solver:
 
         `history` has the conversation so far, as messages with a `role` and a `content`.
         """
-        return self._shared.result(self._submit(question, target, task, instructions, history))
+        return self.ask(self._question(question, target, task, instructions, history)).result
 
     async def asolve(
         self,
@@ -69,12 +74,13 @@ class Solver:
         history: History = (),
     ) -> Result:
         """`solve`, without blocking the event loop."""
-        call = self._submit(question, target, task, instructions, history)
+        job = self.submit(self._question(question, target, task, instructions, history))
         try:
             await asyncio.sleep(0)  # Calls that were started together join the same wave.
-            return await asyncio.to_thread(self._shared.result, call)
+            solution: Solution = await asyncio.to_thread(self.agent.shared.queue.work_until, job.outcome)
+            return solution.result
         finally:
-            self._shared.withdraw(call)
+            job.outcome.cancel()
 
     def run(
         self,
@@ -94,7 +100,7 @@ class Solver:
         items = self._items(source, limit, task, question_column, answer_column)
         is_live = source == "-" if isinstance(source, str | os.PathLike) else not isinstance(source, Sequence)
         path = None if out is None else Path(out)
-        return run_batch(self._agent, items, path, is_live=is_live, retry_errors=retry_errors)
+        return self.run_items(items, path, is_live=is_live, retry_errors=retry_errors)
 
     def learn(
         self,
@@ -111,11 +117,10 @@ class Solver:
         else:
             name, source = "rows given in Python", list[Any](itertools.islice(source, limit))
         items, tally = self._items(source, limit, task, question_column, answer_column), Tally()
-        asked = self._asked.but(model=self._agent.card.name)
-        with self._agent.lock, closing(Course(asked, name, _log.info, self._agent.backbones)) as course:
-            for wave in course.teach(course.teachable(items)):
+        with self.agent.lock, self.training(name) as training:
+            for wave in training.teach(training.teachable(items)):
                 tally.add(wave)
-        return tally.learned(course.run)
+        return tally.learned(training.run)
 
     def feedback(
         self,
@@ -124,6 +129,7 @@ class Solver:
         right: bool | None = None,
         answer: object = None,
         comment: str | None = None,
+        listener: Listener | None = None,
     ) -> Feedback:
         """Teaches the memory from your verdict on a result, which may be named by its `uid`.
 
@@ -131,22 +137,21 @@ class Solver:
         """
         if not isinstance(result, Result | str):
             raise InputError(f"Feedback is on a result or its uid, not on {type(result).__name__}.")
-        with self._agent.lock:
-            uid = result if isinstance(result, str) else self._agent.adopt(result)
-            return self._agent.teacher.feedback(uid, right, answer, comment)
+        return teach(self.agent, result, right, answer, comment, listener=listener)
 
     @cached_property
     def graph(self) -> PublicGraph:
         """Takes a `question`, gives its `answer`, `reply`, `uid` and `result`, and streams events."""
-        return public_graph(
-            lambda question, instructions, listener: self._shared.result(
-                self._submit(question, None, None, instructions, (), listener)
-            )
-        )
+
+        def solve(asked: Asked, config: RunnableConfig, listener: Listener) -> Result:
+            question = self._question(asked["question"], None, None, asked.get("instructions"), ())
+            return self.ask(replace(question, parent=config), listener).result
+
+        return public_graph(solve)
 
     def close(self) -> None:
-        with self._agent.lock:
-            self._agent.close()
+        with self.agent.lock:
+            self.agent.close()
 
     def __enter__(self) -> Self:
         return self
@@ -154,17 +159,58 @@ class Solver:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _submit(
+    # The rest serves the command line, the REPL and the host, and is not public API.
+
+    @classmethod
+    def of(cls, settings: Settings, notify: Notify, shared: Shared | None = None) -> Self:
+        """A solver that looks its model up only when it needs one. `agent.check` does that at once."""
+        return cls._around(Agent(settings, notify, shared))
+
+    def with_settings(self, settings: Settings) -> Self:
+        """A solver that shares this one's weights and its queue."""
+        return self._around(self.agent.with_settings(settings))
+
+    def with_memory(self, path: Path) -> Self:
+        """A solver with the same loaded models, and another memory."""
+        return self._around(self.agent.with_memory(path))
+
+    def submit(self, question: Question, listener: Listener | None = None) -> Job[Question]:
+        return self.waves.submit(question, listener)
+
+    def ask(self, question: Question, listener: Listener | None = None) -> Solution:
+        """As `solve`, with the attempt behind the result, and with events for the listener."""
+        solution: Solution = self.agent.shared.queue.work_until(self.submit(question, listener).outcome)
+        return solution
+
+    def run_items(
         self,
-        question: str,
-        target: str | None,
-        task: str | None,
-        instructions: str | None,
-        history: History,
-        listener: Listener | None = None,
-    ) -> Call:
-        item = self._agent.settings.item(0, question, target, task, instructions, tuple(map(_turn, history)))
-        return self._shared.submit(item, listener)
+        items: Iterable[Item],
+        out: Path | None = None,
+        *,
+        is_live: bool = False,
+        retry_errors: bool = False,
+    ) -> Iterator[Result]:
+        """As `run`, for problems that have been read already."""
+        return run_batch(self.agent, items, out, is_live=is_live, retry_errors=retry_errors)
+
+    def training(self, source: str) -> AbstractContextManager[Training]:
+        """As `learn`, for a caller that follows it wave by wave."""
+        return closing(Training(self.agent, source))
+
+    @classmethod
+    def _around(cls, agent: Agent) -> Self:
+        solver = cls.__new__(cls)
+        solver._wrap(agent)
+        return solver
+
+    def _wrap(self, agent: Agent) -> None:
+        self.agent, self.waves, self.memory = agent, Waves(agent), MemoryAPI(agent)
+
+    def _question(
+        self, text: str, target: str | None, task: str | None, instructions: str | None, history: History
+    ) -> Question:
+        turns = tuple(map(_turn, history))
+        return Question(self.agent.asked.item(0, text, target, task, instructions, turns))
 
     def _items(
         self,
@@ -174,7 +220,7 @@ class Solver:
         questions: str | None,
         answers: str | None,
     ) -> Iterable[Item]:
-        settings = self._agent.settings
+        settings = self.agent.asked
         options = settings.source_options(limit or None, task, questions, answers)
         if isinstance(source, str | os.PathLike):
             return open_source(

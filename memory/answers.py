@@ -7,8 +7,9 @@ from typing import Self
 from pydantic import BaseModel
 
 from lampwright.memory.outcome import Judged, Outcome
-from lampwright.memory.records import Evidence
-from lampwright.memory.store import Memory
+from lampwright.memory.records import Entry, Evidence, Kind
+from lampwright.memory.store import Change, Memory
+from lampwright.memory.store.schema import Action
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.problem import Problem
 
@@ -47,7 +48,7 @@ class Answer(BaseModel):
 
     @classmethod
     def of(cls, outcome: Outcome, **details: object) -> Self:
-        same = ("reply", "answer", "success", "evidence", "program", "is_program", "judged")
+        same = ("reply", "answer", "model", "success", "evidence", "program", "is_program", "judged")
         row = json.loads(json.dumps(dict(outcome.problem.row), default=str))
         fields = {name: getattr(outcome, name) for name in same} | {
             "problem": replace(outcome.problem, row=row),
@@ -69,19 +70,38 @@ class Answer(BaseModel):
     def save(self, memory: Memory, uid: str) -> None:
         memory.save_answer(uid, self.model_dump(exclude_defaults=True))
 
-    def outcome(self, memory: Memory, *, right: bool) -> Outcome:
-        """As the user's verdict makes it. Entries that have been removed since have no part in it."""
+    def outcome(self, memory: Memory, *, right: bool | None) -> Outcome:
+        """The outcome under the user's verdict. Entries that have been removed since have no part in it."""
+        tried = [(skill, said) for id_, said in self.skill_answers if (skill := memory.find(id_))]
+        own = [(entry, self.answer) for entry in self.taught(memory) if entry.kind is Kind.SKILL]
         return Outcome(
             self.problem,
             self.reply,
             self.answer,
             right,
             Evidence.USER,
+            model=self.model,
             used=tuple(filter(None, map(memory.find, self.used))),
+            judged=tuple(self.judged),
             source=memory.find(self.source),
             program=self.program,
             is_program=self.is_program,
-            skill_answers=tuple(
-                (skill, said) for id_, said in self.skill_answers if (skill := memory.find(id_))
-            ),
+            skill_answers=(*tried, *own),
         )
+
+    def taught(self, memory: Memory) -> list[Entry]:
+        """The active entries that were learned from this answer when it was given."""
+        return list(filter(None, map(memory.find, self._added(memory, Action.ADD))))
+
+    def retract(self, memory: Memory, change: Change) -> None:
+        """Takes back its episode, and what it taught while it was not known to be wrong."""
+        for entry in self.taught(memory) if self.success is not False else ():
+            change.retire(entry.id)
+        for id_ in self._added(memory, Action.ADD_EPISODE):
+            change.drop_episode(id_)
+
+    def _added(self, memory: Memory, action: Action) -> list[int]:
+        if self.change is None or not memory.stands(self.change):
+            return []
+        revisions = memory.revisions(change_id=self.change)
+        return [each.entry_id or each.episode_id or 0 for each in revisions if each.action is action]

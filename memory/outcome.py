@@ -1,10 +1,11 @@
 """How an attempt ended: all that the memory learns from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from lampwright.memory.records import Entry, Evidence
-from lampwright.tasks.problem import Problem
+from lampwright.memory.records import Entry, Episode, Evidence
+from lampwright.tasks.grading import same_answer
+from lampwright.tasks.problem import Checker, Problem
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,7 @@ class Outcome:
     """It is None if nothing says whether the answer is right."""
     evidence: Evidence
     """It says why the success or the failure is believed."""
-    recalled: tuple[Entry, ...] = ()
-    """These entries were in the prompt."""
+    model: str = ""
     used: tuple[Entry, ...] = ()
     """These share the credit or the blame, because the reply followed them."""
     on_trial: Entry | None = None
@@ -42,3 +42,37 @@ class Outcome:
     """Each stored skill that was run on this problem is paired with what it answered."""
     messages: tuple[str, ...] = ()
     """What a checker said of the attempts that it rejected, earliest first."""
+
+    @property
+    def episode(self) -> Episode | None:
+        """The attempt as the paper's modes recall it. None if there was no reply."""
+        if not self.reply.strip():
+            return None
+        problem, evidence = self.problem, self.evidence if self.success else Evidence.NONE
+        return Episode(
+            question=problem.own_text,
+            task=problem.task,
+            reply=self.reply,
+            answer=self.answer,
+            evidence=evidence,
+        )
+
+    def has_answer(self, answer: str | None) -> bool:
+        """Whether that answer is equivalent to this outcome's."""
+        return (
+            answer is not None and self.answer is not None and same_answer(self.problem, answer, self.answer)
+        )
+
+
+@dataclass(frozen=True)
+class Supervision:
+    """What a key, a checker or the user can tell beyond whether the outcome's answer was right."""
+
+    is_right: Callable[[str], bool | None] = lambda _: None
+    """Grades any other reply to the problem. It returns None where that cannot be told."""
+    checker: Checker | None = None
+    """Tests a skill that is made from the outcome's program."""
+    answer: str | None = None
+    """The true answer, if the user gave one."""
+    correction: Outcome | None = None
+    """A right reply, found after the outcome's was wrong."""

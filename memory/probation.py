@@ -80,7 +80,7 @@ def _reason_to_prune(entry: Entry) -> str | None:
         return "it says nothing in particular"
     if trials := failed_trials(entry):
         return f"it has mended nothing, in {trials} {'trial' if trials == 1 else 'trials'}"
-    # An example that is known to be right is still the answer to its own problem, so it gets more rope.
+    # A verified example has a higher threshold, since it is still the answer to its own problem.
     is_known = entry.kind is Kind.EXAMPLE and entry.evidence.is_exact
     if is_harmful(entry) or (not is_known and entry.harmed > entry.helped):
         return f"it has harmed {entry.harmed} and helped {entry.helped}"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from lampwright.memory.edits import Edit
 from lampwright.memory.records import Draft, Entry, Episode, Kind
 from lampwright.memory.store import Memory
 
@@ -21,12 +22,14 @@ _LARGEST_SHEET = 2000
 @dataclass(frozen=True)
 class Recall:
     sheet: Sequence[Draft] = ()
-    """Stored entries, and in `synthesis` the curator's revisions, which are stored with the result."""
+    """Stored entries, and in `synthesis` the curator's revisions."""
     episodes: Sequence[Episode] = ()
-    notes: Sequence[str] = ()
+    notices: Sequence[str] = ()
     """Why something that would have helped was left out, for the user."""
     on_trial: Entry | None = None
     """The nearest lesson that is on probation. It is never shown, except in a replay."""
+    edits: Sequence[Edit] = ()
+    """What the curator changed before solving. It is shown at once, and stored with the result."""
 
     @property
     def entries(self) -> tuple[Entry, ...]:

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
+from functools import cache
 from importlib import resources
 
 from lampwright.rewards.rules import Rules
@@ -19,6 +20,7 @@ UNCALIBRATED: Weights = {"bias": 0.0, "slip": -2.0, "agreeing": 1.5, "disagreein
 )
 
 
+@cache
 def fitted_weights(model: str) -> Weights | None:
     """Returns the weights that `lampwright calibrate` fitted for this model, if the package has them."""
     file = resources.files(__package__) / "weights.json"

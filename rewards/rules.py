@@ -41,6 +41,11 @@ class Rules:
         return 1 if self.answered and self.finished else 0.01
 
     @property
+    def is_contested(self) -> bool:
+        """Whether another candidate disagrees, or the reply has a fault of its own."""
+        return bool(self.disagreeing or self.complaint)
+
+    @property
     def complaint(self) -> str | None:
         if not self.finished:
             return "the reply was cut off"

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import Literal, Protocol
 
 from lampwright.rewards.generation import Cost, Generation
 from lampwright.tasks.errors import InputError
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-    from lampwright.agent.backbones.choices import Holder
-    from lampwright.rewards.soft import SoftReply
 
 STEP_SEPARATOR = "\n\n"
 CHOICE_SEPARATOR = ", "
@@ -114,38 +110,16 @@ class Backbone(Protocol):
         """Drop kept work. Called between waves, so that a wave's result never depends on earlier ones."""
 
 
-class LatentBackbone(Backbone, Protocol):
-    """A model whose hidden states LAMP can edit."""
+class ConcurrentBackbone(ABC):
+    """A model that takes calls one by one, and answers each in its own time. Cancel a future to drop it."""
 
-    @property
-    def inpaints(self) -> bool:
-        """Whether clamps may leave gaps between them."""
+    @abstractmethod
+    def submit_request(
+        self, request: Request, watch: Callable[[Sequence[Piece]], None] | None
+    ) -> Future[Generation]: ...
 
-    @property
-    def control_tokens(self) -> Sequence[int]:
-        """Tokens that are not text, such as the mask and the end of a turn."""
-
-    @property
-    def holder(self) -> Holder:
-        """What holds its replies to a request's choices."""
-
-    def unaffected(self, request: Request, position: int) -> int:
-        """How many of the reply's first tokens a clamp at this position cannot change."""
-
-    def logits(self, latents: Tensor) -> Tensor:
-        """The output head: [..., width] -> [..., vocabulary], in float32 and differentiable."""
-
-    def spell(self, tokens: Sequence[int]) -> str: ...
-
-
-class GradientBackbone(LatentBackbone, Protocol):
-    """A model that can be differentiated with respect to the tokens of a reply."""
-
-    def soft_likelihood(self, messages: Conversation, reply: SoftReply) -> Tensor:
-        """The log-probability of the reply's pending tokens."""
-
-    def soft_gap(self, text: str, question: str, reply: SoftReply) -> Tensor:
-        """The gap that `judge` gives for the text with the reply at its end."""
+    @abstractmethod
+    def submit_question(self, text: str, question: str) -> Future[Judgement]: ...
 
 
 def overflow(prompt: int, reply: int, context: int) -> str | None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from lampwright.agent.backbones.allocator import reuse_freed_memory
 from lampwright.agent.backbones.base import Backbone
-from lampwright.agent.backbones.catalogue import ModelCard
+from lampwright.agent.backbones.card import ModelCard
 from lampwright.agent.backbones.settings import ModelSettings
 from lampwright.tasks.errors import InputError
 

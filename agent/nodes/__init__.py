@@ -1,29 +1,23 @@
-"""The nodes of the graph. Each is given the state and the context, and returns an update to the state."""
+"""The nodes of the graph and of its search. Each takes the state and the context, and returns an update."""
 
 from collections.abc import Callable
 from functools import wraps
 
 from lampwright.agent.context import Context
-from lampwright.agent.state import Attempt, State, active, updated
-from lampwright.tasks.errors import ProblemError
+from lampwright.agent.state import Attempt, Stage, State, attempts_at, with_attempts
+from lampwright.agent.wiring import Node, isolated
 
-Node = Callable[[State, Context], State]
 Step = Callable[[Attempt, Context], Attempt]
 
 
-def isolated(step: Step, attempt: Attempt, context: Context) -> Attempt:
-    """What goes wrong with one problem alone ends that problem, and not the wave."""
-    try:
-        return step(attempt, context)
-    except ProblemError as error:
-        return attempt.failing(str(error))
+def for_each(stage: Stage) -> Callable[[Step], Node]:
+    """Makes a node of a step that each attempt at this stage takes by itself."""
 
+    def decorate(step: Step) -> Node:
+        @wraps(step)
+        def node(state: State, context: Context) -> State:
+            return with_attempts(isolated(step, attempt, context) for attempt in attempts_at(state, stage))
 
-def for_each(step: Step) -> Node:
-    """Makes a node of a step that every active attempt takes by itself."""
+        return node
 
-    @wraps(step)
-    def node(state: State, context: Context) -> State:
-        return updated(isolated(step, attempt, context) for attempt in active(state))
-
-    return node
+    return decorate

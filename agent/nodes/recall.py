@@ -1,140 +1,99 @@
-"""Before any decoding: build each prompt from the memory, and try what is stored for this very problem."""
+"""Builds each problem's prompt from what the memory has for it."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from lampwright.agent.backbones.base import overflow
 from lampwright.agent.context import Context
-from lampwright.agent.events import Proposed, Recalled
-from lampwright.agent.nodes import for_each, isolated
-from lampwright.agent.nodes.code import answered_by
-from lampwright.agent.nodes.learn import consult, curator_fits
-from lampwright.agent.refitting import refitted
-from lampwright.agent.routes import prompt_for
-from lampwright.agent.solvers.search import Candidate
-from lampwright.agent.state import Attempt, Prompt, State, awaiting_recall, updated
-from lampwright.memory.edits import Edit, preview
-from lampwright.memory.learning import answer_of, is_confirmed
+from lampwright.agent.curator import ask_curator, fits_curator, has_curator
+from lampwright.agent.events import Recalled
+from lampwright.agent.formats import prompts_for
+from lampwright.agent.state import Attempt, Prompt, Stage, State, attempts_at, with_attempts
+from lampwright.agent.wiring import isolated
+from lampwright.memory.edits import preview
 from lampwright.memory.recall import Recall, RecallLimits, most_that_fit, with_pinned
-from lampwright.memory.records import Entry, Evidence, Kind
-from lampwright.memory.reuse.templates import bind_skill, could_be_luck
-from lampwright.memory.store import Memory
+from lampwright.rewards.calibration import Weights
+from lampwright.rewards.refitting import weights_for
 from lampwright.tasks.errors import ProblemError
 from lampwright.tasks.kinds import kind_of
 
 
 def recall(state: State, context: Context) -> State:
-    if context.memory and len(waiting := awaiting_recall(state)) > 1 and context.memory.count():
+    waiting, memory = attempts_at(state, Stage.RECALL), context.memory
+    if memory and len(waiting) > 1 and memory.count():
         # The embedder keeps these, and is far quicker with a batch than with one text after another.
-        context.memory.embedder.embed([attempt.problem.own_text for attempt in waiting], as_queries=True)
-    attempts = [isolated(_look_up, attempt, context) for attempt in awaiting_recall(state)]
-    ready = [attempt for attempt in attempts if attempt.status is None]
-    memory, mode, fits = context.memory, context.settings.memory.mode, partial(curator_fits, context)
-    briefings = [(a, mode.brief_before(memory, a.problem, fits) if memory else None) for a in ready]
-    prompted = [_prompted(attempt, edits or (), context) for attempt, edits in consult(briefings, context)]
-    weights = refitted(context)
-    return updated([*attempts, *(replace(attempt, refitted=weights) for attempt in prompted)])
+        memory.embedder.embed([attempt.problem.own_text for attempt in waiting], as_queries=True)
+    attempts = [isolated(_looked_up, attempt, context) for attempt in waiting]
+    ready = _curated([attempt for attempt in attempts if attempt.stage is Stage.RECALL], context)
+    weights = context.runtime.settings.calibration or weights_for(context.card.name, memory)
+    return with_attempts([*attempts, *(_prompted(attempt, weights, context) for attempt in ready)])
 
 
-@for_each
-def reuse(attempt: Attempt, context: Context) -> Attempt:
-    """A stored example of the same problem, skills of its shape, an analogy or a vote are tried first."""
-    if context.memory is None or attempt.is_retry or attempt.candidates:
-        return attempt
-    problem, checker = attempt.problem, context.checker_of(attempt)
-    trusted = (Evidence.USER, Evidence.KEY) if context.settings.memory.trust_memory else (Evidence.USER,)
-    for entry in context.settings.memory.mode.reuse(context.memory, problem):
-        if entry.kind is not Kind.SKILL:
-            evidence = entry.evidence if entry.evidence in trusted else Evidence.NONE
-            attempt = _offering(attempt, entry, entry.reply, evidence)
-        elif context.runs_code:
-            program = bind_skill(entry, problem.own_text)
-            output = program and context.output_of(program)
-            if not (program and output) or (answer := answer_of(problem, output, checker)) is None:
-                attempt = replace(attempt, failed_skills=(*attempt.failed_skills, entry))
-                continue
-            stated = kind_of(problem).present(answer)
-            reply = f"```python\n{program.strip()}\n```\nThis program gives {stated}"
-            is_trusted = not checker and is_confirmed(entry)
-            attempt = _offering(attempt, entry, reply, Evidence.SKILL if is_trusted else Evidence.NONE)
-            if checker or is_trusted:
-                break
-    if attempt.pending:
-        return attempt
-    return _by_analogy(attempt, context) or _with_vote(attempt, context.memory, context)
-
-
-def _by_analogy(attempt: Attempt, context: Context) -> Attempt | None:
-    """The attempt with a like problem's program, if that passes the checker once it has the new givens."""
-    problem, settings = attempt.problem, context.settings.memory
-    checker = context.checker_of(attempt)
-    if not (context.memory and checker and context.runs_code and settings.trust_memory):
-        return None
-    guesses = settings.mode.analogues(context.memory, problem, settings.example_floor)
-    for count, (example, program) in enumerate(guesses, 1):
-        found = answered_by(Candidate(0, ""), problem, program, context.output_of(program) or "")
-        verdict = found and checker(problem, found.reply)
-        if found and verdict and verdict.correct and not could_be_luck(verdict.answer or "", count):
-            attempt = attempt.adding(found.reply, entry=example, code=found.code, followed=(example,))
-            return attempt.logging(Proposed(attempt.pending[-1].number, "analogy", found.reply, "end"))
-    return None
-
-
-def _with_vote(attempt: Attempt, memory: Memory, context: Context) -> Attempt:
-    settings = context.settings.memory
-    if (vote := settings.mode.vote(memory, attempt.problem, settings.example_floor)) is None:
-        return attempt
-    reply = vote.label
-    evidence = Evidence.AGREEMENT if vote.is_trusted and settings.trust_memory else Evidence.NONE
-    attempt = attempt.adding(reply, entry=vote.example, vote=vote, evidence=evidence)
-    return attempt.logging(Proposed(attempt.pending[-1].number, "vote", reply, "end"))
-
-
-def _offering(attempt: Attempt, entry: Entry, reply: str, evidence: Evidence) -> Attempt:
-    attempt = attempt.adding(reply, entry=entry, evidence=evidence, independent=entry.kind is Kind.SKILL)
-    return attempt.logging(Proposed(attempt.pending[-1].number, entry.kind.value, reply, "end"))
-
-
-def _look_up(attempt: Attempt, context: Context) -> Attempt:
-    memory, settings, longest = context.memory, context.settings.memory, context.settings.search.max_tokens
-    if refusal := context.examiners[attempt.position].refusal:
-        raise ProblemError(refusal)
-    pinned = memory.pinned() if memory and context.card.follows_instructions else []
+def recall_for(attempt: Attempt, context: Context) -> Recall:
+    """The entries to show, within the room that the model's context and `recall_tokens` leave."""
+    memory, settings, longest = context.memory, context.memory_settings, context.search_settings.max_tokens
+    reads_sheet = memory is not None and context.card.follows_instructions
+    pinned = memory.pinned() if memory and reads_sheet else []
 
     def length(some: Recall) -> int:
-        return _length(attempt, with_pinned(some, pinned), context)
+        return _prompt_length(attempt, with_pinned(some, pinned), context)
 
     if error := overflow(bare := length(Recall()), longest, attempt.context):
         raise ProblemError(f"{error} That includes the pinned notes." if pinned else error)
-    recalled, room = Recall(), attempt.context - longest
-    if memory is not None and context.card.follows_instructions:
-        limits = RecallLimits(
-            fits=lambda some: length(some) <= room,
-            is_brief=lambda some: length(some) <= min(room, bare + settings.recall_tokens),
-            lesson_floor=settings.recall_floor,
-            example_floor=settings.example_floor,
-        )
-        recalled = with_pinned(settings.mode.recall(memory, attempt.problem, limits), pinned)
-        for note in recalled.notes:
-            context.notify(note)
-    texts = {attempt.problem.question, attempt.problem.own_text}
-    met_before = memory is not None and any(map(memory.has_met, texts))
-    return replace(attempt, prompt=Prompt(recall=recalled, met_before=met_before))
+    if not (memory and reads_sheet):
+        return Recall()
+    room = attempt.context - longest
+    limits = RecallLimits(
+        fits=lambda some: length(some) <= room,
+        is_brief=lambda some: length(some) <= min(room, bare + settings.recall_tokens),
+        lesson_floor=settings.recall_floor,
+        example_floor=settings.example_floor,
+    )
+    return with_pinned(settings.mode.recall(memory, attempt.problem, limits), pinned)
 
 
-def _prompted(attempt: Attempt, edits: Sequence[Edit], context: Context) -> Attempt:
-    recalled, room = attempt.prompt.recall, attempt.context - context.settings.search.max_tokens
-    if edits:
-        revised = preview(recalled.entries, edits)
-        sheet = most_that_fit(revised, lambda some: _length(attempt, Recall(some), context) <= room)
-        recalled = replace(recalled, sheet=sheet)
-    prompt = prompt_for(attempt, recalled, context)
-    prompt = replace(prompt, edits=edits, met_before=attempt.prompt.met_before)
-    event = Recalled(recalled.entries, len(recalled.episodes), prompt.messages)
-    return replace(attempt, prompt=prompt, needs_recall=False).logging(event)
+def _looked_up(attempt: Attempt, context: Context) -> Attempt:
+    if refusal := context.graders[attempt.position].refusal:
+        raise ProblemError(refusal)
+    recalled, memory, problem = recall_for(attempt, context), context.memory, attempt.problem
+    for notice in recalled.notices:
+        context.runtime.notify(notice)
+    met_before = memory is not None and any(map(memory.has_met, {problem.question, problem.own_text}))
+    return replace(attempt, prompt=Prompt(recall=recalled), met_before=met_before)
 
 
-def _length(attempt: Attempt, recalled: Recall, context: Context) -> int:
-    prompt = prompt_for(attempt, recalled, context)
-    return max(context.models.backbone.count_tokens(p.messages) for p in (prompt, prompt.other_route) if p)
+def _curated(attempts: list[Attempt], context: Context) -> list[Attempt]:
+    """Lets the curator revise the sheet with each problem in view, in the modes that do so."""
+    if context.memory is None or not has_curator(context):
+        return attempts
+    mode, fits = context.memory_settings.mode, partial(fits_curator, context)
+    briefed = [(a, b) for a in attempts if (b := mode.brief_before(context.memory, a.problem, fits))]
+    curations = ask_curator([(attempt.problem, briefing) for attempt, briefing in briefed], context)
+    revised = {attempt.position: attempt for attempt in attempts}
+    for (attempt, _), (edits, cost) in zip(briefed, curations, strict=True):
+        recalled = _with_edits_shown(attempt, replace(attempt.prompt.recall, edits=edits), context)
+        revised[attempt.position] = replace(attempt, prompt=Prompt(recall=recalled)).charging(cost)
+    return list(revised.values())
+
+
+def _with_edits_shown(attempt: Attempt, recalled: Recall, context: Context) -> Recall:
+    room, sheet = (
+        attempt.context - context.search_settings.max_tokens,
+        preview(recalled.entries, recalled.edits),
+    )
+    fitting = most_that_fit(sheet, lambda some: _prompt_length(attempt, Recall(some), context) <= room)
+    return replace(recalled, sheet=fitting)
+
+
+def _prompted(attempt: Attempt, weights: Weights | None, context: Context) -> Attempt:
+    recalled = attempt.prompt.recall
+    prompt, cross_check = prompts_for(attempt, recalled, context)
+    if kind_of(attempt.problem).verifiers is not None:  # Weights are fitted to the four usual questions.
+        weights = None
+    attempt = replace(attempt, prompt=prompt, cross_check=cross_check, weights=weights, stage=Stage.REUSE)
+    return context.log(attempt, Recalled(recalled.entries, len(recalled.episodes), prompt.messages))
+
+
+def _prompt_length(attempt: Attempt, recalled: Recall, context: Context) -> int:
+    prompts = prompts_for(attempt, recalled, context)
+    return max(context.backbone.count_tokens(prompt.messages) for prompt in prompts if prompt)

@@ -1,20 +1,21 @@
-"""Grade each finished attempt, and store its result together with what it taught."""
+"""Grades each finished attempt, and stores its result together with what it taught."""
 
 import hashlib
 import time
+from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, replace
 from pathlib import Path
-
-from langgraph.config import get_stream_writer
+from typing import NamedTuple
 
 from lampwright.agent.context import Context
-from lampwright.agent.events import Curated, Event
+from lampwright.agent.events import Curated
 from lampwright.agent.result import Result
-from lampwright.agent.state import Attempt, State
+from lampwright.agent.state import Attempt, Lesson, Stage, State, attempts_at, with_attempts
 from lampwright.memory.answers import Answer
-from lampwright.memory.learning import is_about
+from lampwright.memory.examples import is_about
 from lampwright.memory.records import Entry, Evidence
+from lampwright.memory.store import Memory
 from lampwright.tasks.errors import ProblemError
 from lampwright.tasks.problem import UNSCORED, Verdict
 
@@ -22,108 +23,118 @@ _EARLIER = "an earlier run or import"
 _MOST_LISTED = 100
 
 
-@dataclass(frozen=True)
-class Recorded(Event):
-    """A problem's last event. A result holds the answer key, so it is streamed and never put in the state."""
-
-    result: Result
+class _Graded(NamedTuple):
     attempt: Attempt
+    first: Verdict = UNSCORED
+    """The grade of the model's first reply."""
+    chosen: Verdict = UNSCORED
 
 
 def record(state: State, context: Context) -> State:
     """The whole wave commits at once, in input order, so a kill leaves all of it or none."""
-    memory, run = context.memory if context.settings.memory.learns else None, context.provenance["id"]
-    graded = [_graded(attempt, context) for attempt in state["attempts"].values()]
-    events: list[tuple[str, Event]] = []
+    memory, lessons = context.memory if context.memory_settings.learns else None, state.get("lessons", {})
+    wave = [
+        _graded(_with_lesson(a, lessons.get(a.position)), context) for a in attempts_at(state, Stage.DONE)
+    ]
     with memory.transaction() if memory else nullcontext():
-        for attempt, first, verdict in graded:
-            lesson, learned, change_id = state["lessons"].get(attempt.position), list[Entry](), None
-            if memory and lesson:
-                with memory.change(f"problem {attempt.problem.id}", run) as change:
-                    learned, retired = lesson.write(memory, change)
-                change_id = change.id
-                attempt = attempt.logging(Curated(tuple(learned), tuple(retired), lesson.note))
-                events.append((attempt.problem.id, attempt.events[-1]))
-            result = _result(attempt, first, verdict, learned, context)
-            result = result.model_copy(update={"uid": attempt.uid or _uid(result, attempt, change_id)})
-            if memory and lesson and attempt.chosen:
-                is_served = bool(context.card.base_url or context.models.start_search)
-                answer = Answer.of(
-                    lesson.outcome, model=context.card.name, is_served=is_served, change=change_id
-                )
-                answer.save(memory, result.uid)
-            if memory and run:
-                memory.save_result(run, attempt.position, result.model_dump(mode="json"))
-            events.append((result.id, Recorded(result, attempt)))
-    for event in events:
-        get_stream_writer()(event)
-    return {}
+        stored = [_stored(graded, lessons.get(graded.attempt.position), memory, context) for graded in wave]
+    for graded, (attempt, _) in zip(wave, stored, strict=True):  # Listeners hear only of what has committed.
+        context.emit(attempt.problem, *attempt.events[len(graded.attempt.events) :])
+    results = {result.position: result for _, result in stored}
+    return with_attempts(attempt for attempt, _ in stored) | {"results": results}
 
 
-def _uid(result: Result, attempt: Attempt, change_id: int | None) -> str:
-    """The change makes it unique in its memory. It is not random, so that a seed decides the whole result."""
-    parts = (attempt.problem.whole_text, result.position, result.reply, change_id)
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+def _with_lesson(attempt: Attempt, lesson: Lesson | None) -> Attempt:
+    """What learning cost, did and failed at counts as the attempt's."""
+    if lesson is None:
+        return attempt
+    attempt = replace(attempt, events=attempt.events + lesson.events).charging(lesson.cost)
+    return attempt.failing(lesson.error) if lesson.error else attempt
 
 
-def _graded(attempt: Attempt, context: Context) -> tuple[Attempt, Verdict, Verdict]:
-    """With the grade of the model's first reply, and that of the chosen one."""
+def _graded(attempt: Attempt, context: Context) -> _Graded:
     if (chosen := attempt.chosen) is None:
-        return attempt, UNSCORED, UNSCORED
+        return _Graded(attempt)
     first = next((candidate for candidate in attempt.candidates if candidate.generation), chosen)
-    grade = context.examiners[attempt.position].grade_of
+    grade = context.graders[attempt.position].grade_of
     try:
         verdict = grade(chosen)
-        return attempt, verdict if first is chosen else grade(first), verdict
+        return _Graded(attempt, verdict if first is chosen else grade(first), verdict)
     except ProblemError as error:
-        return attempt.failing(str(error)), UNSCORED, UNSCORED
+        return _Graded(attempt.failing(str(error)))
 
 
-def _result(
-    attempt: Attempt, first: Verdict, verdict: Verdict, learned: list[Entry], context: Context
-) -> Result:
-    problem, chosen, examiner = attempt.problem, attempt.chosen, context.examiners[attempt.position]
+def _stored(
+    graded: _Graded, lesson: Lesson | None, memory: Memory | None, context: Context
+) -> tuple[Attempt, Result]:
+    attempt, run = graded.attempt, context.provenance["id"]
+    uid, learned = _uid(attempt, None), list[Entry]()
+    if memory and lesson and lesson.update and attempt.chosen:
+        with memory.change(f"problem {attempt.problem.id}", run) as change:
+            if episode := lesson.outcome.episode:
+                change.add_episode(episode)
+            learned, retired = lesson.update.apply(memory, change)
+        curated = Curated(tuple(learned), tuple(retired), lesson.note)
+        attempt, uid = replace(attempt, events=(*attempt.events, curated)), _uid(attempt, change.id)
+        is_served = bool(context.card.base_url or context.runtime.settings.host)
+        Answer.of(lesson.outcome, is_served=is_served, change=change.id).save(memory, uid)
+    result = _result(graded._replace(attempt=attempt), uid, learned, context)
+    if memory and run:
+        target = context.graders[attempt.position].item.target
+        memory.save_result(run, attempt.position, result.model_dump(mode="json") | {"target": target})
+    return attempt, result
+
+
+def _uid(attempt: Attempt, change_id: int | None) -> str:
+    """The change makes it unique in its memory. It is not random, so that a seed decides the whole result."""
+    reply = attempt.chosen.reply if attempt.chosen else ""
+    parts = (attempt.problem.whole_text, attempt.position, reply, change_id)
+    return attempt.uid or hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+def _result(graded: _Graded, uid: str, learned: Sequence[Entry], context: Context) -> Result:
+    attempt, problem, chosen = graded.attempt, graded.attempt.problem, graded.attempt.chosen
     prompts = [attempt.prompt, *map(attempt.prompt_of, attempt.candidates)]
     recalled = [entry for prompt in prompts for entry in prompt.recall.entries]
     recalled += [candidate.entry for candidate in attempt.candidates if candidate.entry]
     keyed = [entry for entry in recalled if entry.evidence is Evidence.KEY]
-    saw_keyed_episode = any(episode.evidence is Evidence.KEY for episode in attempt.prompt.recall.episodes)
+    taught_from = {_file_behind(entry, context) for entry in keyed}
+    if any(episode.evidence is Evidence.KEY for episode in attempt.prompt.recall.episodes):
+        taught_from.add(_EARLIER)
     # What was learned from a problem can pass into skills and other entries, so any of them may hold its key.
-    met_before = attempt.prompt.met_before or any(is_about(entry, problem) for entry in keyed)
-    taught_from = {_teacher_of(entry, context) for entry in keyed} | (
-        {_EARLIER} if saw_keyed_episode else set()
-    )
+    met_before = attempt.met_before or any(is_about(entry, problem) for entry in keyed)
     return Result(
         **asdict(attempt.cost),
         id=problem.id,
+        uid=uid,
         position=attempt.position,
         question=problem.question,
         task=problem.task,
-        target=examiner.item.target,
+        target=None,
         reply=chosen.reply if chosen else "",
         answer=chosen.answer if chosen else None,
         reward=chosen.reward if chosen else None,
         evidence=chosen.evidence if chosen else Evidence.NONE,
         reason=chosen.reason if chosen else "",
         chosen=chosen.number if chosen else None,
-        correct=verdict.correct,
-        first_correct=first.correct,
-        score=verdict.score,
+        correct=graded.chosen.correct,
+        first_correct=graded.first.correct,
+        score=graded.chosen.score,
         status=attempt.status or "error",
         error=attempt.error,
-        seconds=round((time.perf_counter() - context.started) / len(context.examiners), 4),
+        seconds=round((time.perf_counter() - context.started) / len(context.graders), 4),
         recalled=list(dict.fromkeys(entry.id for entry in recalled))[:_MOST_LISTED],
-        money=context.settings.spending.money(attempt.cost),
+        money=context.runtime.settings.money(attempt.cost),
         learned=[entry.id for entry in learned],
         memory_size=context.memory.count() if context.memory else 0,
-        used_key=examiner.uses_key or (met_before and bool(taught_from)),
+        used_key=context.graders[attempt.position].uses_key or (met_before and bool(taught_from)),
         taught_from=sorted(taught_from),
-        met_before=attempt.prompt.met_before,
+        met_before=attempt.met_before,
         trace=[event.trace() for event in attempt.events],
-        run=context.provenance,
+        run=dict(context.provenance),
     )
 
 
-def _teacher_of(entry: Entry, context: Context) -> str:
+def _file_behind(entry: Entry, context: Context) -> str:
     output = context.memory.output_behind(entry.id) if context.memory else None
     return Path(output).name if output else _EARLIER

@@ -16,10 +16,10 @@ class SolverSpec:
     """What it needs from a backbone. A search that needs more than text runs where the model is."""
     is_stepwise: bool = False
     """Whether it grows its replies one reasoning step at a time."""
-    takes_feedback: bool = False
+    reads_messages: bool = False
     """Whether the search starts afresh after a checker's message, with that message in its prompt."""
-    takes_other_route: bool = False
-    """Whether, with `two_routes`, its second reply is to the problem asked in another form."""
+    allows_cross_check: bool = False
+    """Whether `CrossCheck` may wrap it."""
     uses_rewards: Literal["to steer", "to choose", "for evidence"] = "to steer"
     """Unless they steer it, a verifier is skipped where its verdict could change nothing."""
 
@@ -31,16 +31,16 @@ SOLVERS = {
     "lamp": SolverSpec(
         f"{__name__}.lamp:Lamp",
         needs="latents",
-        takes_feedback=True,
-        takes_other_route=True,
+        reads_messages=True,
+        allows_cross_check=True,
         uses_rewards="to choose",
     ),
     "direct": SolverSpec(f"{__name__}.search:Search", uses_rewards="to choose"),
     "best-of-n": SolverSpec(
-        f"{__name__}.sampling:BestOfN", takes_feedback=True, takes_other_route=True, uses_rewards="to choose"
+        f"{__name__}.sampling:BestOfN", reads_messages=True, allows_cross_check=True, uses_rewards="to choose"
     ),
     "self-consistency": SolverSpec(f"{__name__}.sampling:SelfConsistency", uses_rewards="for evidence"),
     "particle-filter": SolverSpec(f"{__name__}.particles:ParticleFilter", is_stepwise=True),
     "beam": SolverSpec(f"{__name__}.particles:Beam", is_stepwise=True),
-    "nabla": SolverSpec(f"{__name__}.nabla:Nabla", needs="gradients", takes_feedback=True),
+    "nabla": SolverSpec(f"{__name__}.nabla:Nabla", needs="gradients", reads_messages=True),
 }

@@ -11,7 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lampwright.agent.backbones.base import LatentBackbone, Request
+from lampwright.agent.backbones.base import Request
+from lampwright.agent.backbones.latents import LatentBackbone
 from lampwright.agent.backbones.sampling import draw
 from lampwright.agent.events import Adapted, Event, TokenEdit
 from lampwright.agent.solvers.lamp_paper import PaperLamp
@@ -22,8 +23,9 @@ from lampwright.agent.solvers.latent_policy import (
     restrict,
     span_positions,
 )
-from lampwright.agent.solvers.search import Candidate, Plan, Search
+from lampwright.agent.solvers.search import Plan, Search
 from lampwright.agent.solvers.settings import SearchSettings
+from lampwright.rewards.candidates import Candidate
 from lampwright.tasks.problem import Problem
 
 _LEAST_BASELINE = 0.8

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import torch
 
-from lampwright.agent.backbones.base import LatentBackbone, Request
+from lampwright.agent.backbones.base import Request
+from lampwright.agent.backbones.latents import LatentBackbone
 from lampwright.agent.backbones.sampling import draw
 from lampwright.agent.events import Adapted, TokenEdit
 from lampwright.agent.solvers.latent_policy import LatentPolicy, log_policy, span_positions
-from lampwright.agent.solvers.search import Candidate, Plan, Search
+from lampwright.agent.solvers.search import Plan, Search
 from lampwright.agent.solvers.settings import SearchSettings
+from lampwright.rewards.candidates import Candidate
 from lampwright.tasks.problem import Problem
 
 _FRACTION = 0.1

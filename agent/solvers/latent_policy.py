@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import kl_div
 
-from lampwright.agent.backbones.base import LatentBackbone, Request
+from lampwright.agent.backbones.base import Request
+from lampwright.agent.backbones.latents import LatentBackbone
 from lampwright.agent.solvers.settings import LampSettings
 from lampwright.rewards.generation import Generation
 

@@ -9,12 +9,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from lampwright.agent.backbones.base import GradientBackbone, Request
+from lampwright.agent.backbones.base import Request
+from lampwright.agent.backbones.latents import GradientBackbone
 from lampwright.agent.backbones.sampling import draw
 from lampwright.agent.events import Adapted, TokenEdit
 from lampwright.agent.solvers.latent_policy import decisions, log_policy
-from lampwright.agent.solvers.search import Candidate, Plan, Search
+from lampwright.agent.solvers.search import Plan, Search
 from lampwright.agent.solvers.settings import SearchSettings
+from lampwright.rewards.candidates import Candidate
 from lampwright.rewards.generation import Cost, Generation
 from lampwright.rewards.soft import SoftReply
 from lampwright.rewards.verifiers import VERIFIERS, under_review, verifiers_for

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 
 from lampwright.agent.backbones.base import Request
 from lampwright.agent.events import Stepped
-from lampwright.agent.solvers.search import Candidate, Plan, Search, elect
+from lampwright.agent.solvers.search import Plan, Search, elect
 from lampwright.agent.solvers.settings import SearchSettings
+from lampwright.rewards.candidates import Candidate
 from lampwright.tasks.problem import Problem
 
 _LEAST_SCORE = 1e-4

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from lampwright.agent.backbones.base import Request
-from lampwright.agent.solvers.search import Candidate, Plan, Search, best, by_answer, elect
+from lampwright.agent.solvers.search import Plan, Search, elect
+from lampwright.rewards.candidates import Candidate, best, by_answer
 
 
 class BestOfN(Search):

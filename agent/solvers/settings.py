@@ -96,3 +96,7 @@ class SearchSettings(SearchOptions):
     run_code: bool
     invite_code: bool
     two_routes: bool
+
+    @property
+    def is_paper_lamp(self) -> bool:
+        return self.solver == "lamp" and self.lamp.variant != "corrected"

@@ -2,7 +2,6 @@
 
 import shlex
 import sys
-from contextlib import closing
 from itertools import tee
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,10 +15,9 @@ from lampwright.tasks.text import counted
 from lampwright.terminal import notice, out, plain, print_json
 
 if TYPE_CHECKING:
-    from lampwright.agent.backend import Backbones
     from lampwright.agent.result import Result
-    from lampwright.agent.settings import Settings
-    from lampwright.runs.training import Course
+    from lampwright.runs.training import Training
+    from lampwright.solver import Solver
     from lampwright.tasks.problem import Item
 
 
@@ -37,24 +35,24 @@ def learn(
 ) -> None:
     """Teach the memory from problems with their answers. If it is stopped, the same command continues."""
     from lampwright.agent.settings import Settings
-    from lampwright.runs.training import Course
+    from lampwright.solver import Solver
     from lampwright.tasks.sources import open_source
-    from lampwright.views.training import follow_course, learned_view
+    from lampwright.views.training import follow_training, learned_view
 
-    settings, backbones = Settings.of(values), dict[Any, Any]()
-    with closing(Course(settings, source, notice, backbones)) as course:
-        items = course.teachable(open_source(source, settings.source_options(limit), notice))
+    settings = Settings.of(values)
+    with Solver.of(settings, notice) as solver, solver.training(source) as training:
+        items = training.teachable(open_source(source, settings.source_options(limit), notice))
         held_out = []
         if validate:
             held_out = _apart_from(
-                items, course.teachable(open_source(validate, settings.source_options(), notice))
+                items, training.teachable(open_source(validate, settings.source_options(), notice))
             )
-        before = _solved(held_out, settings, backbones, "before")
-        learned = follow_course(course.teach(items), len(items), course.run)
+        before = _solved(held_out, solver, "before")
+        learned = follow_training(training.teach(items), len(items), training.run)
         if not as_json:
             out.print(learned_view(learned), soft_wrap=True)
-        after = _solved(held_out, settings, backbones, "after")
-        validation = _compared(before, after, course, as_json) if held_out else None
+        after = _solved(held_out, solver, "after")
+        validation = _compared(before, after, training, as_json) if held_out else None
     if as_json:
         print_json(vars(learned) | {"validation": validation})
     if len(learned.missed) == len(items):
@@ -70,24 +68,24 @@ def _apart_from(taught: "list[Item]", items: "list[Item]") -> "list[Item]":
     return others
 
 
-def _solved(items: "list[Item]", settings: "Settings", backbones: "Backbones", when: str) -> "list[Result]":
+def _solved(items: "list[Item]", solver: "Solver", when: str) -> "list[Result]":
     """As `run --freeze-memory` would solve them, where a larger wave only saves time."""
-    from lampwright.agent.agent import Agent
-    from lampwright.runs.batch import run_batch
     from lampwright.views.progress import follow
 
     if not items:
         return []
     notice(f"Validating {when} learning.")
-    frozen = settings.with_defaults({"batch_size": 16}).but(freeze_memory=True, learn_from_key=False)
-    with closing(Agent(frozen, notice, backbones=backbones)) as agent:
-        solving, kept = tee(run_batch(agent, items, None))
+    frozen = solver.agent.asked.with_defaults({"batch_size": 16}).but(
+        freeze_memory=True, learn_from_key=False
+    )
+    with solver.with_settings(frozen) as validator:
+        solving, kept = tee(validator.run_items(items))
         follow(solving, len(items))
         return list(kept)
 
 
 def _compared(
-    before: "list[Result]", after: "list[Result]", course: "Course", as_json: bool
+    before: "list[Result]", after: "list[Result]", training: "Training", as_json: bool
 ) -> dict[str, Any]:
     from lampwright.statistics import PairedDifference, Summary
     from lampwright.views.result import row
@@ -100,20 +98,20 @@ def _compared(
         out.print(row("Gain", f"{gain} points: {gain.gained:,} gained and {gain.lost:,} lost"))
         for caveat in summaries["after"].caveats:
             out.print(plain(caveat, "yellow"), soft_wrap=True)
-    is_undone = gain.lost > gain.gained and _offer_undo(course)
+    is_undone = gain.lost > gain.gained and _offer_undo(training)
     figures = {"gained": gain.gained, "lost": gain.lost, "interval": gain.interval, "undone": is_undone}
     return {when: summary.record() for when, summary in summaries.items()} | figures
 
 
-def _offer_undo(course: "Course") -> bool:
-    if next(course.memory.history(course.run), None) is None:
+def _offer_undo(training: "Training") -> bool:
+    if next(training.memory.history(training.run), None) is None:
         return False
     if sys.stdin.isatty() and typer.confirm("That made things worse. Undo what was learned?", err=True):
-        course.memory.undo_run(course.run)
+        training.memory.undo_run(training.run)
         notice("Undone.")
         return True
     undo = shlex.join(
-        ["lampwright", "memory", "undo", "--run", course.run, "--memory", str(course.memory.path)]
+        ["lampwright", "memory", "undo", "--run", training.run, "--memory", str(training.memory.path)]
     )
     notice(f"Validation got worse. This undoes the learning: {undo}")
     return False

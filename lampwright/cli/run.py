@@ -1,6 +1,5 @@
 """`lampwright run`."""
 
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -30,9 +29,8 @@ def run(
     values: Values,
 ) -> None:
     """Solve a stream of problems, learning along the way."""
-    from lampwright.agent.agent import Agent
     from lampwright.agent.settings import Settings
-    from lampwright.runs.batch import run_batch
+    from lampwright.solver import Solver
     from lampwright.tasks.sources import open_source
     from lampwright.views.progress import follow, summary_view
 
@@ -40,9 +38,9 @@ def run(
         raise InputError("--retry-errors needs --out, the results file that has the errors.")
     settings = Settings.of(values)
     problems = open_source(source, settings.source_options(limit), notice)
-    with closing(Agent(settings, notice)) as agent:
-        solving = run_batch(
-            agent, problems, results, is_live=problems.total is None, retry_errors=retry_errors
+    with Solver.of(settings, notice) as solver:
+        solving = solver.run_items(
+            problems, results, is_live=problems.total is None, retry_errors=retry_errors
         )
         summary = follow(solving, problems.total, show=show and not as_json)
     if as_json:

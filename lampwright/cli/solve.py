@@ -1,6 +1,5 @@
 """`lampwright solve`."""
 
-from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -22,23 +21,25 @@ def solve(
     values: Values,
 ) -> None:
     """Solve one problem, and learn from it."""
-    from lampwright.agent.agent import Agent
     from lampwright.agent.settings import Settings
+    from lampwright.solver import Solver
     from lampwright.views.result import result_view, row
     from lampwright.views.thinking import thinking
+    from lampwright.waves import Question
 
     settings = Settings.of(values)
     item = settings.item(0, standard_input(MAX_QUESTION_CHARACTERS) if problem == "-" else problem, target)
-    with closing(Agent(settings, notice)) as agent:
-        agent.refuse_unsolvable(item)
-        agent.load()
+    with Solver.of(settings, notice) as solver:
+        solver.agent.check()
+        solver.agent.refuse_unsolvable(item)
+        solver.agent.load()  # Its notices come before the live view.
         with thinking(err) as listener:
-            [result] = agent.results([item], listener=listener)
+            result = solver.ask(Question(item), listener).result
     if as_json:
         print_json(result.model_dump(mode="json"))
     elif not result.error:
         show(result_view(result))
-        if agent.settings.learns:
+        if settings.learns:
             show(row("Uid", f"{result.uid}, for `lampwright feedback`"))
     if result.error:
         raise LampwrightError(result.error)

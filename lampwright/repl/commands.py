@@ -6,7 +6,7 @@ import shlex
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -60,24 +60,23 @@ def execute(session: Session, line: str) -> None:
 
 
 def solve(session: Session, question: str) -> None:
-    _solve(
-        session, session.agent.settings.item(session.solved, question, history=session.history_for(question))
-    )
+    _solve(session, session.agent.asked.item(0, question, history=session.history_for(question)))
 
 
 def _solve(session: Session, item: Item, *, is_retry: bool = False) -> None:
+    from lampwright.waves import Question
+
     session.agent.refuse_unsolvable(item)
-    agent = session.loaded_agent
+    solver = session.loaded_solver
     with thinking(err) as listener:
-        [recorded] = agent.solve([item], session.solved, listener=listener, is_retry=is_retry)
-    session.solved += 1
-    session.remember(recorded)
+        solution = solver.ask(Question(item, is_retry), listener)
+    session.remember(solution)
     if session.as_json:
-        print_json(recorded.result.model_dump(mode="json"))
-    if recorded.result.error:
-        raise LampwrightError(recorded.result.error)
+        print_json(solution.result.model_dump(mode="json"))
+    if solution.result.error:
+        raise LampwrightError(solution.result.error)
     if not session.as_json:
-        show(result_view(recorded.result))
+        show(result_view(solution.result))
         if item.problem.history:
             show(row("Follows", "the conversation so far. /new starts another"))
 
@@ -88,16 +87,15 @@ def _say(session: Session, *content: object) -> None:
 
 
 def _teach(session: Session, right: bool | None, answer: str | None, reason: str) -> None:
-    agent, last = session.loaded_agent, session.last
+    solver, last = session.loaded_solver, session.last
     if last.result.error:
         raise InputError("The last problem has no answer to judge.")
-    uid = agent.adopt(last.result)
     with thinking(err) as listener:
-        done = agent.teacher.feedback(uid, right, answer, reason, listener)
+        done = solver.feedback(last.result, right=right, answer=answer, comment=reason, listener=listener)
     if answer and session.conversation:  # A follow-up must not build on the wrong one.
         stated = f"The answer is {kind_of(last.attempt.problem).present(answer)}"
         session.conversation = (*session.conversation[:-1], Turn("assistant", stated))
-    _say(session, feedback_view(done, agent.memory))
+    _say(session, feedback_view(done, solver.agent.memory))
 
 
 @command("/right")
@@ -151,8 +149,7 @@ def _instructions(session: Session, text: str) -> None:
 @command("/retry")
 def _retry(session: Session, _: str) -> None:
     """Try the last problem again, another way."""
-    problem = replace(session.last.attempt.problem, id=str(session.solved + 1))
-    _solve(session, Item(problem), is_retry=True)
+    _solve(session, Item(session.last.attempt.problem), is_retry=True)
 
 
 @command("/why", "[prompt]")
@@ -212,7 +209,6 @@ def _import(session: Session, name: str) -> None:
 @command("/run", "FILE [LIMIT]")
 def _run(session: Session, text: str) -> None:
     """Solve the problems of a file or a built-in task."""
-    from lampwright.runs.batch import run_batch
     from lampwright.tasks.sources import open_source
 
     match = re.fullmatch(r"(.+?)(?:\s+([0-9]{1,9}))?", text, re.DOTALL)
@@ -221,7 +217,7 @@ def _run(session: Session, text: str) -> None:
         raise InputError("The REPL is reading standard input itself. Name a file.")
     options = session.agent.settings.source_options(int(match[2]) if match[2] else None)
     problems = open_source(str(_path(match[1])), options, notice)
-    _say(session, summary_view(follow(run_batch(session.loaded_agent, problems, None), problems.total)))
+    _say(session, summary_view(follow(session.loaded_solver.run_items(problems), problems.total)))
 
 
 def _switch(setting: str, session: Session, value: str) -> None:

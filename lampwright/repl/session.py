@@ -1,4 +1,4 @@
-"""What the REPL holds between lines: an agent that loads in the background, and the last problem."""
+"""What the REPL holds between lines: a solver that loads in the background, and the last problem."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from lampwright.tasks.talk import is_follow_up, is_small_talk
 from lampwright.terminal import err, notice
 
 if TYPE_CHECKING:
-    from lampwright.agent.agent import Agent
-    from lampwright.agent.nodes.record import Recorded
+    from lampwright.agent.agent import Agent, Solution
+    from lampwright.solver import Solver
 
 T = TypeVar("T")
 
@@ -25,20 +25,22 @@ _LATEST_EXCHANGES = 3
 class Session:
     def __init__(self, values: dict[str, Any], *, as_json: bool = False) -> None:
         self.values, self.as_json = values, as_json
-        self.solved = 0
         self.conversation: tuple[Turn, ...] = ()
-        self._last: Recorded | None = None
-        self._backbones: dict[Any, Any] = {}
-        self._opened = _in_background(lambda: self._open(values))
+        self._last: Solution | None = None
+        self._opened = _in_background(lambda: _opened(values, None))
         self._loaded = _in_background(self._load)
 
     @property
-    def agent(self) -> Agent:
-        """This agent's memory can be used, though its weights may still be loading."""
+    def solver(self) -> Solver:
+        """This solver's memory can be used, though its weights may still be loading."""
         return _wait(self._opened)
 
     @property
-    def loaded_agent(self) -> Agent:
+    def agent(self) -> Agent:
+        return self.solver.agent
+
+    @property
+    def loaded_solver(self) -> Solver:
         try:
             return _wait(self._loaded)
         except Exception:
@@ -60,53 +62,59 @@ class Session:
         return f"{loading}{settings.model} | {settings.solver} | memory {settings.memory_mode}"
 
     @property
-    def last(self) -> Recorded:
+    def last(self) -> Solution:
         if self._last is None:
             raise InputError("There is no earlier problem. Type one first.")
         return self._last
 
     def history_for(self, line: str) -> tuple[Turn, ...]:
         """Empty for a problem that stands alone, which can then be remembered and recalled like any other."""
-        is_itemwise = self.agent.settings.spec.labels or not self.agent.card.follows_instructions
+        is_itemwise = (
+            self.agent.settings.spec.labels or not self.agent.runtime.cards.policy.follows_instructions
+        )
         is_opening = self.conversation and self.conversation[0].content == line
         return () if is_itemwise or is_opening or not is_follow_up(line) else self.conversation
 
-    def remember(self, recorded: Recorded) -> None:
-        problem, self._last = recorded.attempt.problem, recorded
-        if not (recorded.result.error or is_small_talk(problem.question)):
+    def remember(self, solution: Solution) -> None:
+        problem, self._last = solution.attempt.problem, solution
+        if not (solution.result.error or is_small_talk(problem.question)):
             turns = (
                 *problem.history,
                 Turn("user", problem.question),
-                Turn("assistant", recorded.result.reply),
+                Turn("assistant", solution.result.reply),
             )
             # The opening has the facts that the rest builds on, so it is the middle that is forgotten.
             self.conversation = (*turns[:2], *turns[2:][-2 * _LATEST_EXCHANGES :])
 
     def change(self, values: dict[str, Any]) -> None:
         """Switches to other settings. If they are refused, the old ones stay."""
-        agent = self._open(values)
+        solver = _opened(values, None if self._opened.exception() else self.solver)
         with err.status("Waiting for the model that is loading"):
             self._loaded.exception()
         self.close()
-        self.values, self._opened = values, _in_background(lambda: agent)
+        self.values, self._opened = values, _in_background(lambda: solver)
         self._loaded = _in_background(self._load)
 
     def close(self) -> None:
         if self._opened.done() and not self._opened.exception():
             self.agent.close()
 
-    def _open(self, values: dict[str, Any]) -> Agent:
-        from lampwright.agent.agent import Agent
+    def _load(self) -> Solver:
+        solver = self._opened.result()
+        solver.agent.load()
+        return solver
 
-        agent = Agent(Settings.of(values), notice, backbones=self._backbones)
-        if agent.settings.mode.uses_memory:
-            _ = agent.memory  # Opened here, so that two threads never race to do it.
-        return agent
 
-    def _load(self) -> Agent:
-        agent = self._opened.result()
-        agent.load()
-        return agent
+def _opened(values: dict[str, Any], previous: Solver | None) -> Solver:
+    """A solver for these settings, which takes over the previous one's weights and its count of problems."""
+    from lampwright.solver import Solver
+
+    solver = Solver.of(Settings.of(values), notice, previous.agent.shared if previous else None)
+    solver.waves.solved = previous.waves.solved if previous else 0
+    solver.agent.check()
+    if solver.agent.asked.mode.uses_memory:
+        _ = solver.agent.memory  # Opened here, so that two threads never race to do it.
+    return solver
 
 
 def _in_background(work: Callable[[], T]) -> Future[T]:

@@ -15,7 +15,6 @@ from typing import Any
 
 from lampwright.agent.agent import Agent
 from lampwright.agent.backbones.openai.journal import ReplyJournal
-from lampwright.agent.events import Listener
 from lampwright.agent.result import Result
 from lampwright.agent.spending import Meter
 from lampwright.memory.store.rows import batched
@@ -34,7 +33,6 @@ def run_batch(
     agent: Agent,
     items: Iterable[Item],
     out: Path | None,
-    listener: Listener | None = None,
     *,
     is_live: bool = False,
     retry_errors: bool = False,
@@ -49,7 +47,8 @@ def run_batch(
     if out is not None and not os.access(out.parent, os.W_OK):
         raise InputError(f"Cannot write to {out}: its folder is missing or read-only.")
     with ExitStack() as stack:
-        run = _Run(agent, out, listener, stack, is_live=is_live)
+        agent.check()
+        run = _Run(agent, out, stack, is_live=is_live)
         run.agent.refuse_unsolvable(first)
         stream = itertools.chain([first], stream)
         if retry_errors:
@@ -71,10 +70,8 @@ def waves(size: int | None, *, is_served: bool) -> Iterator[range]:
 
 
 class _Run:
-    def __init__(
-        self, agent: Agent, out: Path | None, listener: Listener | None, stack: ExitStack, *, is_live: bool
-    ) -> None:
-        self.agent, self._out, self._listener = agent, out, listener
+    def __init__(self, agent: Agent, out: Path | None, stack: ExitStack, *, is_live: bool) -> None:
+        self.agent, self._out = agent, out
         self._stack, self._is_live = stack, is_live
         self._id, self._writer = new_run(), None
         self._done, self._latest = 0, deque[Item]()
@@ -128,8 +125,8 @@ class _Run:
 
     def _each_by_itself(self, stream: Iterator[Item], journal: ReplyJournal | None) -> Iterator[Result]:
         with self.agent.metered(self._meter, journal):
-            for recorded in self.agent.solve_each(stream, self._done, run=self._id, listener=self._listener):
-                yield from self._written([recorded.result])
+            for result in self.agent.solve_each(stream, self._done, run=self._id):
+                yield from self._written([result])
         if journal:
             journal.clear()
 
@@ -162,7 +159,7 @@ class _Run:
 
     def _solve(self, wave: dict[int, Item]) -> list[Result]:
         self._meter.refuse_more()
-        results = self.agent.results(wave, run=self._id, listener=self._listener)
+        results = [solution.result for solution in self.agent.solve(wave, run=self._id)]
         self._meter.recorded = sum((result.cost for result in results), self._meter.recorded)
         return results
 
@@ -213,7 +210,7 @@ class _Run:
         written = sum(1 for _ in read_results(out))
         if written and self.agent.settings.learns and not self._stored(written - 1, 1):
             raise InputError(
-                f"{self.agent.settings.memory} does not have what the results in {out} taught. It has been "
+                f"{self.agent.asked.memory} does not have what the results in {out} taught. It has been "
                 "deleted or replaced. Name that run's memory with --memory, or use another --out."
             )
         writer.mend()

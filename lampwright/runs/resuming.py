@@ -1,20 +1,22 @@
-"""The settings under which an unfinished run is continued."""
+"""Checks that an unfinished run can be continued: it must have the same settings, model and files."""
 
 from collections.abc import Mapping
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from lampwright.agent.agent import Agent
+from lampwright.agent.settings import Settings
 from lampwright.agent.spending import SpendingSettings
 from lampwright.runs.results_file import SPEED_SETTINGS, recorded_settings
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.settings import ReadingSettings
 
-# A results file never gets to choose what is executed, contacted, written to or shown the key.
-_NEVER_ADOPTED = {"check", "base_url", "host", "curator_model", "curator_base_url", "memory"}
-_NEVER_ADOPTED |= {"reward", "learn_from_key", "allow_unconfined"}
-# Left to their defaults, these follow the machine.
-_NEVER_ADOPTED |= {"precision", "context"}
+# The first release did not record which settings were given. These are too important to differ.
+_COUNTED_AS_GIVEN = {"check", "base_url", "host", "curator_model", "curator_base_url", "memory"}
+_COUNTED_AS_GIVEN |= {"reward", "learn_from_key", "allow_unconfined"}
+# These are known only once the model has loaded.
+_SET_BY_LOADING = {"max_tokens", "context", "precision", "model_revision"}
 # What the reading settings decide is compared instead, problem by problem.
 _FREE_TO_CHANGE = {
     *SPEED_SETTINGS,
@@ -23,19 +25,14 @@ _FREE_TO_CHANGE = {
     "check_timeout",
     "api_key",
 }
-# The first release had no such settings, and behaved as these values do.
-_FIRST_RELEASE = dict.fromkeys(
-    ("repair", "trust_memory", "replay", "two_routes", "refit", "lazy_verifiers"), False
-)
 
 
 def continuing(agent: Agent, out: Path, earlier: Mapping[str, Any]) -> Agent:
-    """The agent, or one like it that has the defaults which the earlier run began under."""
-    before = _FIRST_RELEASE | recorded_settings(earlier)
-    now = recorded_settings({"settings": agent.settings.record()})
-    # The first release did not record which settings were given.
-    given_then = earlier.get("given", [name for name in _NEVER_ADOPTED if before.get(name) is not None])
-    given = {*given_then, *agent.given} - _FREE_TO_CHANGE
+    """The agent that continues the run. It keeps the run's model, even if the default is now another."""
+    before, now = recorded_settings(earlier), _settings_of(agent)
+    given_then = earlier.get("given", [name for name in _COUNTED_AS_GIVEN if before.get(name) is not None])
+    still_exist = [name for name in given_then if name.partition(".")[0] in Settings.model_fields]
+    given = {*still_exist, *agent.runtime.given} - _FREE_TO_CHANGE
     # What has a digest is compared by that, wherever it is now. A memory that learns must hold the run.
     digests = earlier.get("contents", {})
     moved = (digests.keys() & agent.contents.keys() & given) | (
@@ -43,25 +40,37 @@ def continuing(agent: Agent, out: Path, earlier: Mapping[str, Any]) -> Agent:
     )
     _refuse_differences(out, {name: (before.get(name), now.get(name)) for name in sorted(given - moved)})
 
-    defaulted = sorted(before.keys() - given - _NEVER_ADOPTED - _FREE_TO_CHANGE - {"model_revision"})
-    defaulted = [name for name in defaulted if not name.startswith("extra_body")]
-    # Today's default of max_tokens is not known until the model has loaded.
-    if changed := [
-        n for n in defaulted if n in now and n != "max_tokens" and before[n] not in (None, now[n])
-    ]:
-        agent.notify(f"{out} continues as it began, with {', '.join(f'{n}={before[n]}' for n in changed)}.")
-    defaults: dict[str, Any] = {}
-    for name in defaulted:
-        section, _, part = name.rpartition(".")
-        (defaults.setdefault(section, {}) if section else defaults)[part] = before[name]
-    agent = agent.with_defaults(defaults)
-    _refuse_differences(out, {"model_revision": (before["model_revision"], agent.card.revision)})
+    agent = agent.with_settings(agent.asked, before.get("model"))
+    if before.get("model") != now["model"] and "model" not in given:
+        agent.notify(f"{out} continues on the model that it began with, {before.get('model')}.")
+    revision = agent.runtime.cards.policy.revision
+    _refuse_differences(out, {"model_revision": (before["model_revision"], revision)})
     if changed := [name for name, digest in digests.items() if agent.contents.get(name, digest) != digest]:
         raise InputError(
             f"{out} was made with other contents: {' and '.join(f'--{name}' for name in changed)} has been "
             "edited or replaced since. Put it back, or use another --out."
         )
+    if change := _change_since(earlier, agent, given):
+        agent.notify(f"{out} keeps its results, and continues as Lampwright works today: {change}.")
     return agent
+
+
+def _settings_of(agent: Agent) -> dict[str, Any]:
+    return recorded_settings({"settings": agent.settings.record()})
+
+
+def _change_since(earlier: Mapping[str, Any], agent: Agent, given: set[str]) -> str:
+    """What differs in the version and the defaults. Empty if nothing does."""
+    before, now = recorded_settings(earlier), _settings_of(agent)
+    began, today = earlier.get("versions", {}).get("lampwright"), version("lampwright")
+    defaulted = (before.keys() & now.keys()) - given - _FREE_TO_CHANGE - _SET_BY_LOADING - {"memory"}
+    changes = [f"it began under version {began}"] if began != today else []
+    changes += [
+        f"{name} was {before[name]!r} and is now {now[name]!r}"
+        for name in sorted(defaulted)
+        if before[name] not in (None, now[name])
+    ]
+    return "; ".join(changes)
 
 
 def _refuse_differences(out: Path, values: Mapping[str, tuple[Any, Any]]) -> None:

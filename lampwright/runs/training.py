@@ -7,26 +7,25 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal
 
-from lampwright.agent.agent import Agent, open_memory
-from lampwright.agent.backbones.loading import Notify
-from lampwright.agent.backend import Backbones
+from lampwright.agent.agent import Agent, Solution
 from lampwright.agent.events import Repaired
-from lampwright.agent.examiner import Examiner
-from lampwright.agent.nodes.record import Recorded
-from lampwright.agent.settings import Settings
+from lampwright.agent.learning.graph import learn_from
+from lampwright.agent.learning.repair import correction_of
 from lampwright.agent.spending import Meter
-from lampwright.memory.edits import Edit, apply_edits
-from lampwright.memory.learning import example, examples_of
+from lampwright.agent.state import Lesson
+from lampwright.memory.examples import example, examples_of
+from lampwright.memory.outcome import Outcome
 from lampwright.memory.recall import RecallLimits
 from lampwright.memory.records import Evidence
 from lampwright.memory.reuse.templates import method_of, program_of
 from lampwright.memory.store import Memory
 from lampwright.memory.store.rows import batched
+from lampwright.rewards.grader import Grader
 from lampwright.runs.batch import new_run
 from lampwright.tasks.errors import InputError, ProblemError
+from lampwright.tasks.grading import extract_answer
 from lampwright.tasks.problem import Item
 from lampwright.tasks.readers.files import locate
 from lampwright.tasks.text import counted
@@ -110,10 +109,11 @@ class Tally:
         )
 
 
-class Course:
+class Training:
     """One run of teaching, which `Memory.undo_run` reverses. A model loads only if a problem needs one."""
 
-    def __init__(self, settings: Settings, source: str, notify: Notify, backbones: Backbones) -> None:
+    def __init__(self, agent: Agent, source: str) -> None:
+        settings = agent.asked
         if settings.freeze_memory or not settings.mode.keeps_examples:
             raise InputError(
                 "learn needs a memory that is not frozen, in a mode that stores examples: adaptive."
@@ -122,27 +122,22 @@ class Course:
             learn_from_key=True, reward="auto" if settings.check else "oracle"
         )
         self._source = str(file.resolve()) if (file := locate(source)) else source
-        self._checker, self._notify, self._backbones = settings.checker, notify, backbones
+        self._agent, self._notify = agent.with_settings(self._settings), agent.notify
         self._position, self.run, self._meter = 0, new_run(), Meter(settings)
 
-    @cached_property
+    @property
     def memory(self) -> Memory:
-        return open_memory(self._settings, self._notify)
-
-    @cached_property
-    def _agent(self) -> Agent:
-        return Agent(self._settings, self._notify, backbones=self._backbones)
+        return self._agent.memory
 
     def close(self) -> None:
-        for name in {"_agent", "memory"} & vars(self).keys():
-            getattr(self, name).close()
+        self._agent.close()
 
     def teachable(self, items: Iterable[Item]) -> list[Item]:
         """The problems that have an answer, each once."""
         latest, unanswered, conflicts = dict[tuple[str, str], Item](), 0, []
         for item in items:
             name = (item.problem.shared_text, item.problem.own_text)
-            if not self._examiner(item).has_answer:
+            if not self._agent.grader(item).has_answer:
                 unanswered += 1
                 continue
             if name in latest and latest[name].target != item.target:
@@ -176,7 +171,9 @@ class Course:
                 (each.item, seen) for each, seen in zip(done, tried, strict=True) if each.how == "missed"
             ]
         if hopeful := [item for item, seen in missed if self._methods_near(item) - seen]:
-            self._notify(f"Trying {counted(len(hopeful), 'problem')} again, now that like ones are learned.")
+            self._notify(
+                f"Trying {counted(len(hopeful), 'problem')} again, now that similar ones are learned."
+            )
             yield from map(self._by_solving, batched(hopeful, self._settings.batch_size or 1))
 
     def _methods_near(self, item: Item) -> set[object]:
@@ -186,51 +183,69 @@ class Course:
         recalled = settings.mode.recall(self.memory, item.problem, limits).entries
         return {method_of(program_of(entry)) or entry.id for entry in recalled}
 
-    def _examiner(self, item: Item) -> Examiner:
-        return Examiner(item, self._settings, self._checker)
-
     def _without_model(self, items: Sequence[Item]) -> list[Taught | None]:
-        """None stands for a problem that has to be solved. All grading is done before the write begins."""
-        plans = list(map(self._plan, items))
+        """Learns what the keys and the stored answers give. None stands for a problem that must be solved."""
+        context = self._agent.context(dict(enumerate(items)))
+        context = replace(context, memory_settings=self._settings.but(repair=False, curate=False))
+        taught, lessons = list[Taught | None]([None] * len(items)), []
+        for position, grader in context.graders.items():
+            try:
+                lessons.append(_lesson_from_key(position, grader, self.memory))
+            except ProblemError as error:
+                taught[position] = Taught(grader.item, "missed", str(error))
+        lessons = learn_from(lessons, context)
         with self.memory.change("answers", self.run, embed=False) as change:
-            apply_edits(change, [edit for _, edits in plans for edit in edits])
-        return [taught for taught, _ in plans]
-
-    def _plan(self, item: Item) -> tuple[Taught | None, list[Edit]]:
-        examiner, stored = self._examiner(item), examples_of(self.memory, item.problem)
-        try:
-            edits, stated = examiner.withdrawals(stored), examiner.stated_key()
-        except ProblemError as error:
-            return Taught(item, "missed", str(error)), []
-        withdrawn = {id_ for edit in edits for id_ in edit.ids}
-        kept = [entry for entry in stored if entry.id not in withdrawn]
-        if kept:
-            confirmed = [replace(e, evidence=Evidence.KEY) for e in kept if not e.evidence.is_exact]
-            return Taught(item, "known"), edits + [Edit(entry, (entry.id,)) for entry in confirmed]
-        if stated is None:
-            return None, edits
-        if (draft := example(item.problem, stated.reply, Evidence.KEY)) is None:
-            return Taught(item, "missed", _TOO_LONG), edits
-        return Taught(item, "stated"), [*edits, Edit(draft)]
+            for lesson in lessons:
+                taught[lesson.position] = _taught_by_key(items[lesson.position], lesson)
+                if lesson.update:
+                    lesson.update.apply(self.memory, change)
+        return taught
 
     def _by_solving(self, wave: Sequence[Item]) -> list[Taught]:
         self._meter.refuse_more()
         with self._agent.metered(self._meter):
-            records = self._agent.solve(wave, self._position, run=self.run)
-        self._meter.recorded = sum((each.result.cost for each in records), self._meter.recorded)
+            solutions = self._agent.solve(wave, self._position, run=self.run)
+        self._meter.recorded = sum((each.result.cost for each in solutions), self._meter.recorded)
         self._position += len(wave)
-        return list(map(_taught, wave, records))
+        return list(map(_taught_by_solving, wave, solutions))
 
 
-def _taught(item: Item, recorded: Recorded) -> Taught:
-    result, attempt = recorded.result, recorded.attempt
-    cost, right = (result.model_calls, result.completion_tokens), attempt.repaired or attempt.chosen
-    if right is None or not (result.correct or attempt.repaired):
+def _lesson_from_key(position: int, grader: Grader, memory: Memory) -> Lesson:
+    """The key's verdict on the stored answer. If there is no right one, the key itself may be the reply."""
+    problem, supervision = grader.item.problem, grader.supervision()
+    for stored in examples_of(memory, problem):
+        if supervision.is_right(stored.reply) is not False:
+            answer = extract_answer(problem, stored.reply)
+            known = Outcome(problem, stored.reply, answer, True, Evidence.KEY, source=stored)
+            return Lesson(position, known, supervision)
+    unanswered, stated = Outcome(problem, "", None, False, Evidence.KEY), grader.stated_key()
+    correction = correction_of(unanswered, stated) if stated else None
+    return Lesson(position, unanswered, replace(supervision, correction=correction))
+
+
+def _taught_by_key(item: Item, lesson: Lesson) -> Taught | None:
+    if lesson.update is None:
+        return Taught(item, "missed", lesson.error or "")
+    if lesson.outcome.success:
+        return Taught(item, "known")
+    if lesson.supervision.correction is None:
+        return None
+    return Taught(item, "stated") if lesson.update.edits else Taught(item, "missed", _TOO_LONG)
+
+
+def _taught_by_solving(item: Item, solution: Solution) -> Taught:
+    result, lesson = solution.result, solution.lesson
+    cost, correction = (
+        (result.model_calls, result.completion_tokens),
+        lesson and lesson.supervision.correction,
+    )
+    if lesson is None or result.error or not (result.correct or correction):
         said = "The model gave no answer." if result.answer is None else f"The model says {result.answer}"
         return Taught(item, "missed", result.error or said, *cost)
+    right = correction or lesson.outcome
     if example(item.problem, right.reply, Evidence.KEY) is None:
         return Taught(item, "missed", _TOO_LONG, *cost)
-    if right.entry and not result.model_calls:
+    if right.source and not result.model_calls:
         return Taught(item, "adapted")
-    remedy = next((event.remedy for event in attempt.events if isinstance(event, Repaired)), None)
+    remedy = next((event.remedy for event in lesson.events if isinstance(event, Repaired)), None)
     return Taught(item, "repaired" if remedy else "solved", remedy or "", *cost)

@@ -42,8 +42,8 @@ def build_app(host: Host, token: str | None, limits: Limits) -> Gate:
             "status": "draining" if gate.is_draining else "ok",
             "queued": gate.admitted,
             "held_bytes": shared_bytes.used,
-            "jobs": host.scheduler.jobs,
-            "batches": host.scheduler.batches,
+            "jobs": host.queue.jobs,
+            "batches": host.queue.batches,
         }
         return JSONResponse(state, HTTPStatus.SERVICE_UNAVAILABLE if gate.is_draining else HTTPStatus.OK)
 

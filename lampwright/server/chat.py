@@ -17,6 +17,7 @@ from lampwright.server.host import Host
 from lampwright.server.memories import memory_name
 from lampwright.server.requests import ChatRequest
 from lampwright.tasks.errors import InputError, LampwrightError
+from lampwright.waves import Question
 
 _HEARTBEAT_SECONDS = 10
 IGNORED_HEADER = "X-Lampwright-Ignored"
@@ -40,7 +41,7 @@ class _Completion:
         host.agent.refuse_unsolvable(self._item)
         longest = host.longest_reply
         self._cap = min(request.max_completion_tokens or request.max_tokens or longest, longest)
-        if self._cap < longest and not host.agent.card.follows_instructions:
+        if self._cap < longest and not host.agent.runtime.cards.policy.follows_instructions:
             raise InputError(f"{request.model} always writes {longest} tokens, so allow at least that many.")
         self._head = {
             "id": f"chatcmpl-{self._uid}",
@@ -98,12 +99,14 @@ class _Completion:
                 yield self._delta(reasoning_content=f"Candidate {event.candidate + 1}: {verdict}\n")
 
     async def _solve(self, listen: Callable[[Event], Any] | None) -> tuple[Result, str]:
-        recorded = await self._host.solve(self._item, self._uid, self._cap, self._memory, listen)
-        if (chosen := recorded.attempt.chosen) is None:
-            raise InputError(recorded.result.error)
+        solution = await self._host.solve(
+            Question(self._item, max_tokens=self._cap, uid=self._uid), self._memory, listen
+        )
+        if (chosen := solution.attempt.chosen) is None:
+            raise InputError(solution.result.error)
         if self._request.wants_json and chosen.answer is None and chosen.finished:
             raise LampwrightError("The model wrote no JSON of the form that was asked for.")
-        return recorded.result, "stop" if chosen.finished else "length"
+        return solution.result, "stop" if chosen.finished else "length"
 
     def _content(self, result: Result) -> str:
         """A client that asks for JSON parses the whole message, so it gets no fence and no prose."""

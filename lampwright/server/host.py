@@ -1,28 +1,30 @@
-"""The loaded model and the host's own agent, and each kind of work that the scheduler runs on them."""
+"""The host's solver, and each kind of work that clients queue for its model."""
 
+import asyncio
 import itertools
 import json
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from lampwright.agent.agent import Agent
+from lampwright.agent.agent import Solution
 from lampwright.agent.backbones.base import Judgement, Piece, Request, Watcher
 from lampwright.agent.backbones.diffusion.schedule import resolve_schedule
 from lampwright.agent.defaults import solver_of
 from lampwright.agent.events import Decoding, Event
 from lampwright.agent.executors.host.wire import Greeting
-from lampwright.agent.nodes.record import Recorded
+from lampwright.agent.executors.queue import Batch, Job, stop_if_abandoned
+from lampwright.agent.learning.feedback import Feedback
 from lampwright.agent.settings import Settings
-from lampwright.agent.solvers.search import Plan, Search
-from lampwright.agent.teaching import Feedback
 from lampwright.memory.answers import UnknownResultError
 from lampwright.memory.records import Entry, Kind, Match
 from lampwright.rewards.generation import Generation
 from lampwright.server.memories import Memories
-from lampwright.server.scheduler import Job, Scheduler, stop_if_abandoned
+from lampwright.solver import Solver
 from lampwright.tasks.errors import InputError
-from lampwright.tasks.problem import Item
+from lampwright.waves import Question
 
 T = TypeVar("T")
 
@@ -33,29 +35,35 @@ class Host:
             raise InputError("A host runs its own model, so it takes neither --host nor --ray.")
         if settings.uses_key:
             raise InputError("Requests have no answer key, which --reward oracle and --learn-from-key need.")
-        self.agent = Agent(settings, notify)
+        self._solver = Solver.of(settings, notify)
+        self.agent, self.queue = self._solver.agent, self._solver.agent.shared.queue
+        self.agent.check()
         self.agent.load()
-        self.backbone, card = self.agent.models.backbone, self.agent.card
-        self.longest_reply = self.agent.resolved.search.max_tokens
+        runtime = self.agent.runtime
+        self.backbone, card = runtime.models.backbone, runtime.cards.policy
+        self.longest_reply = runtime.search_settings.max_tokens
         self.greeting = Greeting(
             model=card.name,
             kind=card.kind,
             revision=card.revision,
             config=dict(card.config),
-            precision=self.agent.models.precision,
+            precision=runtime.models.precision,
             context=self.backbone.context,
             has_gradients=solver_of(self.agent.settings).needs == "gradients",
             thinking=settings.thinking,
         )
-        self.solved = 0
-        self._memories = Memories(self.agent)
+        self._memories = Memories(self._solver)
         self._is_stale = False
-        self.scheduler = Scheduler()
+        # The event loop must stay free, so one thread does nothing but work for the queue.
+        self._closed = Future[None]()
+        self._thread = threading.Thread(target=self.queue.work_until, args=[self._closed], daemon=True)
+        self._thread.start()
 
     def close(self) -> None:
-        self.scheduler.close()
+        self._closed.set_result(None)
+        self._thread.join()
         self._memories.close()
-        self.agent.close()
+        self._solver.close()
 
     def begin_wave(self) -> None:
         """Has the model drop its cache before it next runs, as it does between local waves."""
@@ -65,49 +73,52 @@ class Host:
         self, requests: Sequence[Request], diffusion: Mapping[str, Any], watch: Watcher | None
     ) -> list[Generation]:
         sampler = json.dumps(diffusion, sort_keys=True)
-        return await self.scheduler.batched(self._generate, Job(requests, watch), sampler)
+        generations: list[Generation] = await self._queued(
+            Job(Batch(self._generate, sampler), requests, watch)
+        )
+        return generations
 
     async def judge(self, texts: Sequence[str], question: str) -> list[Judgement]:
-        return await self.scheduler.batched(self._judge, Job(texts), question)
-
-    async def adapt(self, search: Search, budget: int) -> Plan:
-        return await self.scheduler.batched(self._adapt, Job(search), budget, most=1)
+        judgements: list[Judgement] = await self._queued(Job(Batch(self._judge, question), texts))
+        return judgements
 
     async def solve(
-        self,
-        item: Item,
-        uid: str,
-        max_tokens: int,
-        memory: str | None,
-        listen: Callable[[Event], None] | None,
-    ) -> Recorded:
+        self, question: Question, memory: str | None, listen: Callable[[Event], None] | None
+    ) -> Solution:
         """Runs the whole solver, in a wave with the other waiting questions for the same memory."""
-        job, size = Job((item, uid), listen), self.agent.settings.batch_size
-        return await self.scheduler.batched(self._solve, job, (max_tokens, memory), most=size)
+
+        def listener(_: str, event: Event) -> None:
+            if listen and not isinstance(event, Decoding):
+                listen(event)
+
+        # With a listener, the wave is watched as it decodes, and so stops once its clients have left.
+        job = self._memories.solver(memory).submit(question, listener)
+        solution: Solution = await asyncio.wrap_future(job.outcome)
+        return solution
 
     async def feedback(
         self, memory: str | None, uid: str, right: bool | None, answer: object, comment: str | None
     ) -> Feedback:
-        def teach() -> Feedback:
-            if not self._memories.exists(memory):
-                raise UnknownResultError(f"There is no memory named {memory}.")
-            self._prepare(self.agent.settings.diffusion)
-            return self._memories.agent(memory).teacher.feedback(uid, right, answer, comment)
-
-        return await self._alone(teach)
+        if not self._memories.exists(memory):
+            raise UnknownResultError(f"There is no memory named {memory}.")
+        solver = self._memories.solver(memory)
+        return await self.alone(lambda: solver.feedback(uid, right=right, answer=answer, comment=comment))
 
     async def search(
         self, memory: str | None, text: str, limit: int, kinds: list[Kind] | None
     ) -> list[Match[Entry]]:
-        def search() -> list[Match[Entry]]:
-            is_there = self._memories.exists(memory) and self.agent.settings.mode.uses_memory
-            return self._memories.agent(memory).memory.search(text, limit, kinds) if is_there else []
+        if not (self._memories.exists(memory) and self.agent.asked.mode.uses_memory):
+            return []
+        solver = self._memories.solver(memory)
+        return await self.alone(lambda: solver.memory.search(text, limit, kinds))
 
-        return await self._alone(search)
-
-    async def _alone(self, work: Callable[[], T]) -> T:
-        outcome: T = await self.scheduler.batched(_call_each, Job(work), None, most=1)
+    async def alone(self, work: Callable[[], T]) -> T:
+        """Does work that cannot be batched, on the model's thread."""
+        outcome: T = await self._queued(Job.of(work))
         return outcome
+
+    async def _queued(self, job: Job[Any]) -> Any:
+        return await asyncio.wrap_future(self.queue.submit(job).outcome)
 
     def _generate(self, jobs: Sequence[Job[Sequence[Request]]], sampler: str) -> list[list[Generation]]:
         owners = [(job.listener, index) for job in jobs for index in range(len(job.given))]
@@ -118,44 +129,28 @@ class Host:
             if watcher:
                 watcher(index, pieces)
 
-        self._prepare(json.loads(sampler))
-        generations = self.backbone.generate([each for job in jobs for each in job.given], watch)
-        return _split(generations, jobs)
+        with self._for_clients(json.loads(sampler)):
+            return _split(self.backbone.generate([each for job in jobs for each in job.given], watch), jobs)
 
     def _judge(self, jobs: Sequence[Job[Sequence[str]]], question: str) -> list[list[Judgement]]:
-        self._prepare({})
-        return _split(self.backbone.judge([text for job in jobs for text in job.given], question), jobs)
+        with self._for_clients({}):
+            return _split(self.backbone.judge([text for job in jobs for text in job.given], question), jobs)
 
-    def _adapt(self, jobs: Sequence[Job[Search]], budget: int) -> list[Plan]:
-        return [job.given.adapt(budget) for job in jobs]
-
-    def _solve(self, jobs: Sequence[Job[tuple[Item, str]]], shared: tuple[int, str | None]) -> list[Recorded]:
-        max_tokens, agent = shared[0], self._memories.agent(shared[1])
-        asked = {str(number): job for number, job in enumerate(jobs, self.solved + 1)}
-
-        def listen(problem: str, event: Event) -> None:
-            if isinstance(event, Decoding):
-                stop_if_abandoned(jobs)
-            elif listener := asked[problem].listener:
-                listener(event)
-
-        self._prepare(self.agent.settings.diffusion)
-        items = [Item(replace(job.given[0].problem, id=number)) for number, job in asked.items()]
-        uids = {position: job.given[1] for position, job in enumerate(jobs, self.solved)}
-        records = agent.solve(items, self.solved, listener=listen, max_tokens=max_tokens, uids=uids)
-        self.solved += len(items)
-        return records
-
-    def _prepare(self, diffusion: Mapping[str, Any]) -> None:
+    @contextmanager
+    def _for_clients(self, diffusion: Mapping[str, Any]) -> Iterator[None]:
+        """Inside, a diffusion model has a client's sampler in place of the host's own."""
         if self._is_stale:
             self._is_stale = False
             self.backbone.forget()
-        if hasattr(self.backbone, "schedule"):
-            self.backbone.schedule = resolve_schedule(self.agent.card, diffusion)
-
-
-def _call_each(jobs: Sequence[Job[Callable[[], T]]], _: None) -> list[T]:
-    return [job.given() for job in jobs]
+        if not hasattr(self.backbone, "schedule"):
+            yield
+            return
+        own = self.backbone.schedule
+        self.backbone.schedule = resolve_schedule(self.agent.runtime.cards.policy, diffusion)
+        try:
+            yield
+        finally:
+            self.backbone.schedule = own
 
 
 def _split(rows: Sequence[T], jobs: Sequence[Job[Sequence[Any]]]) -> list[list[T]]:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar, cast
 
 from lampwright.agent.backbones.base import Request, Watcher
@@ -10,7 +11,8 @@ from lampwright.agent.events import Adapted
 from lampwright.agent.executors.host import wire
 from lampwright.agent.settings import Settings
 from lampwright.agent.solvers import SOLVERS
-from lampwright.agent.solvers.search import Candidate, Plan, Search
+from lampwright.agent.solvers.search import Plan, Search
+from lampwright.rewards.candidates import Candidate
 from lampwright.rewards.generation import Generation
 from lampwright.server.host import Host
 from lampwright.tasks.errors import InputError, LampwrightError
@@ -37,11 +39,13 @@ class HostedWave:
         self._generations: list[Generation] = []
         self._requests: list[Request] = []
         self._searches: list[Search] = []
+        self._reviewed: dict[int, list[Candidate]] = {}
+        """Each search's candidates, as its client last scored them."""
         host.begin_wave()
 
     def close(self) -> None:
         self._bytes.used -= self._held
-        self._held, self._generations, self._requests, self._searches = 0, [], [], []
+        self._held, self._generations, self._requests, self._searches, self._reviewed = 0, [], [], [], {}
 
     async def answer(self, call: wire.Call, watch: Watcher) -> wire.Reply:
         """Only what needs the network waits for its thread. The rest would idle behind others' batches."""
@@ -58,8 +62,7 @@ class HostedWave:
             case wire.Review():
                 return self._review(call)
             case wire.Adapt():
-                search = _kept(self._searches, call.search)
-                return self._planned(call.search, await self._host.adapt(search, call.budget))
+                return await self._adapt(call)
 
     async def _generate(self, call: wire.Generate, watch: Watcher | None) -> wire.Generated:
         diffusion = Settings.of({"diffusion": call.diffusion}).diffusion
@@ -92,11 +95,17 @@ class HostedWave:
     def _review(self, call: wire.Review) -> wire.Reviewed:
         search = _kept(self._searches, call.search)
         candidates = [self._candidate(each) for each in call.candidates]
-        self._hold(sum(len(candidate.reply) for candidate in candidates if candidate.number in call.scored))
-        search.observe([_kept(candidates, number) for number in call.scored], candidates)
+        new = candidates[len(self._reviewed.get(call.search, ())) :]
+        self._hold(sum(len(candidate.reply) for candidate in new))
+        self._reviewed[call.search] = candidates
         return wire.Reviewed(
             is_settled=search.is_settled(candidates), choice=search.choose(candidates).number
         )
+
+    async def _adapt(self, call: wire.Adapt) -> wire.Planned:
+        search, candidates = _kept(self._searches, call.search), self._reviewed.get(call.search, [])
+        search.observe([_kept(candidates, number) for number in call.scored], candidates)
+        return self._planned(call.search, await self._host.alone(partial(search.adapt, call.budget)))
 
     def _candidate(self, scored: wire.ScoredCandidate) -> Candidate:
         verdict = Verdict(scored.answer, None, "") if scored.checked else None

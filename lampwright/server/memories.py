@@ -2,8 +2,10 @@
 
 import re
 from collections import OrderedDict
+from pathlib import Path
 
-from lampwright.agent.agent import Agent
+from lampwright.agent.executors.queue import Job
+from lampwright.solver import Solver
 from lampwright.tasks.errors import InputError
 
 HEADER = "X-Lampwright-Memory"
@@ -27,29 +29,36 @@ def memory_name(in_header: str | None, in_body: str | None) -> str | None:
 
 
 class Memories:
-    """Only the model's thread uses this."""
+    """Only the event loop's thread uses this."""
 
-    def __init__(self, agent: Agent) -> None:
-        self._agent, own = agent, agent.settings.memory.expanduser()
+    def __init__(self, solver: Solver) -> None:
+        self._solver, own = solver, solver.agent.asked.memory.expanduser()
         self._folder = own.with_name(f"{own.name}.named")
-        self._open: OrderedDict[str, Agent] = OrderedDict()
+        self._solvers: dict[str, Solver] = {}
+        self._open: OrderedDict[str, Solver] = OrderedDict()
 
     def exists(self, name: str | None) -> bool:
-        return name is None or (self._folder / f"memory-{name}.db").exists()
+        return name is None or self._path(name).exists()
 
-    def agent(self, name: str | None) -> Agent:
-        """The host's agent, with this memory in place of its own."""
+    def solver(self, name: str | None) -> Solver:
+        """The host's solver, with this memory in place of its own. The file opens when it is first used."""
         if name is None:
-            return self._agent
-        if name not in self._open:
-            if not self.exists(name) and sum(1 for _ in self._folder.glob("*.db")) >= _MOST_STORED:
+            return self._solver
+        if name not in self._solvers:
+            names = {path.stem.removeprefix("memory-") for path in self._folder.glob("*.db")}
+            if name not in names and len(names | self._solvers.keys()) >= _MOST_STORED:
                 raise InputError(f"This host has {_MOST_STORED:,} named memories, and makes no more.")
-            self._open[name] = self._agent.with_memory(self._folder / f"memory-{name}.db")
+            self._solvers[name] = self._solver.with_memory(self._path(name))
+        self._open[name] = self._solvers[name]
         self._open.move_to_end(name)
-        if len(self._open) > _MOST_OPEN:
-            self._open.popitem(last=False)[1].close_memory()
-        return self._open[name]
+        if len(self._open) > _MOST_OPEN:  # It is closed once the work that is queued for it has been done.
+            idle = self._open.popitem(last=False)[1].agent
+            idle.shared.queue.submit(Job.of(idle.close_memory))
+        return self._solvers[name]
 
     def close(self) -> None:
-        for agent in self._open.values():
-            agent.close_memory()
+        for solver in self._solvers.values():
+            solver.agent.close_memory()
+
+    def _path(self, name: str) -> Path:
+        return self._folder / f"memory-{name}.db"

@@ -9,7 +9,7 @@ from types import FrameType
 import uvicorn
 
 from lampwright.agent.executors.host import wire
-from lampwright.agent.executors.host.link import read_token
+from lampwright.agent.executors.host.connection import read_token
 from lampwright.agent.settings import Settings
 from lampwright.server.app import build_app
 from lampwright.server.host import Host

@@ -17,7 +17,7 @@ from lampwright.tasks.text import counted
 from lampwright.terminal import excerpt, plain
 
 if TYPE_CHECKING:
-    from lampwright.agent.teaching import Feedback
+    from lampwright.agent.learning.feedback import Feedback
     from lampwright.memory.store import ChangeSummary, Memory, Revision, Stats
 
 _EXCERPT_LENGTH = 240

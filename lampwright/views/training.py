@@ -13,14 +13,14 @@ from lampwright.views.result import REMEDIES, row
 _WAYS = {
     "known": "were in the memory already",
     "stated": "stored as they stand, with no model call",
-    "adapted": "solved by a like problem's program, with no model call",
+    "adapted": "solved by a similar problem's program, with no model call",
     "solved": "solved at the first try",
     "repaired": "repaired",
 }
 _MISSES_SHOWN = 20
 
 
-def follow_course(waves: Iterable[list[Taught]], total: int, run: str) -> Learned:
+def follow_training(waves: Iterable[list[Taught]], total: int, run: str) -> Learned:
     tally = Tally()
     with tracking(total) as update:
         for wave in waves:

@@ -1,14 +1,12 @@
 """What a memory mode decides, and the two baselines that keep no memory."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from lampwright.memory.curator import Briefing, FitsCurator
 from lampwright.memory.edits import Edit
-from lampwright.memory.learning import RunProgram
 from lampwright.memory.outcome import Outcome
 from lampwright.memory.recall import Recall, RecallLimits
-from lampwright.memory.records import Entry
-from lampwright.memory.reuse.vote import Vote
+from lampwright.memory.reuse.source import RunProgram, Source
 from lampwright.memory.store import Memory
 from lampwright.tasks.problem import Checker, Problem
 
@@ -16,6 +14,8 @@ from lampwright.tasks.problem import Checker, Problem
 class Mode:
     """A policy for recall, reuse and learning. Every mode that uses the memory also stores episodes."""
 
+    sources: Sequence[Source] = ()
+    """What may answer a problem without the model, in the order in which they are asked."""
     uses_memory = True
     runs_code = True
     """The default of the setting `run_code`."""
@@ -25,30 +25,14 @@ class Mode:
     """Whether the mode is of no use to a model that cannot follow instructions."""
     keeps_examples = False
     """Whether it stores worked examples. Only then is a miss worth repairing."""
-    takes_two_routes = False
-    """The default of the setting `two_routes`. The paper's modes ask each problem in one form."""
+    cross_checks = False
+    """The default of the setting `two_routes`. The paper's modes ask each problem in one format."""
     has_probation = False
     """Whether the curator's lessons have to be seen to help before they are recalled."""
-
-    def without_replay(self) -> "Mode":
-        """This mode as it is when no problem may be solved again to judge an entry."""
-        return self
 
     def recall(self, memory: Memory, problem: Problem, limits: RecallLimits) -> Recall:
         """What to show the model. Nothing stored is changed by being left out."""
         return Recall()
-
-    def reuse(self, memory: Memory, problem: Problem) -> Sequence[Entry]:
-        """The examples and skills that may answer the problem without the model, best first."""
-        return ()
-
-    def analogues(self, memory: Memory, problem: Problem, floor: float) -> Iterable[tuple[Entry, str]]:
-        """Programs for a checker to try, each with the example of another problem that it is adapted from."""
-        return ()
-
-    def vote(self, memory: Memory, problem: Problem, floor: float) -> Vote | None:
-        """The answer that the examples of other problems agree on, if they can have a say."""
-        return None
 
     def learn(self, outcome: Outcome, run: RunProgram, checker: Checker | None) -> list[Edit]:
         """What the outcome teaches without a curator."""
@@ -69,4 +53,4 @@ class Empty(Mode):
 
 class Off(Mode):
     uses_memory = runs_code = needs_instructions = False
-    takes_two_routes = True
+    cross_checks = True

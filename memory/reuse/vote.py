@@ -4,12 +4,13 @@ The vote is a kernel ridge regression on the nearest examples. Unlike a count of
 near copies little more say than one, and it yields each example's leave-one-out vote at no further cost.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
 
 from lampwright.memory.records import Entry, Kind
+from lampwright.memory.reuse.source import Origin, Proposal, Query, TrackRecord
 from lampwright.memory.scope import has_scope_of
 from lampwright.memory.store import Memory
 from lampwright.memory.store.embedder import Embedder, Vectors
@@ -23,32 +24,21 @@ _HELD_OUT = 100
 _COMPARABLE = 30
 _SHARPNESS = 2
 _RIDGE = 0.1
-_TRUSTED = 0.9
 
 
-@dataclass(frozen=True)
 class Vote:
-    label: str
-    example: Entry | None
-    """The nearest example that has this label. None if the label won by its name alone."""
-    right: int
-    trials: int
-    """Nearby examples were each left out and voted on. These count the votes about as clear as this one."""
-    is_near: bool
-    """False if no example is much like the problem, so that the record may not apply to it."""
+    is_fallback = True
 
-    @property
-    def accuracy(self) -> float:
-        """Laplace's estimate, so that a short record is never taken for a perfect one."""
-        return (self.right + 1) / (self.trials + 2)
-
-    @property
-    def is_trusted(self) -> bool:
-        return self.is_near and self.accuracy >= _TRUSTED
+    def propose(self, query: Query) -> Iterator[Proposal]:
+        if proposal := vote(query.memory, query.problem, query.floor):
+            yield proposal
 
 
-def vote(memory: Memory, problem: Problem, floor: float) -> Vote | None:
-    """None unless the answer is a label, and enough examples of this task have labels known to be right."""
+def vote(memory: Memory, problem: Problem, floor: float) -> Proposal | None:
+    """The winning label. None unless the answer is a label, and the task has enough verified examples.
+
+    Nearby examples are each left out and voted on. The record counts the votes about as clear as this one.
+    """
     if not (names := kind_of(problem).closed_set(problem)):
         return None
     near = memory.search(problem.own_text, _NEIGHBOURHOOD, (Kind.EXAMPLE,))
@@ -69,8 +59,8 @@ def vote(memory: Memory, problem: Problem, floor: float) -> Vote | None:
     comparable = np.argsort(abs(_margin(tried) - _margin(scores)), kind="stable")[:_COMPARABLE]
     right = int((tried.argmax(-1)[comparable] == cast[comparable]).sum())
     winner = next((match for match in near if match.item.reply == label), None)
-    is_near = winner is not None and winner.score >= floor
-    return Vote(label, winner.item if winner else None, right, len(comparable), is_near)
+    record = TrackRecord(right, len(comparable) - right, winner is not None and winner.score >= floor)
+    return Proposal(Origin.VOTE, label, winner.item if winner else None, record)
 
 
 def _may_vote(example: Entry, problem: Problem) -> bool:

@@ -8,7 +8,7 @@ from support.fake_server import Reply
 from support.models import make_causal, make_diffusion
 
 from lampwright.agent.events import Adapted, Proposed, Verified
-from lampwright.memory.learning import example
+from lampwright.memory.examples import example
 from lampwright.memory.records import Evidence, Kind
 from lampwright.tasks.given import make_item
 from lampwright.tasks.problem import Turn

@@ -37,7 +37,7 @@ def test_the_whole_system_runs_in_one_pass_and_learns_no_junk(gibberish_model):
     with driver.agent.memory.change("test") as change:
         note = change.add(Draft(kind=Kind.NOTE, text=NOTE))
         change.add(Draft(kind=Kind.NOTE, text="Integrate by parts when a polynomial multiplies a sine."))
-    backbone, requests = driver.agent.models.backbone, []
+    backbone, requests = driver.agent.runtime.models.backbone, []
     generate = backbone.generate
     backbone.generate = lambda batch, watch: requests.extend(batch) or generate(batch, watch)
 

@@ -134,7 +134,7 @@ def test_ctrl_c_abandons_a_request_that_hangs_and_stores_nothing():
 
 def test_a_local_model_runs_on_the_callers_thread():
     driver, threads = Driver(model="countdown-tiny", memory_mode="off"), set()
-    backbone = driver.agent.models.backbone
+    backbone = driver.agent.runtime.models.backbone
     generate = backbone.generate
     backbone.generate = lambda *given: threads.add(threading.current_thread()) or generate(*given)
     driver.solve("Make 97 from 2 4 6")

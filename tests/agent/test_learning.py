@@ -167,7 +167,11 @@ def test_a_large_memory_always_fits_a_small_context_and_loses_nothing(mode):
             assert driver.solve(APPLES).answer == "7"
         [recalled], agent = driver.seen(Recalled), driver.agent
         assert recalled.entries
-        assert agent.models.backbone.count_tokens(recalled.prompt) + agent.resolved.search.max_tokens <= 2048
+        assert (
+            agent.runtime.models.backbone.count_tokens(recalled.prompt)
+            + agent.runtime.search_settings.max_tokens
+            <= 2048
+        )
         assert len(texts(driver, Kind.STRATEGY)) == 500
 
 

@@ -3,7 +3,7 @@
 import pytest
 from support.agents import Script, served
 
-from lampwright.agent.backbones.catalogue import ModelCard
+from lampwright.agent.backbones.card import ModelCard
 from lampwright.agent.defaults import complete
 from lampwright.agent.settings import Settings
 from lampwright.memory.probation import failed_trials, is_platitude, on_probation

@@ -4,9 +4,9 @@ import pytest
 from support.agents import Driver, Script, served
 from support.fake_server import FakeServer
 
-from lampwright.agent.solvers.search import Candidate, CodeUse
-from lampwright.agent.working import derives_answer, rescaled
+from lampwright.agent.learning.derivations import derives_answer, rescaled
 from lampwright.memory.records import Evidence, Kind
+from lampwright.rewards.candidates import Candidate, CodeUse
 from lampwright.tasks.problem import Problem
 
 MARGIN = "Sales are 800 and profit is 120. What is the margin?"

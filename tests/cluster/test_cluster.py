@@ -119,8 +119,8 @@ def test_neither_the_number_of_workers_nor_a_death_changes_results(tmp_path, mon
 
     notices, sent = [], []
     with agent_for(notices.append, **learning, workers=2, memory=tmp_path / "two.db") as agent:
-        eventually(lambda: agent.models and len(workers()) == 2)
-        send = agent.backend.pool.map
+        eventually(lambda: agent.runtime.models and len(workers()) == 2)
+        send = agent.executor.pool.map
 
         def killing(method, chunks, *shared):
             if method is Worker.search:
@@ -130,7 +130,7 @@ def test_neither_the_number_of_workers_nor_a_death_changes_results(tmp_path, mon
                         worker.kill()
             return send(method, chunks, *shared)
 
-        monkeypatch.setattr(agent.backend.pool, "map", killing)
+        monkeypatch.setattr(agent.executor.pool, "map", killing)
         assert comparable(run_batch(agent, stream, None)) == comparable(alone)
     assert any("A worker died" in notice for notice in notices)
     assert capsys.readouterr().out == ""

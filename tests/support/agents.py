@@ -4,17 +4,19 @@ from contextlib import contextmanager
 
 from support.fake_server import FakeServer
 
-from lampwright.agent.agent import Agent
+from lampwright import Solver
 from lampwright.agent.settings import Settings
 from lampwright.tasks.given import make_item
 
 
 class Driver:
-    """An agent that remembers its events."""
+    """A solver that remembers its events."""
 
     def __init__(self, **settings):
         self.notices, self.events = [], []
-        self.agent = Agent(Settings.of(settings), self.notices.append)
+        self.solver = Solver.of(Settings.of(settings), self.notices.append)
+        self.agent = self.solver.agent
+        self.agent.check()
         self.solved = 0
 
     def solve(self, question, target=None, task=None):
@@ -26,7 +28,7 @@ class Driver:
         return self.last.result
 
     def teach(self, **verdict):
-        done = self.agent.teacher.feedback(self.last.result.uid, **verdict)
+        done = self.solver.feedback(self.last.result.uid, **verdict)
         return list(map(self.agent.memory.get, done.learned)), done.withdrawn
 
     def seen(self, kind):

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from lampwright.agent.backbones.catalogue import ModelCard
+from lampwright.agent.backbones.card import ModelCard
 from lampwright.agent.backbones.diffusion.families import FAMILIES
 from lampwright.tasks.errors import InputError
 

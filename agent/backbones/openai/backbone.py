@@ -3,10 +3,12 @@
 import re
 import weakref
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from functools import cache, partial
 
 from lampwright.agent.backbones.base import (
     STEP_SEPARATOR,
+    ConcurrentBackbone,
     Conversation,
     Judgement,
     Message,
@@ -15,12 +17,12 @@ from lampwright.agent.backbones.base import (
     Watcher,
 )
 from lampwright.agent.backbones.openai import tokens, verdicts
-from lampwright.agent.backbones.openai.background import Background, all_or_none, tell_caller
 from lampwright.agent.backbones.openai.chat import Chat
 from lampwright.agent.backbones.openai.completion import Completion
 from lampwright.agent.backbones.openai.connection import RETRY_WAITS, Connection
 from lampwright.agent.backbones.openai.faults import BadPromptError, RefusedError, TooLongError
 from lampwright.agent.backbones.openai.journal import ReplyJournal
+from lampwright.agent.backbones.openai.portal import Portal, gather
 from lampwright.agent.spending import Meter
 from lampwright.rewards.generation import Cost, Generation
 from lampwright.tasks.errors import InputError
@@ -31,9 +33,11 @@ _REASONED_VERDICT_TOKENS = 2048
 _SEEDS = 2**31  # The range that every server takes. To llama.cpp, -1 means a random seed.
 _STEP = re.compile(rf"\s*\S.*?{re.escape(STEP_SEPARATOR)}", re.DOTALL)
 
+_Watcher = Callable[[Sequence[Piece]], None]
 
-class ServerBackbone:
-    """Any number of threads may share one. Callbacks are made on the thread whose call caused them."""
+
+class ServerBackbone(ConcurrentBackbone):
+    """Any number of threads may share one. Watchers and notices are called on its event loop's thread."""
 
     def __init__(
         self,
@@ -49,18 +53,14 @@ class ServerBackbone:
     ) -> None:
         if concurrency < 1 or (context is not None and context < 1):
             raise InputError("A server's concurrency and context must be at least 1.")
-
-        def relay(notice: str) -> None:
-            tell_caller(partial(notify, notice))
-
-        connection = Connection(base_url, concurrency, retry_waits, relay, api_key)
-        self._chat = Chat(connection, model, relay, extra_body or {})
-        self._notify_once = cache(relay)
+        connection = Connection(base_url, concurrency, retry_waits, notify, api_key)
+        self._chat = Chat(connection, model, notify, extra_body or {})
+        self._notify_once = cache(notify)
         self._verdicts_need_room = False
-        self._background = Background()
-        self._stop = weakref.finalize(self, self._background.stop, connection.close)
+        self._portal = Portal(connection.close)
+        self._stop = weakref.finalize(self, self._portal.close)
         self._stop.atexit = False
-        self._background.run(self._chat.open(context))
+        gather([self._portal.submit(partial(self._chat.open, context))])
 
     @property
     def context(self) -> int:
@@ -72,18 +72,23 @@ class ServerBackbone:
 
     def count_tokens(self, messages: Conversation) -> int:
         try:
-            return self._background.run(self._chat.count(messages))
+            return gather([self._portal.submit(partial(self._chat.count, messages))])[0]
         except RefusedError:  # Generating from it will fail too, for that problem alone.
             return tokens.estimate_prompt(messages)
 
-    def generate(self, requests: Sequence[Request], watch: Watcher | None = None) -> list[Generation]:
-        if any(request.clamps or request.latents for request in requests):
+    def submit_request(self, request: Request, watch: _Watcher | None) -> Future[Generation]:
+        if request.clamps or request.latents:
             raise InputError("A server does not expose latents.")
-        jobs = (self._generate(request, index, watch) for index, request in enumerate(requests))
-        return self._background.run(all_or_none(jobs))
+        return self._portal.submit(partial(self._generate, request, watch))
+
+    def submit_question(self, text: str, question: str) -> Future[Judgement]:
+        return self._portal.submit(partial(self._judge, f"{text}\n\n{question}"))
+
+    def generate(self, requests: Sequence[Request], watch: Watcher | None = None) -> list[Generation]:
+        return gather([self.submit_request(r, watch and partial(watch, i)) for i, r in enumerate(requests)])
 
     def judge(self, texts: Sequence[str], question: str) -> list[Judgement]:
-        return self._background.run(all_or_none(self._judge(f"{text}\n\n{question}") for text in texts))
+        return gather([self.submit_question(text, question) for text in texts])
 
     def forget(self) -> None:
         """Nothing is kept here. Reusing a prompt's prefix is the server's own business."""
@@ -92,7 +97,7 @@ class ServerBackbone:
         """Abandons every request in progress, on any thread. Garbage collection does this too."""
         self._stop()
 
-    async def _generate(self, request: Request, index: int, watch: Watcher | None) -> Generation:
+    async def _generate(self, request: Request, watch: _Watcher | None) -> Generation:
         begun = request.after.text if request.after else ""
 
         def read(completion: Completion) -> tuple[str, bool]:
@@ -106,7 +111,7 @@ class ServerBackbone:
         def listen(completion: Completion) -> bool:
             text, paused = read(completion)
             if watch and completion.text:
-                tell_caller(partial(watch, index, [Piece(text)]))
+                watch([Piece(text)])
             # A reply that ends by itself is heard out, since the server then says what it cost.
             return paused or (request.ends_at_program and bool(after_program(text)))
 

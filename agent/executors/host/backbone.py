@@ -6,7 +6,7 @@ from typing import Any
 
 from lampwright.agent.backbones.base import Conversation, Judgement, Request, Watcher
 from lampwright.agent.executors.host import wire
-from lampwright.agent.executors.host.link import Link
+from lampwright.agent.executors.host.connection import Link
 from lampwright.rewards.generation import Generation
 
 

@@ -6,14 +6,15 @@ from dataclasses import replace
 from lampwright.agent.backbones.base import Request
 from lampwright.agent.executors.host import wire
 from lampwright.agent.executors.host.backbone import HostedRequest, handle_of, prompted
-from lampwright.agent.executors.host.link import Link
-from lampwright.agent.solvers.search import Candidate, Plan, Search
+from lampwright.agent.executors.host.connection import Link
+from lampwright.agent.solvers.search import Plan, Search
 from lampwright.agent.solvers.settings import SearchSettings
+from lampwright.rewards.candidates import Candidate
 from lampwright.tasks.problem import Problem
 
 
 class RemoteSearch(Search):
-    """The graph observes a round, asks if it settles the search, and chooses. One call answers all three."""
+    """It makes two calls a round: one shows the host the candidates, and one asks for the next requests."""
 
     def __init__(self, link: Link, problem: Problem, greedy: Request, settings: SearchSettings) -> None:
         super().__init__(problem, greedy, settings)
@@ -25,22 +26,19 @@ class RemoteSearch(Search):
     def first(self) -> list[Request]:
         return self._requests(self._opening)
 
-    def observe(self, scored: Sequence[Candidate], candidates: Sequence[Candidate]) -> None:
-        call = wire.Review(
-            search=self._opening.search,
-            candidates=[_for_host(candidate) for candidate in candidates],
-            scored=[candidate.number for candidate in scored],
-        )
-        self._review = self._link.call(call, wire.Reviewed)
-
     def is_settled(self, candidates: Sequence[Candidate]) -> bool:
+        call = wire.Review(search=self._opening.search, candidates=list(map(_for_host, candidates)))
+        self._review = self._link.call(call, wire.Reviewed)
         return self._review.is_settled
 
     def choose(self, candidates: Sequence[Candidate]) -> Candidate:
         return candidates[self._review.choice]
 
     def adapt(self, budget: int) -> Plan:
-        plan = self._link.call(wire.Adapt(search=self._opening.search, budget=budget), wire.Planned)
+        scored = [candidate.number for candidate in self.scored]
+        plan = self._link.call(
+            wire.Adapt(search=self._opening.search, scored=scored, budget=budget), wire.Planned
+        )
         return Plan(self._requests(plan), plan.events, plan.cost)
 
     def _requests(self, plan: wire.Planned) -> list[Request]:

@@ -10,14 +10,14 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, TypeAdapter
 
 from lampwright.agent.backbones.base import Choices, Conversation, Judgement, Piece
-from lampwright.agent.backbones.catalogue import Kind
+from lampwright.agent.backbones.card import Kind
 from lampwright.agent.events import Adapted
 from lampwright.agent.solvers.settings import SearchSettings
 from lampwright.memory.records import Evidence
 from lampwright.rewards.generation import Cost
 from lampwright.tasks.problem import Problem
 
-PROTOCOL = 3
+PROTOCOL = 4
 ROUTE = "/v1/wave"
 TOKEN_VARIABLE = "LAMPWRIGHT_TOKEN"
 MOST_MESSAGE_BYTES = 16 * 2**20
@@ -108,13 +108,13 @@ class Review(Wire):
     call: Literal["review"] = "review"
     search: Handle
     candidates: list[ScoredCandidate] = Field(min_length=1, max_length=MOST_ROWS)
-    scored: list[NonNegativeInt]
-    """The numbers of the last round's candidates."""
 
 
 class Adapt(Wire):
     call: Literal["adapt"] = "adapt"
     search: Handle
+    scored: list[NonNegativeInt] = Field(max_length=MOST_ROWS)
+    """The numbers of the last round's candidates, among those that were last reviewed."""
     budget: int = Field(ge=0, le=MOST_ROWS)
 
 

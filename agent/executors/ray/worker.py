@@ -2,17 +2,21 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
-from lampwright.agent.agent import Agent
 from lampwright.agent.backbones.base import Backbone, Conversation, Request
-from lampwright.agent.graph import run_graph, worker_graph
+from lampwright.agent.context import Context, SearchSetup
+from lampwright.agent.executors.local import LocalExecutor
+from lampwright.agent.runtime import Runtime
+from lampwright.agent.search import search_graph
 from lampwright.agent.settings import Settings
-from lampwright.agent.solvers.search import Candidate
-from lampwright.agent.state import Attempt, updated
+from lampwright.agent.state import Attempt, with_attempts
+from lampwright.agent.wiring import run_graph
+from lampwright.rewards.candidates import Candidate
 from lampwright.rewards.generation import Generation
+from lampwright.rewards.grader import Grader
 from lampwright.tasks.problem import Item
 
 if TYPE_CHECKING:
@@ -32,6 +36,22 @@ class Loaded:
     notices: list[str]
 
 
+class Assignment(NamedTuple):
+    """An attempt as it is sent to a worker."""
+
+    attempt: Attempt
+    grader: Grader
+    """It has the answer key only if that is the search's reward."""
+    has_own_checker: bool
+    """The user's checker cannot be sent, so the worker loads its own copy."""
+
+    @classmethod
+    def of(cls, attempt: Attempt, context: Context) -> Self:
+        grader = context.graders[attempt.position]
+        item = grader.item if grader.lends_key(context.setup.purpose) else Item(attempt.problem)
+        return cls(attempt, replace(grader, item=item, own_checker=None), grader.own_checker is not None)
+
+
 class Worker:
     def load(self, settings: Settings, folder: str, threads: int) -> Loaded:
         with suppress(OSError):  # Relative paths mean what they do to the driver, wherever its folder exists.
@@ -41,19 +61,24 @@ class Worker:
 
             torch.set_num_threads(threads)
         notices: list[str] = []
-        self._agent = Agent(settings, notices.append)
-        models = self._agent.models
+        self._executor = LocalExecutor(notices.append, {})
+        self._runtime = Runtime(settings, self._executor, notices.append)
+        models = self._runtime.models
         self._models: dict[Role, Backbone] = {"backbone": models.backbone, "curator": models.curator}
         contexts = {role: model.context for role, model in self._models.items()}
         chats = {role: _chat_of(model) for role, model in self._models.items()}
         return Loaded(models.precision, contexts, chats, notices)
 
-    def search(self, work: Sequence[tuple[Attempt, Item]]) -> list[Attempt]:
-        """An item has its answer key only if that is the search's reward."""
-        agent, state = self._agent, updated(attempt for attempt, _ in work)
-        context = agent.context({attempt.position: item for attempt, item in work})
-        context.models.backbone.forget()
-        state = run_graph(worker_graph(), state, context, lambda *_: None, tracing=agent.settings.tracing)
+    def search(self, work: Sequence[Assignment], setup: SearchSetup) -> list[Attempt]:
+        settings = self._runtime.settings
+        graders = {
+            attempt.position: replace(grader, own_checker=settings.checker if has_own_checker else None)
+            for attempt, grader, has_own_checker in work
+        }
+        context = Context(self._runtime, self._executor, graders, settings, setup=setup)
+        context.backbone.forget()
+        with closing(context.calls):
+            state = run_graph(search_graph(), with_attempts(each.attempt for each in work), context)
         return [_without_latents(attempt) for attempt in state["attempts"].values()]
 
     def count_tokens(self, prompts: Sequence[Conversation], role: Role) -> list[int]:
@@ -74,4 +99,4 @@ def _without_latents(attempt: Attempt) -> Attempt:
         return replace(candidate, generation=generation)
 
     candidates, chosen = tuple(map(strip, attempt.candidates)), attempt.chosen
-    return replace(attempt, earlier=candidates, pending=(), chosen=chosen and candidates[chosen.number])
+    return replace(attempt, earlier=candidates, latest=(), chosen=chosen and candidates[chosen.number])

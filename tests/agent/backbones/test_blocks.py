@@ -7,7 +7,7 @@ from support.models import END_OF_TURN, MASK, denoised, load, make_diffusion
 
 from lampwright import InputError
 from lampwright.agent.backbones.base import Choices, Message, Request
-from lampwright.agent.backbones.catalogue import ModelCard
+from lampwright.agent.backbones.card import ModelCard
 from lampwright.agent.backbones.diffusion.canvas import Row
 from lampwright.agent.backbones.diffusion.families import FAMILIES
 from lampwright.agent.backbones.diffusion.schedule import resolve_schedule

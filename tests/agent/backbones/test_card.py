@@ -203,5 +203,5 @@ def test_the_policy_leaves_room_for_the_reward_model(tmp_path, monkeypatch):
         with simulated_card(1e8) as card:
             monkeypatch.setattr(precision, "free_bytes", lambda _: 4.5e5 if card.used < 1e3 else 1e8)
             driver = Driver(model=str(tmp_path / "policy"), device="cuda", reward=reward, memory_mode="off")
-            chosen.append(driver.agent.models.precision)
+            chosen.append(driver.agent.runtime.models.precision)
     assert chosen == ["bfloat16", "int8"]

@@ -11,7 +11,7 @@ from support.models import END, END_OF_TURN, MASK, MASKED_FAMILIES, denoised, lo
 
 from lampwright import InputError, LampwrightError
 from lampwright.agent.backbones.base import Message, Request
-from lampwright.agent.backbones.catalogue import ModelCard
+from lampwright.agent.backbones.card import ModelCard
 from lampwright.agent.backbones.diffusion.canvas import Row
 from lampwright.agent.backbones.diffusion.checkpoint import published
 from lampwright.agent.backbones.diffusion.counts import commit_counts

@@ -13,7 +13,7 @@ IMPOSSIBLE = "Make 97 from 2 4 6"
 
 def trace(**settings):
     driver = Driver(model="countdown-tiny", memory_mode="off", **settings)
-    requests, backbone = [], driver.agent.models.backbone
+    requests, backbone = [], driver.agent.runtime.models.backbone
     generate = backbone.generate
     backbone.generate = lambda batch, watch: requests.append(batch) or generate(batch, watch)
     driver.result = driver.solve(IMPOSSIBLE)
@@ -58,7 +58,7 @@ def test_rounds_start_at_the_least_confident_token_never_repeat_and_move_on():
     assert len(set(edits)) == len(edits) == 8
     assert len({edit[:2] for edit in edits}) > 2
     first = driver.attempt.candidates[0].generation
-    confidence = driver.agent.models.backbone.logits(first.latents.clone()).softmax(-1).amax(-1)
+    confidence = driver.agent.runtime.models.backbone.logits(first.latents.clone()).softmax(-1).amax(-1)
     assert rounds[0].edits[0].position == confidence.argmin()
     assert all(edit.confidence >= 0.6 for event in rounds for edit in event.edits if edit.gate)
     assert driver.result.reply == driver.seen(Proposed)[0].text  # Nothing scored better than the first.
@@ -79,8 +79,8 @@ def test_without_a_checker_a_causal_reply_is_edited_early_enough_to_count_as_a_v
 def test_a_well_scored_reply_is_still_edited_away_from_and_to_a_likely_token(tmp_path, monkeypatch):
     make_causal(tmp_path)
     driver = Driver(model=str(tmp_path), memory_mode="off", max_tokens=20, budget=5, reward="self")
-    backbone, step, advantages = driver.agent.models.backbone, LatentPolicy.step, []
-    monkeypatch.setattr("lampwright.agent.scoring.probability", lambda *_: 0.99)
+    backbone, step, advantages = driver.agent.runtime.models.backbone, LatentPolicy.step, []
+    monkeypatch.setattr("lampwright.rewards.agreement.probability", lambda *_: 0.99)
     monkeypatch.setattr(LatentPolicy, "step", lambda p, t: advantages.extend(a for *_, a in t) or step(p, t))
     driver.solve("What is 6 times 7?")
     assert max(advantages) < 0
@@ -143,4 +143,4 @@ def test_the_appendix_preset():
     driver, requests = trace(lamp={"variant": "appendix-d"})
     assert {batch[0].temperature for batch in requests} == {1.0}
     assert requests[0][0].max_tokens == 12
-    assert driver.agent.models.backbone.schedule.steps == 10
+    assert driver.agent.runtime.models.backbone.schedule.steps == 10

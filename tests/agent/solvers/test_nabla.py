@@ -5,7 +5,7 @@ from support.models import load, make_causal
 from lampwright.agent.backbones.base import Message, Request
 from lampwright.agent.settings import Settings
 from lampwright.agent.solvers.nabla import Nabla, straight_through
-from lampwright.agent.solvers.search import Candidate
+from lampwright.rewards.candidates import Candidate
 from lampwright.rewards.generation import Cost
 from lampwright.rewards.soft import SoftReply
 from lampwright.tasks.problem import Problem

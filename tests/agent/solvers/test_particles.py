@@ -10,7 +10,7 @@ from lampwright.agent.backbones.base import Request
 from lampwright.agent.events import Stepped
 from lampwright.agent.settings import Settings
 from lampwright.agent.solvers.particles import Beam, ParticleFilter
-from lampwright.agent.solvers.search import Candidate
+from lampwright.rewards.candidates import Candidate
 from lampwright.rewards.generation import Cost, Generation
 from lampwright.tasks.problem import Problem
 

@@ -1,13 +1,12 @@
 """Refitting the self-reward to a model, from exact verdicts on replies that its verifiers had judged."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 
-from lampwright.agent.context import Context
-from lampwright.agent.solvers.search import Candidate
 from lampwright.memory.outcome import Judged
-from lampwright.memory.records import Observation
-from lampwright.rewards.calibration import FEATURES, Weights, features
+from lampwright.memory.store import Memory
+from lampwright.rewards.calibration import FEATURES, Weights, features, fitted_weights
+from lampwright.rewards.candidates import Candidate
 from lampwright.rewards.verifiers import VERIFIERS
 
 _LATEST = 1000
@@ -24,23 +23,14 @@ def judged(candidates: Iterable[Candidate]) -> tuple[Judged, ...]:
     )
 
 
-def observations(
-    replies: Iterable[Judged], model: str, is_right: Callable[[str], bool | None]
-) -> list[Observation]:
-    verdicts = ((reply, is_right(reply.answer)) for reply in replies)
-    return [Observation(model, reply.features, right) for reply, right in verdicts if right is not None]
-
-
-def refitted(context: Context) -> Weights | None:
-    """None until the memory has enough right and wrong replies of this model."""
-    if context.memory is None or not context.settings.reward.refit:
-        return None
-    seen = context.memory.observations(context.card.name, _LATEST)
+def weights_for(model: str, memory: Memory | None) -> Weights | None:
+    """The model's packaged weights, refitted once the memory has enough right and wrong replies."""
+    packaged, seen = fitted_weights(model), memory.observations(model, _LATEST) if memory else []
     rows = tuple((tuple(each.features.get(name, 0.0) for name in FEATURES), each.correct) for each in seen)
     right = sum(each.correct for each in seen)
     if len(seen) < _FEWEST or min(right, len(seen) - right) < _FEWEST_OF_EACH:
-        return None
-    return _fit(rows, tuple(context.settings.reward.calibration.items()))
+        return packaged
+    return _fit(rows, tuple((packaged or {}).items()))
 
 
 @lru_cache(maxsize=4)

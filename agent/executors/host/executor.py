@@ -1,29 +1,30 @@
-"""The backend behind `--host`. The graph runs here, and whatever needs the model is a call to the host."""
+"""The executor behind `--host`. The graph runs here, and whatever needs the model is a call to the host."""
 
-from dataclasses import replace
-from functools import partial
-
-from lampwright.agent.backbones.catalogue import ModelCard
-from lampwright.agent.backbones.loading import Notify
-from lampwright.agent.backend import Cards, models_around
-from lampwright.agent.context import Models
+from lampwright.agent.backbones.base import Request
+from lampwright.agent.backbones.card import ModelCard
+from lampwright.agent.context import Context
 from lampwright.agent.executors.host.backbone import RemoteBackbone
-from lampwright.agent.executors.host.link import Link
+from lampwright.agent.executors.host.connection import Link
 from lampwright.agent.executors.host.search import RemoteSearch
 from lampwright.agent.executors.host.wire import Greeting
+from lampwright.agent.executors.local import LocalExecutor
+from lampwright.agent.runtime import Cards, Models
 from lampwright.agent.settings import Settings
 from lampwright.agent.solvers import SOLVERS
+from lampwright.agent.solvers.search import Search
+from lampwright.agent.solvers.settings import SearchSettings
 from lampwright.tasks.errors import InputError
+from lampwright.tasks.problem import Problem
 
 
-class HostBackend:
-    def __init__(self, settings: Settings, notify: Notify) -> None:
-        if settings.base_url:
-            raise InputError("--host and --base-url cannot be used together.")
-        self._link, self._notify = Link(str(settings.host), notify), notify
+class HostExecutor(LocalExecutor):
+    _link: Link | None = None
 
     def find_model(self, settings: Settings) -> tuple[Settings, ModelCard]:
         """The host's choices count as given, so that a run is not continued on weights loaded otherwise."""
+        if settings.base_url:
+            raise InputError("--host and --base-url cannot be used together.")
+        self._link = Link(str(settings.host), self._notify)
         host = self._link.greeting
         if refusal := _refusal(settings, host):
             raise InputError(f"{settings.host} {refusal}")
@@ -34,13 +35,22 @@ class HostBackend:
         return settings.but(**loaded), card
 
     def load(self, settings: Settings, cards: Cards) -> Models:
+        assert self._link is not None
         backbone = RemoteBackbone(self._link, settings.diffusion)
         local_settings = settings.but(precision=None)  # The host's precision is for its own model alone.
-        models = models_around(backbone, settings.precision, local_settings, cards, self._notify)
-        return replace(models, start_search=partial(RemoteSearch, self._link))
+        return self._models_around(backbone, settings.precision, local_settings, cards)
+
+    def start_solver(
+        self, problem: Problem, greedy: Request, settings: SearchSettings, context: Context
+    ) -> Search:
+        """A solver that needs latents runs where they are."""
+        if self._link and SOLVERS[settings.solver].needs != "text":
+            return RemoteSearch(self._link, problem, greedy, settings)
+        return super().start_solver(problem, greedy, settings, context)
 
     def close(self) -> None:
-        self._link.close()
+        if self._link:
+            self._link.close()
 
 
 def _refusal(settings: Settings, host: Greeting) -> str | None:

@@ -1,4 +1,4 @@
-"""Whether a reply's working really reaches its answer, and mending a program that is off only in scale."""
+"""Whether a reply's reasoning really reaches its answer, and fixing a program that is off only in scale."""
 
 import ast
 import math
@@ -6,41 +6,16 @@ from collections.abc import Iterable
 from contextlib import suppress
 from decimal import Decimal
 
-from lampwright.agent.solvers.search import Candidate
-from lampwright.memory.records import Entry, Kind
-from lampwright.memory.reuse.templates import method_of, program_of, shape, values_in
-from lampwright.rewards.rules import arithmetic_slips, calculations
+from lampwright.memory.reuse.templates import values_in
+from lampwright.rewards.agreement import slips_in
+from lampwright.rewards.candidates import Candidate
+from lampwright.rewards.rules import calculations
 from lampwright.tasks.grading import same_answer
-from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem
 
 # Per cent, thousands, millions and billions.
 _SCALES = (2, 3, 6, 9)
 _SHIFTS = (0, *_SCALES, *(-power for power in _SCALES))
-_DRIFT = Decimal("0.05")
-
-
-def slips_in(problem: Problem, candidate: Candidate) -> tuple[str, ...]:
-    return tuple(arithmetic_slips(candidate.reply)) if kind_of(problem).has_arithmetic else ()
-
-
-def approximates(problem: Problem, steps: Candidate, program: Candidate) -> bool:
-    """Whether steps came close to a program's output, as a model does that multiplies decimals in its head.
-
-    Whole numbers are seldom miscalculated, so a near miss between them is another method.
-    """
-    match values_in(steps.answer or ""), values_in(program.answer or ""):
-        case [stated], [printed] if not steps.code.program and stated != stated.to_integral_value():
-            is_whole = printed == printed.to_integral_value()
-            is_near = not is_whole and abs(stated - printed) <= _DRIFT * abs(printed)
-            return is_near and not same_answer(problem, steps.answer or "", program.answer or "")
-    return False
-
-
-def is_rounding_of(steps: Candidate, program: Candidate) -> bool:
-    """For two whose answers are single numbers."""
-    [stated], [printed] = values_in(steps.answer or ""), values_in(program.answer or "")
-    return 2 * abs(stated - printed) <= Decimal(1).scaleb(int(stated.as_tuple().exponent))
 
 
 def is_sound(problem: Problem, candidate: Candidate) -> bool:
@@ -48,18 +23,6 @@ def is_sound(problem: Problem, candidate: Candidate) -> bool:
     if candidate.code.transcript and candidate.code.program is None:
         return False
     return not slips_in(problem, candidate)
-
-
-def followed(candidate: Candidate, recalled: Iterable[Entry]) -> tuple[Entry, ...]:
-    """The examples whose label the reply has, or whose program or calculations with other numbers."""
-    if not (examples := [entry for entry in recalled if entry.kind is Kind.EXAMPLE]):
-        return ()
-    method = _method(candidate.code.program if candidate.code.is_answer else None, candidate.reply)
-    return tuple(entry for entry in examples if _method(program_of(entry), entry.reply) == method)
-
-
-def _method(program: str | None, reply: str) -> object:
-    return method_of(program) or [shape(left) for left, _ in calculations(reply)] or reply.strip()
 
 
 def derives_answer(problem: Problem, candidate: Candidate) -> bool:

@@ -1,0 +1,55 @@
+"""The event loop that a server's requests run on. Unlike a blocked thread, one can be cancelled at once."""
+
+import threading
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, Future, wait
+from contextlib import ExitStack
+from typing import TypeVar
+
+import anyio
+from anyio.from_thread import start_blocking_portal
+
+from lampwright.tasks.errors import LampwrightError
+
+T = TypeVar("T")
+
+_CLOSED = "The connection to the server is closed."
+
+
+class Portal:
+    def __init__(self, clean_up: Callable[[], Awaitable[None]]) -> None:
+        self._stack = ExitStack()
+        self._portal = self._stack.enter_context(start_blocking_portal(name="lampwright-server"))
+        self._portal.start_task_soon(_until_cancelled, clean_up)
+        self._stack.callback(self._portal.call, self._portal.stop, True)
+
+    def submit(self, work: Callable[[], Awaitable[T]]) -> Future[T]:
+        try:
+            return self._portal.start_task_soon(work)
+        except RuntimeError:
+            raise LampwrightError(_CLOSED) from None
+
+    def close(self) -> None:
+        """Cancels all work. It does not wait, since garbage collection may call it on the loop's thread."""
+        threading.Thread(target=self._stack.close, daemon=True).start()
+
+
+def gather(futures: Sequence[Future[T]]) -> list[T]:
+    """Returns the results in order. Ctrl-C or the first error cancels the rest."""
+    try:
+        for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+            future.result()
+        return [future.result() for future in futures]
+    except CancelledError:
+        raise LampwrightError(_CLOSED) from None
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+async def _until_cancelled(clean_up: Callable[[], Awaitable[None]]) -> None:
+    try:
+        await anyio.sleep_forever()
+    finally:
+        with anyio.CancelScope(shield=True):
+            await clean_up()

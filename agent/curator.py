@@ -1,0 +1,43 @@
+"""Asking the curator model for edits to the cheatsheet."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lampwright.agent.backbones.base import Message, Request, overflow
+from lampwright.agent.context import Context
+from lampwright.memory.curator import Briefing
+from lampwright.memory.edits import Edit
+from lampwright.rewards.generation import Cost
+from lampwright.tasks.problem import Problem
+
+_REPLY_TOKENS = {"causal": 160, "diffusion": 96, "server": 1024}
+
+
+class Curation(NamedTuple):
+    edits: list[Edit]
+    cost: Cost
+
+
+def has_curator(context: Context) -> bool:
+    return context.memory_settings.curate and context.runtime.cards.curator.follows_instructions
+
+
+def ask_curator(briefings: Sequence[tuple[Problem, Briefing]], context: Context) -> list[Curation]:
+    """Asks about all briefings in one batch. A reply that was cut off changes nothing."""
+    work = [(problem, [_request(briefing, context)]) for problem, briefing in briefings]
+    replies = [reply.result() for [reply] in context.generate(context.runtime.models.curator, work)]
+    return [
+        Curation(briefing.edits(reply.text if reply.ending == "end" else ""), reply.cost)
+        for (_, briefing), reply in zip(briefings, replies, strict=True)
+    ]
+
+
+def fits_curator(context: Context, briefing: Briefing) -> bool:
+    curator, request = context.runtime.models.curator, _request(briefing, context)
+    return not overflow(curator.count_tokens(request.messages), request.max_tokens, curator.context)
+
+
+def _request(briefing: Briefing, context: Context) -> Request:
+    runtime = context.runtime
+    longest = min(_REPLY_TOKENS[runtime.cards.curator.kind], runtime.models.curator.context // 4)
+    return Request((Message("user", briefing.prompt),), longest)

@@ -1,0 +1,76 @@
+"""Chooses the format that a problem is asked in, steps or a program, and the one for a cross-check."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from lampwright.agent.context import Context
+from lampwright.agent.prompts import solving_prompt
+from lampwright.agent.solvers import SOLVERS
+from lampwright.agent.state import Attempt, Prompt
+from lampwright.memory.recall import Recall
+from lampwright.memory.records import Draft, Kind
+from lampwright.memory.reuse.templates import is_program, shape
+from lampwright.rewards.candidates import Format
+from lampwright.tasks.kinds import kind_of
+from lampwright.tasks.problem import Problem
+
+
+class Prompts(NamedTuple):
+    first: Prompt
+    cross_check: Prompt | None = None
+
+
+def prompts_for(attempt: Attempt, recalled: Recall, context: Context) -> Prompts:
+    problem, settings = attempt.problem, context.search_settings
+    if not context.card.follows_instructions:
+        return Prompts(Prompt(context.card.own_prompt(problem), recalled))
+    program_request = kind_of(problem).ask_for_program(problem) if context.runs_code else None
+
+    def in_text(shown: Recall, *, invites_code: bool = False) -> Prompt:
+        steps = settings.prompt != "answer"
+        return Prompt(solving_prompt(problem, shown, steps=steps, code=invites_code), shown)
+
+    def as_program(shown: Recall, *, follows: bool = False) -> Prompt:
+        messages = solving_prompt(problem, shown, program=program_request, format_is_shown=follows)
+        return Prompt(messages, shown, Format.PROGRAM, follows_verified_program=follows)
+
+    nearest = _nearest_verified(recalled) if settings.prompt == "auto" else None
+    is_program_first = settings.prompt == "program" or (nearest is not None and is_program(nearest))
+    if not (program_request and _is_cross_checked(attempt, context)):
+        if program_request and is_program_first:
+            return Prompts(as_program(recalled))
+        return Prompts(in_text(recalled, invites_code=settings.invite_code and context.runs_code))
+    steps = in_text(_in_format(recalled, Format.TEXT))
+    if is_program_first:
+        return Prompts(as_program(recalled, follows=True), steps)
+    program = as_program(_in_format(recalled, Format.PROGRAM))
+    # Steps would have to be written for each such problem, but a program that passes becomes a skill.
+    if nearest and context.checker(attempt.position) and _differs_only_in_numbers(nearest, problem):
+        return Prompts(program, steps)
+    return Prompts(steps, program)
+
+
+def _is_cross_checked(attempt: Attempt, context: Context) -> bool:
+    """With a checker, any program may be tried. Without one, it is a second opinion only on a calculation."""
+    problem, settings = attempt.problem, context.search_settings
+    if not (
+        settings.two_routes and settings.prompt == "auto" and SOLVERS[settings.solver].allows_cross_check
+    ):
+        return False
+    is_calculation = kind_of(problem).has_arithmetic and any(map(str.isdigit, problem.topic))
+    return is_calculation or context.checker(attempt.position) is not None
+
+
+def _in_format(recalled: Recall, wanted: Format) -> Recall:
+    """Leaves out the examples in the other format, which a model would imitate."""
+    programs = wanted is Format.PROGRAM
+    sheet = [e for e in recalled.sheet if e.kind is not Kind.EXAMPLE or is_program(e) == programs]
+    return replace(recalled, sheet=sheet)
+
+
+def _nearest_verified(recalled: Recall) -> Draft | None:
+    return next((e for e in recalled.sheet if e.kind is Kind.EXAMPLE and e.evidence.is_exact), None)
+
+
+def _differs_only_in_numbers(example: Draft, problem: Problem) -> bool:
+    return example.cue != problem.own_text and shape(example.cue) == shape(problem.own_text)

@@ -1,0 +1,162 @@
+"""The user's verdict on an answer, at any later time. It overrules what that answer taught."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from lampwright.agent.context import Context
+from lampwright.agent.formats import prompts_for
+from lampwright.agent.learning.graph import learn_from
+from lampwright.agent.nodes.recall import recall_for
+from lampwright.agent.state import Attempt, Lesson, Prompt
+from lampwright.memory.answers import Answer, Given
+from lampwright.memory.edits import Edit
+from lampwright.memory.examples import examples_of, is_about
+from lampwright.memory.learning import MemoryUpdate
+from lampwright.memory.notes import comment_on
+from lampwright.memory.outcome import Supervision
+from lampwright.memory.records import Kind
+from lampwright.memory.store import Memory, UndoConflict
+from lampwright.rewards.grader import Grader
+from lampwright.tasks.errors import InputError, ProblemError
+from lampwright.tasks.grading import checker_for, extract_answer, same_answer
+from lampwright.tasks.kinds import kind_of
+from lampwright.tasks.problem import Checker, Item
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """What came of a piece of feedback."""
+
+    uid: str
+    learned: list[int]
+    withdrawn: list[int]
+    """These two are the ids of entries."""
+    change: int | None
+    """Undoing this change takes the feedback back. None if it changed nothing."""
+    repeated: bool = False
+    """Whether the same feedback had been given already, so that nothing was done."""
+
+
+def read_feedback(
+    answered: Answer, right: object, answer: object, comment: object, own_checker: Checker | None
+) -> Given:
+    """The feedback in its stored form. Raises `InputError` if it makes no sense for this answer."""
+    problem, comment = answered.problem, str(comment or "").strip()
+    if right not in (None, True, False):
+        raise InputError(f"`right` is true or false, not {right!r:.80}.")
+    if answer is None:
+        if right is None and not comment:
+            raise InputError("Feedback needs a verdict, the right answer or a comment.")
+        if right and answered.answer is None:
+            raise InputError("The reply has no final answer to confirm. Give the right answer instead.")
+        return Given(right=None if right is None else bool(right), comment=comment)
+    text = (json.dumps(answer, default=str) if isinstance(answer, dict | list) else str(answer)).strip()
+    reply, checker = kind_of(problem).present(text), own_checker or checker_for(problem)
+    if not text or extract_answer(problem, reply) is None:
+        raise InputError(f"{text[:80]!r} cannot be the answer to this {problem.task} problem.")
+    if checker and not (verdict := checker(problem, reply)).correct:
+        raise InputError(f"The checker rejects that answer. {verdict.reason}")
+    is_same = answered.answer is not None and same_answer(problem, answered.answer, text)
+    if right is not None and right != is_same:
+        raise InputError(
+            f"The result's answer is {answered.answer}, so that verdict contradicts that answer."
+        )
+    return Given(right=is_same, answer=None if is_same else text, comment=comment)
+
+
+def give_feedback(
+    uid: str, given: Given, context: Context, with_model: Callable[[Answer], Context | None]
+) -> Feedback:
+    """`with_model` is called only if the user's answer needs reasoning, and may have no model to give."""
+    memory = context.memory
+    assert memory is not None
+    answered = Answer.load(memory, uid)
+    # The model and the sandbox do their part before the memory is locked.
+    update = None if _repeated(answered, given, memory) else _learned(answered, given, context, with_model)
+    with memory.transaction():
+        answered = Answer.load(memory, uid)
+        if (earlier := _repeated(answered, given, memory)) or update is None:
+            return Feedback(uid, [], [], earlier[1] if earlier else None, repeated=True)
+        return _committed(uid, answered, given, update, memory)
+
+
+def _learned(
+    answered: Answer, given: Given, context: Context, with_model: Callable[[Answer], Context | None]
+) -> MemoryUpdate:
+    """Takes the verdict through the learning subgraph, with the user's answer as the key."""
+    problem, settings = answered.problem, context.memory_settings
+    assert context.memory is not None
+    outcome = answered.outcome(context.memory, right=given.right)
+    checker = context.runtime.asked.checker or checker_for(problem)
+    lesson = Lesson(0, outcome, Supervision(_grading(answered, given, checker), checker, given.answer))
+    graders, repairs = {0: Grader(Item(problem, given.answer))}, False
+    may_repair = given.answer and kind_of(problem).has_arithmetic and settings.repair
+    if may_repair and settings.mode.keeps_examples and (loaded := with_model(answered)):
+        context = replace(loaded, graders=graders)
+        with suppress(ProblemError):  # It is too long for this model, so only the answer is stored.
+            lesson, repairs = replace(lesson, prompt=_repair_prompt(answered, given, context)), True
+    learning = settings.model_copy(update={"learn_from_key": repairs, "curate": False})
+    [lesson] = learn_from([lesson], replace(context, graders=graders, memory_settings=learning))
+    if lesson.update is None:
+        raise ProblemError(lesson.error)
+    has_had_credit = answered.evidence.is_exact and answered.success is given.right
+    return replace(lesson.update, credits=()) if has_had_credit else lesson.update
+
+
+def _grading(answered: Answer, given: Given, checker: Checker | None) -> Callable[[str], bool | None]:
+    """What the verdict says of other replies. A bare rejection says nothing of a different answer."""
+    problem, truth = answered.problem, answered.answer if given.right else given.answer
+
+    def is_right(reply: str) -> bool | None:
+        answer = extract_answer(problem, reply) or ""
+        if answered.answer is not None and same_answer(problem, answer, answered.answer):
+            return given.right
+        if truth is None:
+            return None
+        return checker(problem, reply).correct if checker else same_answer(problem, answer, truth)
+
+    return is_right
+
+
+def _repair_prompt(answered: Answer, given: Given, context: Context) -> Prompt:
+    """The wrong answer may have become an example, which the model would copy. The comment may help."""
+    problem = answered.problem
+    attempt = Attempt(problem, 0, context.backbone.context)
+    prompt = prompts_for(attempt, recall_for(attempt, context), context).first
+    sheet = [e for e in prompt.recall.sheet if not (e.kind is Kind.EXAMPLE and is_about(e, problem))]
+    sheet += [comment_on(problem, given.comment)] if given.comment else []
+    return replace(prompt, recall=replace(prompt.recall, sheet=sheet))
+
+
+def _committed(uid: str, answered: Answer, given: Given, update: MemoryUpdate, memory: Memory) -> Feedback:
+    problem, in_force, comments = answered.problem, _in_force(answered, memory), [given.comment]
+    lessons = [e for kind in (Kind.STRATEGY, Kind.PITFALL) for e in memory.with_cue(kind, problem.own_text)]
+    before = {entry.id for entry in (*examples_of(memory, problem), *lessons, *answered.taught(memory))}
+    for earlier, change_id in list(in_force):
+        if given.right is not None and earlier.right is not None:  # The later verdict replaces it.
+            in_force.remove((earlier, change_id))
+            comments.append(earlier.comment)
+            with suppress(UndoConflict):  # What it taught is then withdrawn below, like any other.
+                if change_id:
+                    memory.undo(change_id)
+    update = update.adding(Edit(comment_on(problem, comment)) for comment in comments if comment)
+    with memory.change(f"feedback on result {uid}") as change:
+        if given.right is False:
+            answered.retract(memory, change)
+        update.apply(memory, change)
+    learned = (memory.duplicate_of(edit.draft) for edit in update.edits if edit.draft)
+    change_id = change.id if memory.stands(change.id) else None
+    answered.feedback = [*in_force, (given, change_id)]
+    answered.save(memory, uid)
+    withdrawn = sorted(id_ for id_ in before if memory.find(id_) is None)
+    return Feedback(uid, [entry.id for entry in learned if entry], withdrawn, change_id)
+
+
+def _in_force(answered: Answer, memory: Memory) -> list[tuple[Given, int | None]]:
+    return [(given, change) for given, change in answered.feedback if change is None or memory.stands(change)]
+
+
+def _repeated(answered: Answer, given: Given, memory: Memory) -> tuple[Given, int | None] | None:
+    return next((each for each in _in_force(answered, memory) if each[0] == given), None)

@@ -1,0 +1,84 @@
+"""The learning subgraph. It turns each lesson into a `MemoryUpdate`, which its caller then commits.
+
+A run enters it after the search, and `learn` and feedback enter it directly.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache, partial
+
+from langgraph.graph import END, START
+
+from lampwright.agent.context import Context
+from lampwright.agent.curator import ask_curator, fits_curator, has_curator
+from lampwright.agent.learning import repair, replay
+from lampwright.agent.state import Lesson, State, lessons_in, with_lessons
+from lampwright.agent.wiring import Graph, GraphBuilder, Node, isolated, run_graph
+from lampwright.memory.edits import Edit
+from lampwright.memory.learning import learn
+
+
+@cache
+def learning_graph() -> Graph:
+    nodes: dict[str, Node] = {
+        "diagnose": repair.diagnose,
+        **repair.REMEDIES,
+        "reflect": reflect,
+        "curate": curate,
+        **replay.EXPERIMENTS,
+    }
+    graph = GraphBuilder("learn", nodes)
+    graph.branch(START, _before_repair, ["diagnose", "reflect"])
+    graph.chain("diagnose", *repair.REMEDIES, "reflect", "curate")
+    graph.branch("curate", _after_curate, [next(iter(replay.EXPERIMENTS)), END])
+    graph.chain(*replay.EXPERIMENTS, END)
+    return graph.compile()
+
+
+def learn_from(lessons: Iterable[Lesson], context: Context) -> list[Lesson]:
+    """Takes lessons that come from no search through the subgraph."""
+    return list(run_graph(learning_graph(), with_lessons(lessons), context)["lessons"].values())
+
+
+def reflect(state: State, context: Context) -> State:
+    """Works out what each outcome teaches without a model: examples, skills, credit and withdrawals."""
+    return with_lessons(isolated(_reflected, lesson, context) for lesson in lessons_in(state))
+
+
+def curate(state: State, context: Context) -> State:
+    """Asks the curator for lessons, where the memory's mode wants them."""
+    if context.memory is None or not has_curator(context):
+        return {}
+    brief = partial(
+        context.memory_settings.mode.brief_after, context.memory, fits=partial(fits_curator, context)
+    )
+    answered = [lesson for lesson in lessons_in(state) if lesson.outcome.reply.strip()]
+    briefed = [(lesson, briefing) for lesson in answered if (briefing := brief(lesson.outcome))]
+    curations = ask_curator([(lesson.outcome.problem, briefing) for lesson, briefing in briefed], context)
+    return with_lessons(
+        _with_curators_edits(lesson.charging(cost), edits)
+        for (lesson, _), (edits, cost) in zip(briefed, curations, strict=True)
+    )
+
+
+def _reflected(lesson: Lesson, context: Context) -> Lesson:
+    assert context.memory is not None
+    mode, run = context.memory_settings.mode, context.runtime.sandbox.output_of
+    update = learn(lesson.outcome, lesson.supervision, context.memory, mode, run)
+    note = "nothing confirmed the answer" if lesson.outcome.success is None else ""
+    lesson = replace(lesson, update=update.adding(lesson.prompt.recall.edits), note=note)
+    return repair.given_up(lesson, context)
+
+
+def _with_curators_edits(lesson: Lesson, edits: list[Edit]) -> Lesson:
+    if lesson.update and edits:
+        return replace(lesson, update=lesson.update.adding(edits))
+    return replace(lesson, note="the curator proposed nothing usable")
+
+
+def _before_repair(state: State, context: Context) -> str:
+    return "diagnose" if repair.missed(state, context) else "reflect"
+
+
+def _after_curate(state: State, context: Context) -> str:
+    return next(iter(replay.EXPERIMENTS)) if replay.is_worthwhile(state, context) else END

@@ -1,0 +1,61 @@
+"""Solves the questions of concurrent callers together, as one wave."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from langchain_core.runnables import RunnableConfig
+
+from lampwright.agent.agent import Agent, Solution
+from lampwright.agent.events import Decoding, Event, Listener
+from lampwright.agent.executors.queue import Batch, Job, stop_if_abandoned
+from lampwright.tasks.problem import Item
+
+_LARGEST_WAVE = 64
+
+
+@dataclass(frozen=True)
+class Question:
+    item: Item
+    is_retry: bool = False
+    max_tokens: int | None = None
+    uid: str | None = None
+    """The name that its result is to have."""
+    parent: RunnableConfig | None = None
+    """The config of the user's graph that asks. It sees the nodes run, unless others share the wave."""
+
+
+class Waves:
+    def __init__(self, agent: Agent) -> None:
+        self._agent, self.solved = agent, 0
+
+    def submit(self, question: Question, listener: Listener | None = None) -> Job[Question]:
+        """Queues the question. The job's outcome is its `Solution`."""
+        agent = self._agent
+        agent.refuse_unsolvable(question.item)
+        shared, most = (question.is_retry, question.max_tokens), agent.asked.batch_size or _LARGEST_WAVE
+        return agent.shared.queue.submit(Job(Batch(self._solve, shared, most), question, listener))
+
+    def _solve(self, jobs: Sequence[Job[Question]], shared: tuple[bool, int | None]) -> list[Solution]:
+        by_id = {str(number): job for number, job in enumerate(jobs, self.solved + 1)}
+        items = [
+            replace(job.given.item, problem=replace(job.given.item.problem, id=id_))
+            for id_, job in by_id.items()
+        ]
+
+        def listen(problem: str, event: Event) -> None:
+            if isinstance(event, Decoding):
+                stop_if_abandoned(jobs)
+            if listener := by_id[problem].listener:
+                listener(problem, event)
+
+        solutions = self._agent.solve(
+            items,
+            self.solved,
+            listener=listen if any(job.listener for job in jobs) else None,
+            is_retry=shared[0],
+            max_tokens=shared[1],
+            uids={position: job.given.uid for position, job in enumerate(jobs, self.solved)},
+            parent=jobs[0].given.parent if len(jobs) == 1 else None,
+        )
+        self.solved += len(jobs)
+        return solutions

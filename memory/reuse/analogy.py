@@ -1,0 +1,26 @@
+"""Analogy: a similar example's program, run on the new problem's values."""
+
+from collections.abc import Iterator
+
+from lampwright.memory.retrieval import is_in_scope, similar_examples
+from lampwright.memory.reuse.programs import program_reply
+from lampwright.memory.reuse.source import Origin, Proposal, Query
+from lampwright.memory.reuse.templates import analogues, could_be_luck
+
+
+class Analogy:
+    """One changed word can make the program wrong, so it proposes only what a checker has accepted."""
+
+    is_fallback = True
+
+    def propose(self, query: Query) -> Iterator[Proposal]:
+        problem, run, checker = query.problem, query.run, query.checker
+        if not (run and checker and query.may_guess):
+            return
+        similar = similar_examples(query.memory, problem, query.floor)
+        verified = [entry for entry in similar if entry.evidence.is_exact and is_in_scope(entry, problem)]
+        for tried, (example, program) in enumerate(analogues(verified, problem.own_text), 1):
+            reply = program_reply(problem, program, run(program) or "")
+            verdict = checker(problem, reply) if reply else None
+            if verdict and verdict.correct and not could_be_luck(verdict.answer or "", tried):
+                yield Proposal(Origin.ANALOGY, reply, example, program=program)

@@ -1,0 +1,39 @@
+"""From a program's output to an answer, and to a reply that shows both."""
+
+from lampwright.memory.reuse.templates import answers_in
+from lampwright.tasks.grading import extract_answer
+from lampwright.tasks.kinds import kind_of
+from lampwright.tasks.problem import Checker, Problem
+
+_SHOWN_OUTPUT = 2000
+
+
+def answer_of(problem: Problem, output: str, checker: Checker | None) -> str | None:
+    """The answer in a program's output: the reading that passes the checker, else the likeliest one.
+
+    Where an answer is taken as it stands, the whole output is the only reading.
+    """
+    readings = answers_in(output) if kind_of(problem).runs_programs else [output]
+    if checker:
+        return next((v.answer for reading in readings if (v := checker(problem, reading)).correct), None)
+    return next(filter(None, (extract_answer(problem, reading) for reading in readings)), None)
+
+
+def program_reply(problem: Problem, program: str, output: str) -> str | None:
+    """A reply that consists of the program, its output and the answer. None if the output has no answer."""
+    if (answer := answer_of(problem, output, None)) is None:
+        return None
+    transcript = with_output(f"```python\n{program}\n```", shortened(output))
+    return f"{transcript}The answer is {kind_of(problem).present(answer)}"
+
+
+def with_output(written: str, output: str) -> str:
+    return f"{written}\n\nOutput:\n```\n{output}\n```\n\n"
+
+
+def shortened(output: str) -> str:
+    """Cuts the middle out of an output that is too long to show."""
+    output, half = output.strip(), _SHOWN_OUTPUT // 2
+    if (extra := len(output) - _SHOWN_OUTPUT) <= 0:
+        return output
+    return f"{output[:half]}\n[{extra:,} characters left out]\n{output[-half:]}"

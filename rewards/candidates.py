@@ -1,0 +1,110 @@
+"""A candidate answer, with all that has been found out about it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from lampwright.memory.records import Entry, Evidence
+from lampwright.memory.reuse.source import Origin, Proposal
+from lampwright.rewards.generation import Generation
+from lampwright.rewards.rules import Rules
+from lampwright.tasks.grading import same_answer
+from lampwright.tasks.problem import Problem, Verdict
+
+
+class Format(StrEnum):
+    """How the model is asked to reply."""
+
+    TEXT = "text"
+    """In its own words, with or without reasoning steps."""
+    PROGRAM = "program"
+    """With a program whose output is the answer."""
+
+
+@dataclass(frozen=True)
+class CodeUse:
+    """What has come of running a candidate's programs."""
+
+    turns: int = 0
+    transcript: str = ""
+    """Each program so far, and what it really printed."""
+    program: str | None = None
+    """The last one that ran without an error."""
+    is_answer: bool = False
+    """Whether that program is the whole reply, and its output the answer."""
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    number: int
+    reply: str
+    finished: bool = True
+
+    # Where it comes from: the model, or else the memory.
+    generation: Generation | None = None
+    """The model's first turn."""
+    format: Format | None = None
+    proposal: Proposal | None = None
+    independent: bool = True
+    """False if most of it is kept from another reply, so that their agreement says little."""
+
+    # What running and checking it found.
+    code: CodeUse = CodeUse()
+    answer: str | None = None
+    verdict: Verdict | None = None
+    """What a checker or the oracle said of it."""
+    followed: tuple[Entry, ...] = ()
+    """The recalled examples whose method or label it has."""
+    rules: Rules | None = None
+    """What the rules find, unless a checker has judged it."""
+
+    # What the verifiers or a reward model said.
+    is_judged: bool = False
+    gaps: dict[str, float] = field(default_factory=dict)
+    """Each verifier's log P(True) - log P(False)."""
+    rating: float | None = None
+
+    # Its score, from all of the above.
+    reward: float = 0.0
+    reason: str = ""
+    evidence: Evidence = Evidence.NONE
+    """Why it is believed to be right."""
+
+    @property
+    def origin(self) -> Origin:
+        return self.proposal.origin if self.proposal else Origin.MODEL
+
+    @property
+    def entry(self) -> Entry | None:
+        """The example or skill that the reply came from."""
+        return self.proposal.entry if self.proposal else None
+
+    @property
+    def message(self) -> str:
+        """What a checker said was wrong with it, if it said anything."""
+        return self.verdict.message if self.verdict and not self.verdict.correct else ""
+
+    @property
+    def precedent(self) -> Entry | None:
+        """A verified example whose program differs from this one only in its numbers."""
+        return next((e for e in self.followed if e.evidence.is_exact and self.code.is_answer), None)
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it is a prefix that is scored to steer the search, and is never an answer."""
+        return self.generation is not None and self.generation.ending == "step"
+
+
+def best(candidates: Sequence[Candidate]) -> Candidate:
+    """The candidate with the highest reward. The earliest wins a tie."""
+    return max(candidates, key=lambda candidate: (candidate.reward, candidate.answer is not None))
+
+
+def by_answer(problem: Problem, candidates: Sequence[Candidate]) -> list[list[Candidate]]:
+    """The candidates that have an answer, grouped by equivalent answers."""
+    groups: dict[str, list[Candidate]] = {}
+    for candidate in candidates:
+        if (answer := candidate.answer) is not None:
+            known = next((other for other in groups if same_answer(problem, answer, other)), answer)
+            groups.setdefault(known, []).append(candidate)
+    return list(groups.values())

@@ -59,7 +59,7 @@ def measure(problems: int, workers: int, memory_mode: str) -> Timing:
                 return searched
 
             agent.executor.pool.wait_for_all()
-            agent.results(items[problems:])  # A chunk for each worker, and the embedder's first use.
+            agent.solve(items[problems:])  # A chunk for each worker, and the embedder's first use.
             agent.runtime.models = replace(agent.runtime.models, run_search=timed)
             started = time.perf_counter()
             results = list(run_batch(agent, items[:problems], Path(folder, "results.jsonl")))

@@ -20,10 +20,12 @@ from lampwright.agent.backbones.base import Request
 from lampwright.agent.backbones.batching import BatchSize
 from lampwright.agent.backbones.causal.backbone import CausalBackbone
 from lampwright.agent.backbones.causal.model import CausalModel
-from lampwright.agent.nodes.recall import _look_up, prompt_for
+from lampwright.agent.formats import prompts_for
+from lampwright.agent.nodes.recall import recall_for
 from lampwright.agent.settings import Settings
 from lampwright.agent.state import Attempt
 from lampwright.config import read_config
+from lampwright.rewards.candidates import Format
 from lampwright.tasks.problem import Item
 from lampwright.tasks.sources import open_source
 
@@ -37,9 +39,8 @@ def requests(agent: Agent, items: Iterable[Item]) -> Iterator[Request]:
             Attempt(item.problem, 0, agent.runtime.models.backbone.context),
             agent.context({0: item}),
         )
-        prompt = _look_up(attempt, context).prompt
-        prompt = prompt_for(attempt, prompt.recall, context)
-        if prompt.asks_program and len(prompt.recall.entries) == EXAMPLES:
+        prompt = prompts_for(attempt, recall_for(attempt, context), context).first
+        if prompt.format is Format.PROGRAM and len(prompt.recall.entries) == EXAMPLES:
             yield Request(prompt.messages, MAX_TOKENS)
 
 

@@ -7,10 +7,12 @@ python benchmarks/vote.py TEST.csv --config TASK.toml --memory labels.db
 import argparse
 from pathlib import Path
 
-from lampwright.agent.agent import open_memory
+from lampwright import Solver
 from lampwright.agent.settings import Settings
 from lampwright.config import read_config
+from lampwright.memory.records import Evidence
 from lampwright.memory.reuse.vote import vote
+from lampwright.rewards.trust import trusted_evidence
 from lampwright.statistics import Summary
 from lampwright.tasks.grading import grade_item
 from lampwright.tasks.sources import open_source
@@ -31,11 +33,12 @@ def main() -> None:
         read_config(arguments.config) | {"memory": arguments.memory, "freeze_memory": True}
     )
     trusted, doubted = list[bool](), list[bool]()
-    with open_memory(settings, print) as memory:
+    with Solver.of(settings, print) as solver:
         for item in open_source(arguments.problems, settings.source_options(arguments.limit)):
-            cast = vote(memory, item.problem, settings.example_floor)
-            is_right = cast is not None and bool(grade_item(item, cast.label).correct)
-            (trusted if cast and cast.is_trusted else doubted).append(is_right)
+            cast = vote(solver.agent.memory, item.problem, settings.example_floor)
+            is_right = cast is not None and bool(grade_item(item, cast.reply).correct)
+            is_trusted = trusted_evidence(cast, trust_memory=True) is not Evidence.NONE
+            (trusted if is_trusted else doubted).append(is_right)
     print(f"All: {accuracy(trusted + doubted)}\nTrusted: {accuracy(trusted)}\nIn doubt: {accuracy(doubted)}")
 
 

@@ -15,7 +15,9 @@ import typer
 
 from lampwright import Result
 from lampwright.agent.backbones.diffusion.schedule import Schedule
-from lampwright.agent.graph import search_graph, solving_graph
+from lampwright.agent.graph import solving_graph
+from lampwright.agent.learning.graph import learning_graph
+from lampwright.agent.search import search_graph
 from lampwright.agent.settings import Settings
 from lampwright.agent.solvers.settings import LampSettings, NablaSettings, ParticleSettings
 from lampwright.cli import app
@@ -92,7 +94,8 @@ def test_the_settings_tables_are_made_from_the_code():
 
 
 def test_the_drawing_is_the_graph():
-    drawn = [graph().get_graph().draw_mermaid(with_styles=False) for graph in (solving_graph, search_graph)]
+    graphs = (solving_graph(), search_graph(), learning_graph())
+    drawn = [graph.get_graph().draw_mermaid(with_styles=False) for graph in graphs]
     assert blocks(ROOT / "docs/architecture.md", "mermaid") == drawn
 
 

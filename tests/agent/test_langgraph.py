@@ -1,5 +1,6 @@
 """Our graph beside LangGraph's own machinery: checkpointers, tracing, threads and interruption."""
 
+import asyncio
 import os
 import signal
 import subprocess
@@ -13,20 +14,25 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from support.agents import Driver, Script, served
 from support.fake_server import FakeServer
+from support.models import make_diffusion
 
 from lampwright import InputError, Solver
+from lampwright.events import Adapted
+from lampwright.rewards.verifiers import VERIFIERS
 from lampwright.tasks.given import make_item
 
 KEY = "987654321"
+SOLVE = f"solve('How many plums?', target='{KEY}').answer"
 PATIENCE = 120
 """Only a failing test waits this long."""
 
 
-def test_a_solver_works_inside_a_graph_with_a_checkpointer():
-    class Job(TypedDict):
-        question: str
-        answer: str
+class Job(TypedDict):
+    question: str
+    answer: str
 
+
+def test_a_solver_works_inside_a_graph_with_a_checkpointer():
     saver, thread = InMemorySaver(), {"configurable": {"thread_id": "1"}}
     with Solver("countdown-tiny", memory_mode="off") as solver:
         graph = StateGraph(Job).add_node(
@@ -37,6 +43,34 @@ def test_a_solver_works_inside_a_graph_with_a_checkpointer():
     assert job["answer"].endswith("= 24")
     assert graph.get_state(thread).values == job
     assert {each.config["configurable"]["checkpoint_ns"] for each in saver.list(None)} == {""}
+
+
+def test_the_drawing_of_a_solvers_graph_shows_every_step():
+    with Solver("countdown-tiny", memory_mode="off") as solver:
+        drawn = solver.graph.get_graph(xray=True).nodes
+    search = {f"solve:search:{name}" for name in ("generate", "decide", "adapt", *VERIFIERS)}
+    assert drawn.keys() >= {"solve:recall", *search, "solve:learn:curate", "solve:record"}
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_users_stream_sees_the_steps_run_and_their_checkpointer_stores_none(tmp_path, is_async):
+    make_diffusion(tmp_path / "m", "llada")
+    saver, thread = InMemorySaver(), {"configurable": {"thread_id": "1"}}
+    asking = ({"question": "How many plums?"}, thread)
+    options = {"stream_mode": ["updates", "custom"], "subgraphs": True}
+
+    async def streamed(graph):
+        return [chunk async for chunk in graph.astream(*asking, **options)]
+
+    with Solver(tmp_path / "m", reward="self", budget=2, max_tokens=8) as solver:
+        graph = StateGraph(Job).add_node("ask", solver.graph).add_edge(START, "ask").compile(saver)
+        chunks = asyncio.run(streamed(graph)) if is_async else list(graph.stream(*asking, **options))
+    steps = [name for _, mode, chunk in chunks if mode == "updates" for name in chunk]
+    shown = {"recall", "generate", *VERIFIERS, "adapt", "curate", "record"}
+    one_round = ["generate", *VERIFIERS]
+    assert [s for s in steps if s in shown] == ["recall", *one_round, "adapt", *one_round, "curate", "record"]
+    assert sum(isinstance(chunk, Adapted) for *_, chunk in chunks) == 1
+    assert not any("attempts" in each.checkpoint["channel_values"] for each in saver.list(None))
 
 
 @pytest.fixture
@@ -56,7 +90,7 @@ def uploads():
         def log_message(self, *arguments):
             pass
 
-    def run(variable, settings):
+    def run(variable, settings, call=SOLVE):
         url = f"http://127.0.0.1:{langsmith.server_port}"
         environment = {variable: "true", "LANGSMITH_ENDPOINT": url, "LANGSMITH_API_KEY": "none"}
         with FakeServer(Script(r"\boxed{7}")) as server:
@@ -64,7 +98,7 @@ def uploads():
             program = (
                 "from langchain_core.tracers.langchain import wait_for_all_tracers\n"
                 "from lampwright import Solver\n"
-                f"assert Solver(**{settings!r}).solve('How many plums?', target='{KEY}').answer == '7'\n"
+                f"assert Solver(**{settings!r}).{call} == '7'\n"
                 "wait_for_all_tracers()"
             )
             subprocess.run([sys.executable, "-c", program], env=os.environ | environment, check=True)
@@ -79,6 +113,12 @@ def uploads():
 @pytest.mark.parametrize("variable", ["LANGSMITH_TRACING", "LANGCHAIN_TRACING"])
 def test_the_environment_alone_sends_nothing(uploads, variable):
     assert uploads(variable, {}) == ""
+
+
+def test_a_users_trace_of_the_graph_has_their_question_and_none_of_our_prompts(uploads):
+    sent = uploads("LANGSMITH_TRACING", {}, "graph.invoke({'question': 'How many plums?'})['answer']")
+    assert "How many plums?" in sent
+    assert "step by step" not in sent
 
 
 def test_tracing_sends_the_problem_and_never_the_key(uploads):
@@ -102,7 +142,7 @@ def test_a_slow_problem_falls_behind_while_the_others_finish():
 
     with served(Script(solve), memory_mode="off", concurrency=8) as driver:
         items = [make_item(*numbered) for numbered in enumerate(["A slow one?", "One?", "Another?"])]
-        slow, *others = driver.agent.results(items)
+        slow, *others = (each.result for each in driver.agent.solve(items))
     assert slow.trace[1]["text"] == r"\boxed{1}"
     assert [result.status for result in others] == ["budget"] * 2
 

@@ -37,13 +37,12 @@ def add(driver, *drafts):
         return [change.add(draft) for draft in drafts]
 
 
-def test_without_replay_agreeing_candidates_teach_a_strategy_that_later_problems_recall():
-    script = Script(SEVEN, curate=f"STRATEGY: {LESSON}")
-    with served(script, replay=False) as driver:
+def test_later_problems_recall_an_agreed_example_and_the_lessons_near_them():
+    with served(script := Script(SEVEN)) as driver:
+        [strategy] = add(driver, Draft(kind=Kind.STRATEGY, text=LESSON, cue=APPLES))
         first = driver.solve(APPLES)
-        assert (first.status, first.evidence, first.model_calls) == ("confident", "agreement", 2 + 1)
-        assert [entry.kind for entry in driver.entries] == [Kind.EXAMPLE, Kind.STRATEGY]
-        assert sorted(driver.solve(PEARS).recalled) == first.learned
+        assert (first.status, first.evidence, first.model_calls) == ("confident", "agreement", 2)
+        assert driver.solve(PEARS).recalled == [strategy.id, *first.learned]
         assert LESSON in script.prompts["solve"][-1]
         assert SEVEN in script.prompts["solve"][-2]  # The last asks for a program.
         unlike = driver.solve("A school bus has 40 seats and 12 are taken. How many seats are free?")
@@ -102,10 +101,8 @@ def test_the_key_reaches_nothing_unless_it_is_asked_for():
 
 
 def test_with_the_key_a_failure_teaches_a_pitfall_and_every_result_says_so():
-    script = Script(
-        r"\boxed{8}", curate=f"STRATEGY: {LESSON}\nPITFALL: Do not add what was eaten to the rest."
-    )
-    with served(script, learn_from_key=True, replay=False) as driver:
+    script = Script(r"\boxed{8}", curate="PITFALL: Do not add what was eaten to the rest.")
+    with served(script, learn_from_key=True, memory_mode="cumulative") as driver:
         assert driver.solve(APPLES, "7").used_key
         assert [(e.kind, e.evidence) for e in driver.entries] == [(Kind.PITFALL, Evidence.KEY)]
     with served(script, freeze_memory=True) as later:
@@ -249,7 +246,7 @@ def test_another_model_can_curate():
         served(curator) as other,
         served(
             solver := Script(SEVEN),
-            replay=False,
+            memory_mode="cumulative",
             curator_model=other.agent.settings.model,
             curator_base_url=other.agent.settings.base_url,
         ) as driver,
@@ -352,7 +349,8 @@ def test_a_correction_withdraws_what_the_wrong_answer_taught():
 
 
 def test_a_confirmation_keeps_the_lessons_and_can_be_taken_back():
-    with served(Script(SEVEN, curate=f"STRATEGY: {LESSON}"), replay=False) as driver:
+    with served(Script(SEVEN)) as driver:
+        add(driver, Draft(kind=Kind.STRATEGY, text=LESSON, cue=APPLES, evidence=Evidence.AGREEMENT))
         driver.solve(APPLES)
         driver.teach(right=True)
         assert {(e.kind, e.evidence) for e in driver.entries} == {

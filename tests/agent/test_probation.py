@@ -68,6 +68,7 @@ def test_a_lesson_that_states_the_answer_proves_nothing_on_its_own_problem(tmp_p
         (2048, {"curator_model": "someone/large"}, True),
         (2048, {"memory_mode": "cumulative"}, True),
         (4096, {}, True),
+        (4096, {"replay": False}, False),
     ],
 )
 def test_a_small_model_writes_lessons_for_probation_only_on_request(width, settings, curates):

@@ -148,13 +148,26 @@ def test_a_private_cluster_equals_a_local_run():
         assert not any("dashboard.py" in title(process) for process in cluster)
     with agent_for(**settings) as agent:
         assert comparable(each.result for each in records) == but_for_rounding(
-            comparable(agent.results(stream))
+            comparable(each.result for each in agent.solve(stream))
         )
     attempts = [each.attempt for each in records]
     assert all(c.generation.latents is None for attempt in attempts for c in attempt.candidates)
     assert sum(isinstance(event, Scored) for event in events) == sum(len(a.candidates) for a in attempts)
     assert ends
     assert all(ipaddress.ip_address(end.removeprefix("::ffff:")).is_loopback for end in ends)
+
+
+@pytest.mark.slow
+def test_a_repair_on_a_cluster_is_the_same_search_as_a_local_one(tmp_path):
+    def repaired(name, **where):
+        learning = {"solver": "direct", "learn_from_key": True, "concurrency": 1, "memory": tmp_path / name}
+        with Solver(**TINY, **learning, **where) as solver:
+            results = list(solver.run(QUESTIONS[:16]))
+            return comparable(results), [entry.text for entry in solver.memory.list()]
+
+    results, examples = repaired("ray.db", ray="local")
+    assert any({"event": "repaired", "remedy": "search"} in result["trace"] for result in results)
+    assert [results, examples] == but_for_rounding(list(repaired("local.db")))
 
 
 @pytest.mark.slow

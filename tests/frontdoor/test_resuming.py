@@ -1,7 +1,6 @@
 """A run that began under other defaults than today's."""
 
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -40,18 +39,26 @@ def test_every_setting_is_recorded_as_it_was_resolved():
     assert recorded["settings"]["diffusion"]["counts"] == "llada"
 
 
-def test_it_continues_under_the_defaults_that_it_began_with(tmp_path, caplog):
-    earlier, out = {"budget": 5, "lamp": {"rate": 0.1}, "diffusion": {"steps": 4}}, tmp_path / "out.jsonl"
-    unbroken = run(None, 3, **earlier)
-    assert unbroken != run(None, 3)
-    run(out, 1, **earlier)
-    edit_run(out, lambda recorded: recorded.update(given=["memory_mode"]))  # The model too was a default.
+def test_it_keeps_its_results_and_continues_under_todays_defaults(tmp_path, caplog):
+    def as_an_older_release_wrote_it(recorded):
+        recorded["given"] = ["lazy_verifiers", "memory_mode", "model"]
+        recorded["settings"]["lazy_verifiers"], recorded["versions"]["lampwright"] = False, "0.1.0"
+
+    out = tmp_path / "out.jsonl"
+    begun = run(out, 1, budget=5)
+    edit_run(out, as_an_older_release_wrote_it)
 
     with caplog.at_level("INFO"):
-        assert run(out, 2) == unbroken[:2]
-    assert "continues as it began, with budget=5, diffusion.steps=4, lamp.rate=0.1" in caplog.text
-    assert run(out, 3) == unbroken
-    assert not read_streams([out], print)[0].is_mixed
+        assert run(out, 3) == begun + run(None, 3)[1:]
+    assert "works today: it began under version 0.1.0; budget was 5 and is now 3." in caplog.text
+    assert read_streams([out], print)[0].is_mixed
+
+
+def test_a_run_of_this_release_continues_with_no_such_notice(tmp_path, caplog):
+    run(tmp_path / "out.jsonl", 1)
+    with caplog.at_level("INFO"):
+        assert run(tmp_path / "out.jsonl", 3) == run(None, 3)
+    assert "continues" not in caplog.text
 
 
 @pytest.mark.parametrize("is_first_release", [False, True])
@@ -78,7 +85,7 @@ def test_it_keeps_its_model_when_the_default_has_changed(tmp_path, monkeypatch, 
 
     with caplog.at_level("INFO"):
         assert run_by_default("new", 2, out) == unbroken
-    assert re.search("continues as it began, with .*model=old", caplog.text)
+    assert "continues on the model that it began with, old." in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -78,15 +78,17 @@ def test_results_are_read_and_reported_as_they_were(command):
 
 
 @pytest.mark.parametrize("name", stored.UNFINISHED)
-def test_an_unfinished_run_continues_to_the_results_of_an_unbroken_one(command, name):
+def test_an_unfinished_run_keeps_its_results_and_is_finished_with_a_notice(command, name):
     file = Path(f"{name}.jsonl")
     whole_lines, _, torn = file.read_bytes().rpartition(b"\n")
     assert torn
 
-    command(stored.UNFINISHED[name])
+    assert "continues as Lampwright works today" in command(stored.UNFINISHED[name]).stderr
 
-    entries = command(f"memory list --json --memory {name}.db").records
-    assert_matches([*read(file), *entries], expected(f"unbroken-{name}"))
+    unbroken = [line for line in expected(f"unbroken-{name}") if "position" in line]
+    committed = 4 if name == "without-memory" else 6  # A memory has the rest of the wave that was cut short.
+    later = [{field: line[field] for field in ("id", "position", "correct")} for line in unbroken[committed:]]
+    assert_matches(read(file), unbroken[:committed] + later)
     assert file.read_bytes().startswith(whole_lines)
     # The file now has lines of both releases, and the same command finds nothing left to do.
     finished = file.read_bytes()

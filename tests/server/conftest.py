@@ -54,7 +54,7 @@ class Served:
         eventually(lambda: state.items() <= self.health().items())
 
     def until_waiting(self, jobs):
-        eventually(lambda: self.host.scheduler.waiting == jobs)
+        eventually(lambda: self.host.queue.waiting == jobs)
 
     @contextmanager
     def paused(self):

@@ -51,7 +51,7 @@ def test_results_equal_a_local_run(served, puzzles, settings, event):
 @pytest.mark.parametrize("solver", ["lamp", "nabla"])
 def test_a_causal_model_and_its_verifiers_equal_a_local_run(serve, solver):
     loading = {"model": SMALL_MODEL, "precision": "float32", "solver": solver}
-    settings = loading | {"budget": 2, "max_tokens": 8, "lazy_verifiers": False, "nabla": {"steps": 1}}
+    settings = loading | {"budget": 2, "max_tokens": 8, "reward": "self", "nabla": {"steps": 1}}
     remote = solve(["What is 6 times 7?"], host=serve(**loading).url, **settings)
     assert remote == solve(["What is 6 times 7?"], **settings)
     assert {"verified", "adapted"} <= events_in(remote)
@@ -209,7 +209,8 @@ def test_a_client_waits_for_a_full_queue(serve):
     with wave_socket(served) as other:
         other.recv()
         settings = Settings(model="countdown-tiny", host=served.url, memory_mode="off")
-        Agent(settings, lambda notice: (notices.append(notice), other.close())).close()
+        with Solver.of(settings, lambda notice: (notices.append(notice), other.close())) as solver:
+            solver.agent.check()
     assert "is busy" in notices[0]
 
 

@@ -70,8 +70,8 @@ def test_the_command_drains_on_sigterm(puzzles):
             once = [signal.SIGTERM]
             with closing(Agent(Settings(host=url, memory_mode="off"), print)) as agent:
                 items = [make_item(*numbered) for numbered in enumerate(puzzles)]
-                results = agent.results(items, listener=lambda *_: once and host.send_signal(once.pop()))
-            assert [result.error for result in results] == [None] * 12
+                solved = agent.solve(items, listener=lambda *_: once and host.send_signal(once.pop()))
+            assert [each.result.error for each in solved] == [None] * 12
             assert (host.wait(60), host.stderr.read()) == (0, "")
         finally:
             host.kill()

@@ -8,8 +8,8 @@ from huggingface_hub import constants
 
 from lampwright.agent.backbones import devices, precision
 from lampwright.agent.backbones.catalogue import CPU_DEFAULTS
-from lampwright.agent.backend import find_policy
 from lampwright.agent.defaults import complete
+from lampwright.agent.executors.local import LocalExecutor
 from lampwright.agent.settings import Settings
 from lampwright.rewards.calibration import FEATURES
 
@@ -36,7 +36,7 @@ def choose(tmp_path, monkeypatch):
         monkeypatch.setattr(precision, "has_int8_kernels", lambda: has_int8)
         monkeypatch.setattr(precision, "has_bfloat16", lambda _: False)
         notices = []
-        return find_policy(Settings(device="cpu", **settings), notices.append), notices
+        return LocalExecutor(notices.append, {}).find_model(Settings(device="cpu", **settings))[1], notices
 
     return choose
 

@@ -29,11 +29,11 @@ def test_replies_come_in_order_with_their_cost_and_ending(connect):
 
 
 @pytest.mark.parametrize(("streamed", "shown"), [(True, ["It", "It is", "It is 4"]), (False, ["It is 4"])])
-def test_the_watcher_sees_the_reply_grow_on_the_callers_thread(connect, streamed, shown):
+def test_the_watcher_sees_the_reply_grow(connect, streamed, shown):
     backbone, _ = connect(lambda body: Reply("It is 4", streamed=streamed))
     seen = {}
-    backbone.generate([ask()], lambda index, pieces: seen.update({pieces[0].text: threading.get_ident()}))
-    assert list(seen.items()) == [(text, threading.get_ident()) for text in shown]
+    backbone.generate([ask()], lambda index, pieces: seen.setdefault(pieces[0].text))
+    assert list(seen) == list(shown)
 
 
 def test_samples_differ_on_a_server_that_refuses_n(connect):

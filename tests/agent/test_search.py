@@ -1,4 +1,4 @@
-"""The defaults spend where there is doubt: two routes, verifiers only where they matter, and a refit."""
+"""The default search: a cross-check in the other format, verifiers only where they matter, and a refit."""
 
 from dataclasses import replace
 
@@ -10,6 +10,7 @@ from support.models import make_causal, make_diffusion
 from lampwright.agent.events import Adapted, Proposed, Verified
 from lampwright.memory.examples import example
 from lampwright.memory.records import Evidence, Kind
+from lampwright.rewards.calibration import UNCALIBRATED
 from lampwright.tasks.given import make_item
 from lampwright.tasks.problem import Turn
 
@@ -138,7 +139,6 @@ def test_only_a_dispute_gets_more_replies_and_never_beyond_a_given_budget(settin
         ({"solver": "self-consistency"}, 0),
         ({"two_routes": False}, 0),
         ({"solver": "direct", "reward": "self"}, 4),
-        ({"solver": "direct", "lazy_verifiers": False}, 4),
         ({"accept": 1}, 12),
     ],
 )
@@ -305,7 +305,7 @@ def test_lamp_goes_on_from_its_own_reply_after_the_other_route(tmp_path, family)
     make_causal(tmp_path / "m") if family == "causal" else make_diffusion(tmp_path / "m", family)
     driver = Driver(model=str(tmp_path / "m"), max_tokens=12, budget=4)
     driver.solve(APPLES)
-    assert [c.took_other_route for c in driver.attempt.candidates] == [False, True, False, False]
+    assert [c.format for c in driver.attempt.candidates] == ["text", "program", "text", "text"]
     assert [event.base for event in driver.seen(Adapted)] in ([0, 0], [0, 2])
 
 
@@ -326,8 +326,8 @@ def test_the_self_reward_refits_itself_as_exact_verdicts_arrive():
     with served(script, freeze_memory=True, **same) as later:
         result = later.solve("And what is 12 less 5 today?")
         assert (result.answer, result.evidence) == ("7", "self-reward")
-    with served(script, freeze_memory=True, refit=False, **same) as unfitted:
-        assert unfitted.solve("And what is 12 less 5 today?").answer == "17"
+    with served(script, freeze_memory=True, calibration=UNCALIBRATED, **same) as fixed:
+        assert fixed.solve("And what is 12 less 5 today?").answer == "17"
     with served(script, **same) as undone:
         for _ in range(2):
             undone.agent.memory.undo_last()

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import runpy
 import sys
 from contextlib import redirect_stderr, redirect_stdout
@@ -34,3 +35,15 @@ def lampwright(*arguments, stdin="", code=0):
             status = ending.code or 0
     assert status == code, stderr.getvalue()
     return Outcome(stdout.getvalue(), stderr.getvalue())
+
+
+def options_of(*command):
+    """Each option of a command and of those under it, with a value that it takes."""
+    usage = lampwright(*command, "--help").stdout
+    options = re.findall(r"(?:^  | / )(--(?!help)[\w-]+)( [^\s/])?", usage, re.MULTILINE)
+    yield {
+        "command": " ".join(command),
+        "options": " ".join(f"{o}=1" if value else o for o, value in options),
+    }
+    for name in re.findall(r"^  (\w+)", usage.partition("Commands:")[2], re.MULTILINE):
+        yield from options_of(*command, name)

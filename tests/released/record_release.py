@@ -4,7 +4,6 @@ PYTHONPATH=CHECKOUT_OF_75ef4ad:tests python tests/released/record_release.py
 """
 
 import gzip
-import json
 import os
 import re
 import shutil
@@ -12,17 +11,12 @@ import tempfile
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 from released import program, recordings, stored
 from released import scripted as s
-from released.commands import lampwright
-from released.hosting import TOKEN, hosting, wave_socket
+from released.commands import options_of
 from released.seeded import write_problems
 from support.fake_server import FakeServer
-from websockets.sync.client import ClientConnection
-
-from lampwright import Solver
 
 AWKWARD_NOTE = "Keep ``` fences, <b>tags</b>, 3 × 4 ≥ π and\n\n## a heading\n- evidence: user\nas they are."
 
@@ -84,34 +78,6 @@ def store(places):
             shutil.copy(file, target)
 
 
-def options_of(*command):
-    """Each option of a command and of those under it, with a value that it takes."""
-    usage = lampwright(*command, "--help").stdout
-    options = re.findall(r"^  (--(?!help)[\w-]+)( \S)?", usage, re.MULTILINE)
-    yield {
-        "command": " ".join(command),
-        "options": " ".join(f"{o}=1" if value else o for o, value in options),
-    }
-    for name in re.findall(r"^  (\w+)", usage.partition("Commands:")[2], re.MULTILINE):
-        yield from options_of(*command, name)
-
-
-def record_wave(url):
-    """The greeting, and then each call of a client that LAMP needs a second round for, with its reply."""
-    with (
-        patch.object(ClientConnection, "send", autospec=True, side_effect=ClientConnection.send) as send,
-        patch.dict(os.environ, LAMPWRIGHT_TOKEN=TOKEN),
-        Solver(host=url, memory_mode="off") as solver,
-    ):
-        solver.solve("Make 14 from 2 10 2")
-    with wave_socket(url) as wave:
-        lines = [json.loads(wave.recv())]
-        for call in send.call_args_list:
-            wave.send(call.args[1], text=True)
-            lines.append({"call": json.loads(call.args[1]), "reply": json.loads(wave.recv())})
-    expect("wave", lines)
-
-
 with tempfile.TemporaryDirectory() as scratch, FakeServer(s.reply_to) as server:
     os.environ["LAMPWRIGHT_CACHE"] = scratch
     recordings.EXPECTED.mkdir(exist_ok=True)
@@ -126,5 +92,3 @@ with tempfile.TemporaryDirectory() as scratch, FakeServer(s.reply_to) as server:
         steps = program.run_script(server.url)
         expect("program", [step | {"printed": list(map(program.outline, step["printed"]))} for step in steps])
     expect("options", list(options_of()))
-    with hosting(scratch) as url:
-        record_wave(url)

@@ -1,14 +1,15 @@
 """Clients of the first release's `lampwright serve` keep working. This holds for good."""
 
 import json
+import threading
 from urllib.request import ProxyHandler, build_opener
 
 import openai
 import pytest
 from released.hosting import TOKEN, hosting, wave_socket
-from released.recordings import assert_matches, expected
+from websockets.sync.server import serve
 
-from lampwright import Solver
+from lampwright import InputError, Solver
 
 PUZZLE = "Make 24 from 2 3 9"
 REPLY = "9 + 3 = 12 ; 12 * 2 = 24"
@@ -82,19 +83,19 @@ def test_a_solver_uses_the_host(url, monkeypatch):
         assert solver.solve(PUZZLE).reply == REPLY
 
 
-def test_a_first_release_client_works_or_knows_that_it_cannot(url):
-    """That client says "Install the same on both" unless the greeting has protocol 1 and just its fields.
-
-    It refuses unknown fields in replies too, so a host that passes for protocol 1 must answer as it did.
-    """
-    first_greeting, *exchanges = expected("wave")
+def test_a_first_release_client_is_told_to_install_the_same_version(url):
+    """That client says "Install the same on both" to any greeting whose protocol is not 1."""
     with wave_socket(url) as wave:
-        greeting = json.loads(wave.recv())
-        assert type(greeting["protocol"]) is int
-        if greeting["protocol"] != 1 or greeting.keys() != first_greeting.keys():
-            return
-        for exchange in exchanges:
-            wave.send(json.dumps(exchange["call"]))
-            reply = json.loads(wave.recv())
-            assert_matches(reply, exchange["reply"])
-            assert_matches(exchange["reply"], reply, "A first-release reply")
+        assert json.loads(wave.recv())["protocol"] > 1
+
+
+def test_a_client_of_a_first_release_host_is_told_to_install_the_same_version():
+    greeting = {"protocol": 1, "model": "countdown-tiny", "kind": "diffusion", "revision": None, "config": {}}
+    greeting |= {"precision": "float32", "context": 20, "has_gradients": False}
+    with serve(lambda socket: socket.send(json.dumps(greeting)), "127.0.0.1", 0) as host:
+        threading.Thread(target=host.serve_forever, daemon=True).start()
+        with (
+            pytest.raises(InputError, match="Install the same on both"),
+            Solver(host=f"http://127.0.0.1:{host.socket.getsockname()[1]}", memory_mode="off") as solver,
+        ):
+            solver.solve(PUZZLE)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lampwright.tasks.errors import InputError
-from lampwright.tasks.text import wide_encoding
+from lampwright.tasks.text import decode
 
 if TYPE_CHECKING:
     from lampwright.tasks.settings import TaskSettings
@@ -49,8 +49,7 @@ def read_config(path: Path) -> Values:
     from lampwright.tasks.settings import FROM_FILES
 
     try:
-        data = path.read_bytes()
-        values = _underscored(tomllib.loads(data.decode(wide_encoding(data) or "utf-8-sig")))
+        values = _underscored(tomllib.loads(decode(path.read_bytes())))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except ValueError as error:

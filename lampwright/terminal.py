@@ -14,6 +14,7 @@ from rich.text import Text
 
 from lampwright.agent.backbones.progress import ProgressNotice
 from lampwright.tasks.errors import InputError, LampwrightError
+from lampwright.tasks.text import decode
 
 # Markup, emoji codes and highlighting would each rewrite mathematical text.
 out = Console(markup=False, emoji=False, highlight=False)
@@ -66,7 +67,7 @@ def standard_input(most: int) -> str:
     """All of it, unless it has far more than `most` characters, which is refused without reading them."""
     if len(data := sys.stdin.buffer.read(8 * most + 1)) > 8 * most:
         raise InputError(f"Standard input is too long; the limit is {most:,} characters.")
-    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    return decode(data, "replace")
 
 
 def complain(error: LampwrightError) -> int:

@@ -9,7 +9,7 @@ from pathlib import Path
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.kinds import detect_task, kind_of
 from lampwright.tasks.problem import Item, Problem, TaskSpec
-from lampwright.tasks.text import well_formed
+from lampwright.tasks.text import decode, well_formed
 
 
 def make_spec(
@@ -40,11 +40,11 @@ def text_or_file(value: str) -> str:
     if not value.startswith("@"):
         return well_formed(value)
     try:
-        return Path(value[1:]).expanduser().read_text(encoding="utf-8-sig")
+        return decode(Path(value[1:]).expanduser().read_bytes())
     except OSError as error:
         raise InputError(f"{value[1:200]} could not be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{value[1:]} is not UTF-8 text. Save it as UTF-8.") from None
+    except UnicodeError:
+        raise InputError(f"{value[1:]} is damaged, or not text. Save it as UTF-8.") from None
 
 
 def _labels_in(text: str) -> list[str]:

@@ -1,6 +1,9 @@
 """The handling of text that several layers share."""
 
 import codecs
+import io
+
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 # UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
 _MARKS = {
@@ -14,6 +17,21 @@ _MARKS = {
 def wide_encoding(start: bytes) -> str | None:
     """UTF-16 or UTF-32, if a file's first bytes are the byte-order mark of one."""
     return next((encoding for mark, encoding in _MARKS.items() if start.startswith(mark)), None)
+
+
+def encoding_of(sample: bytes) -> str:
+    """The codec for text that begins so: UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    if sample.isascii() and b"\0" not in sample:  # UTF-8 may follow. This also spares a slow import.
+        return "utf-8"
+    from chardet import detect
+
+    found = detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False)
+    return found["encoding"] or "utf-8"
+
+
+def decode(data: bytes, errors: str = "strict") -> str:
+    r"""The text of a whole file, with every line ending as `\n`."""
+    return io.TextIOWrapper(io.BytesIO(data), encoding_of(data), errors).read()
 
 
 def well_formed(text: str) -> str:

@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyarrow import ipc, parquet
 
+from lampwright.config import read_config, task_settings
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.options import DecimalMark
 from lampwright.tasks.replies import Replies
@@ -73,6 +74,23 @@ def test_content_decides_the_format(saved, form, name):
 def test_encodings_and_line_endings(saved, text, encoding):
     for ending in ("\r\n", "\r"):
         assert read(saved(text.replace("\n", ending).encode(encoding))) == ROWS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
+@pytest.mark.parametrize("question", ["José pays €3?", "£5 – £3 = “?”", "½ + ¼?", "é?"])
+def test_the_only_accent_may_come_late(saved, question, encoding):
+    rows = [("Add 2 and 2. " * 20 + "Well?", "4")] * 400 + [(question, "2")]
+    assert read(saved(table(rows=rows).encode(encoding))) == rows
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_config_and_its_files_may_have_any_encoding(saved, encoding):
+    saved("Réponds\r\nen €.".encode(encoding), "instructions.txt")
+    config = saved(
+        'instructions = "@instructions.txt"\r\nlabels = ["café", "thé"]'.encode(encoding), "task.toml"
+    )
+    settings = task_settings(read_config(config))
+    assert (settings.instructions, settings.labels) == ("Réponds\nen €.", ("café", "thé"))
 
 
 def test_what_was_skipped_or_assumed_is_noted(saved):
@@ -134,7 +152,7 @@ def test_decimal_commas(saved, separator, answers, decimal, targets):
         ('{"question": {"en": "a"}}', "holds nested data"),
         (json.dumps({"train": RECORDS, "test": RECORDS}), "several lists of records: train, test"),
         (json.dumps({"question": "x" * 100_001}), "line 1: .* the limit is 100,000"),
-        ("question\né".encode() + b"\xe9\n", "line 2: The text is damaged"),
+        ("question\né?\n".encode() + b"caf\xe9\n", "line 3: The text is damaged, or mixes encodings"),
         (b"\x89PNG\0\0\0", "not text"),
         (b"\xd0\xcf\x11\xe0", "Save it as .xlsx"),
         (b"PAR1 and no more", "damaged or incomplete"),

@@ -1,5 +1,7 @@
 """The kinds label, text and json, and one from a user's own file."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,6 +12,7 @@ from lampwright.tasks.given import make_item, make_spec
 from lampwright.tasks.grading import extract_answer, grade, same_answer
 from lampwright.tasks.kinds import KINDS, TaskKind
 from lampwright.tasks.problem import Problem, TaskSpec, Verdict
+from lampwright.tasks.schemas import schema_fault
 
 
 class Reversal(TaskKind):
@@ -239,3 +242,37 @@ def test_verifiers_suit_the_kind():
 def test_labels_are_read_as_people_save_them(tmp_path, saved):
     (tmp_path / "labels").write_bytes(saved.encode())
     assert make_spec(labels=f"@{tmp_path / 'labels'}").labels == ("a", "b, c")
+
+
+LETTERS = {"patternProperties": {r"^\p{L}+$": {"type": "integer"}}, "additionalProperties": False}
+NESTED = {
+    "$schema": "http://json-schema.org/draft-07/schema#",
+    "pattern": r"^\p{L}+$",
+    "items": {"$ref": "#"},
+}
+
+
+@pytest.mark.parametrize(
+    ("schema", "fitting", "breaking"),
+    [
+        ({"pattern": r"^\p{L}+$"}, "Zoë", "Zoë\n"),
+        ({"pattern": r"^(?<year>\d{4})$"}, "2024", "٢٠٢٤"),
+        ({"pattern": r"\A\d\-\d\Z"}, "1-2", "A1-2Z"),
+        ({"pattern": "^a"}, "a\ud800", "\ud800"),
+        (LETTERS, {"Zoë": 1}, {"Zoë": "one"}),
+        (LETTERS, {"Zoë": 1}, {"R2": 1}),
+        (NESTED, ["Zoë"], ["R2"]),
+    ],
+    ids=range(7),
+)
+def test_a_schemas_patterns_follow_the_standard(schema, fitting, breaking):
+    assert schema_fault(json.dumps(schema), fitting) is None
+    assert schema_fault(json.dumps(schema), breaking)
+
+
+def test_a_pattern_that_cannot_be_read_is_named():
+    with pytest.raises(InputError, match=r"not valid at \$\.pattern"):
+        TaskSpec(json_schema='{"pattern": "(a"}')
+    schema = {"patternProperties": {r"\p{L}": {}}, "unevaluatedProperties": False}
+    with pytest.raises(ProblemError, match="unevaluatedProperties"):
+        schema_fault(json.dumps(schema), {"a": 1})

@@ -20,23 +20,37 @@ Notify = Callable[[str], None]
 NO_ROOM = "Stop other programs that use it, or try a lower --precision or a smaller model."
 
 
-def load_backbone(card: ModelCard, settings: ModelSettings, notify: Notify, **options: Any) -> Backbone:
-    return load_model(card, settings, notify, **options)[0]
+def load_backbone(
+    card: ModelCard, settings: ModelSettings, notify: Notify, *, at_base_url: bool = False, **options: Any
+) -> Backbone:
+    """Loads a model other than the one that solves, such as a curator, which may be on another server."""
+    return load_model(card, settings, notify, at_base_url=at_base_url, **options)[0]
 
 
 def load_model(
-    card: ModelCard, settings: ModelSettings, notify: Notify, *, gradients: bool = False, reserved: float = 0
+    card: ModelCard,
+    settings: ModelSettings,
+    notify: Notify,
+    *,
+    gradients: bool = False,
+    reserved: float = 0,
+    at_base_url: bool = True,
 ) -> tuple[Backbone, str]:
-    """The backbone, and the precision that it runs in. A card's `reserved` bytes are for other models."""
+    """The backbone, and the precision that it runs in. A card's `reserved` bytes are for other models.
+
+    `at_base_url` says that the card's server is the one in `base_url`, which alone gets LAMPWRIGHT_API_KEY.
+    """
     if card.base_url is not None:
         from lampwright.agent.backbones.openai.backbone import ServerBackbone
+        from lampwright.agent.backbones.openai.credentials import base_url_key
 
+        from_environment = base_url_key(card.base_url) if at_base_url else None
         return ServerBackbone(
             card.name,
             card.base_url,
             concurrency=settings.concurrency,
             context=settings.context,
-            api_key=settings.api_key.get_secret_value() if settings.api_key else None,
+            api_key=settings.api_key.get_secret_value() if settings.api_key else from_environment,
             extra_body=settings.extra_body,
             notify=notify,
         ), settings.precision
@@ -115,7 +129,13 @@ def _with_context(backbone: Any, settings: ModelSettings) -> Any:
 
 
 def fetch(
-    card: ModelCard, settings: ModelSettings, notify: Notify, *, may_quantise: bool, reserved: float = 0
+    card: ModelCard,
+    settings: ModelSettings,
+    notify: Notify,
+    *,
+    may_quantise: bool,
+    reserved: float = 0,
+    at_base_url: bool = True,
 ) -> tuple[Path, "Precision"]:
     """The weights' folder, and the precision to run them in. Only the causal engine picks int8 for a CPU."""
     from lampwright.agent.backbones.devices import choose_device

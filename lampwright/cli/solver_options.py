@@ -37,7 +37,10 @@ _SOURCE: Options = {
 }
 _SOLVING: Options = {
     "model": (str, "A Hugging Face id, a folder, countdown-tiny, or a served model's name."),
-    "base_url": (str, "An OpenAI-compatible server. Its key is read from OPENAI_API_KEY."),
+    "base_url": (
+        str,
+        "An OpenAI-compatible server. Its key is read from LAMPWRIGHT_API_KEY, or OPENAI_API_KEY for OpenAI.",
+    ),
     "host": (str, "The URL of a `lampwright serve`. Its token is read from LAMPWRIGHT_TOKEN."),
     "solver": (str, f"One of {', '.join(SOLVERS)}. Default: lamp, or best-of-n on a server."),
     "budget": (int, "The most full generations for one problem, the first included. Default: 3."),

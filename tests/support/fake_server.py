@@ -59,8 +59,8 @@ def in_turn(*replies):
 class FakeServer(ThreadingHTTPServer):
     """Answers each completion with `reply(body)`: a str, Reply, HttpError, Drop or Raw.
 
-    `requests` keeps their bodies. `get` maps a path to its JSON or fault, and `post` to a function of the
-    body, for endpoints other than completions.
+    `requests` keeps their bodies, and `headers` those of every request. `get` maps a path to its JSON or
+    fault, and `post` to a function of the body, for endpoints other than completions.
     """
 
     request_queue_size = 128
@@ -73,6 +73,7 @@ class FakeServer(ThreadingHTTPServer):
         self.options = ["--model", model, "--base-url", self.url]
         self.requests = []
         self.authorization = None
+        self.headers = []
         self.get = {"/v1/models": {"data": [{"id": model, "owned_by": owner, "max_model_len": context}]}}
         self.post = {}
 
@@ -94,9 +95,11 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
+        self.server.headers.append(self.headers)
         self._respond(self.server.get.get(self.path, HttpError(404)))
 
     def do_POST(self):
+        self.server.headers.append(self.headers)
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.authorization = self.headers["Authorization"]
         if self.path not in ("/v1/chat/completions", "/v1/completions"):

@@ -1,15 +1,16 @@
 """Requests to the server: a bounded number at a time, retried while the fault may pass."""
 
 import asyncio
-import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from urllib.parse import urlsplit
 
 import openai
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from lampwright.agent.backbones.openai.completion import Completion
+from lampwright.agent.backbones.openai.credentials import Credentials
 from lampwright.agent.backbones.openai.dialect import Dialect
 from lampwright.agent.backbones.openai.faults import (
     BadPromptError,
@@ -45,9 +46,14 @@ class Connection:
         self.base_url = _checked_url(base_url)
         self.before_request: Callable[[], None] = lambda: None
         """It is called once a request has its turn, and may raise to stop the run."""
-        self._key = _checked_key(api_key)
+        self._credentials = Credentials.of(self.base_url, api_key)
         # The client's own retries would not cover a stream that breaks, nor tell a quota from a rate limit.
-        self._client = openai.AsyncOpenAI(base_url=self.base_url, api_key=self._key, max_retries=0)
+        self._client = openai.AsyncOpenAI(
+            base_url=self.base_url,
+            api_key=self._credentials.key,
+            default_headers=cast(Mapping[str, str], self._credentials.headers),
+            max_retries=0,
+        )
         self._slots = asyncio.Semaphore(concurrency)
         self._retry_waits = retry_waits
         self._dialect = Dialect(notify)
@@ -121,33 +127,47 @@ class Connection:
         waits: Sequence[float],
         answers_others: Callable[[], Awaitable[bool]] | None = None,
     ) -> T:
-        remaining, failed_alone = list(waits), 0
-        while True:
-            try:
-                return await attempt()
-            except openai.APIError as error:
-                fault = interpret(error, self._key)
-            except TransientError as error:
-                fault = error
-            except ValueError:
-                fault = TransientError("its reply was not in the OpenAI format")
-            if not isinstance(fault, TransientError):
-                raise fault
-            if not fault.is_general and failed_alone >= (_FAILURES_ALONE if remaining else 1):
-                raise BadPromptError(f"The server keeps failing on this prompt, and answers others: {fault}")
-            if answers_others and remaining and len(waits) - len(remaining) >= _RETRIES_BEFORE_DOUBT:
-                failed_alone = failed_alone + 1 if not fault.is_general and await answers_others() else 0
-            await self._wait(fault, remaining)
+        """Retries a transient fault after each wait. `answers_others` tells a bad prompt from an outage."""
+        failed_alone = 0
 
-    async def _wait(self, fault: TransientError, remaining: list[float]) -> None:
-        if not remaining:
-            raise LampwrightError(f"The server at {self.base_url} is not answering: {fault}")
-        seconds = max(remaining.pop(0), fault.retry_after or 0)
+        async def give_up_or_probe(state: RetryCallState) -> None:
+            nonlocal failed_alone
+            fault, is_last = _fault_of(state), state.attempt_number > len(waits)
+            if not fault.is_general and failed_alone >= (1 if is_last else _FAILURES_ALONE):
+                raise BadPromptError(f"The server keeps failing on this prompt, and answers others: {fault}")
+            if is_last:
+                raise LampwrightError(f"The server at {self.base_url} is not answering: {fault}")
+            if answers_others and state.attempt_number > _RETRIES_BEFORE_DOUBT:
+                failed_alone = failed_alone + 1 if not fault.is_general and await answers_others() else 0
+
+        retrying = AsyncRetrying(
+            retry=retry_if_exception_type(TransientError),
+            after=give_up_or_probe,
+            wait=lambda state: max(waits[state.attempt_number - 1], _fault_of(state).retry_after or 0),
+            before_sleep=self._announce_wait,
+        )
+        return await retrying(self._interpreted, attempt)
+
+    async def _interpreted(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Raises our errors in place of the client's, which may quote the key."""
+        try:
+            return await attempt()
+        except openai.APIError as error:
+            fault = interpret(error, self._credentials)
+        except ValueError:
+            fault = TransientError("its reply was not in the OpenAI format")
+        raise fault
+
+    def _announce_wait(self, state: RetryCallState) -> None:
+        seconds, fault = state.upcoming_sleep, _fault_of(state)
         if seconds > LONGEST_WAIT:
             raise LampwrightError(f"The server asks us to wait {seconds:,.0f} s. It said: {fault}")
         if seconds:
             self._notify(f"The server failed ({fault}). Trying again in {seconds:.3g} s.")
-        await asyncio.sleep(seconds)
+
+
+def _fault_of(state: RetryCallState) -> TransientError:
+    return cast(TransientError, state.outcome and state.outcome.exception())
 
 
 async def _whole_reply(stream: openai.AsyncStream[object]) -> object:
@@ -172,14 +192,5 @@ def _checked_url(url: str) -> str:
     if not is_valid or not url.isprintable() or " " in url:
         raise InputError("--base-url must be an address such as http://localhost:8000/v1.")
     if "@" in parts.netloc or parts.query or parts.fragment:
-        raise InputError("--base-url cannot hold a password or a query. Put the key in OPENAI_API_KEY.")
+        raise InputError("--base-url cannot hold a password or a query. Put the key in LAMPWRIGHT_API_KEY.")
     return url.rstrip("/")
-
-
-def _checked_key(given: str | None) -> str:
-    key = (given or os.environ.get("OPENAI_API_KEY", "")).strip()
-    if not (key.isascii() and key.isprintable()):
-        raise InputError(
-            f"{'api_key' if given else 'OPENAI_API_KEY'} holds characters that a key cannot have."
-        )
-    return key or "none"  # The client insists on one, and local servers ignore it.

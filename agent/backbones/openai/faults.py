@@ -10,6 +10,7 @@ from email.utils import parsedate_to_datetime
 
 import openai
 
+from lampwright.agent.backbones.openai.credentials import Credentials
 from lampwright.tasks.errors import InputError, LampwrightError
 
 _TOO_LONG = re.compile(r"context[ _](?:length|size|window)|prompt is too long|maximum model length", re.I)
@@ -50,7 +51,7 @@ class NotFoundError(InputError):
     """The server has no such model, or nothing at that address."""
 
 
-def interpret(error: openai.APIError, key: str) -> LampwrightError:
+def interpret(error: openai.APIError, credentials: Credentials) -> LampwrightError:
     """Turns the client's error into our own, with the key kept out of its message."""
     if isinstance(error, openai.APITimeoutError):
         return TransientError("no answer in time")
@@ -58,8 +59,8 @@ def interpret(error: openai.APIError, key: str) -> LampwrightError:
         return TransientError("no connection")
     details = error.body if isinstance(error.body, dict) else {}
     said = str(details.get("message") or error.message)
-    if len(key) >= _SHORTEST_SECRET:  # A shorter one is a placeholder, such as EMPTY.
-        said = said.replace(key, "[key]")
+    if len(credentials.key) >= _SHORTEST_SECRET:  # A shorter one is a placeholder, such as EMPTY.
+        said = said.replace(credentials.key, "[key]")
     said = textwrap.shorten(said, 400)
     labels = f"{details.get('code')} {details.get('type')} {said}"
     # An error in the middle of a stream has no status of its own, but may name one.
@@ -67,7 +68,7 @@ def interpret(error: openai.APIError, key: str) -> LampwrightError:
     if status == 402 or _QUOTA.search(labels):
         return LampwrightError(f"The account's quota is spent. The server said: {said}")
     if status == 401:  # Not in the server's words, which often quote a part of the key.
-        return BadKeyError("The server wants a valid key. Set OPENAI_API_KEY, or api_key.")
+        return BadKeyError(f"The server wants a valid key. {credentials.advice}")
     if status == 403:
         return DeniedError(f"The server denied access: {said}")
     if status == 413 or (status != 429 and _TOO_LONG.search(labels)):

@@ -8,7 +8,8 @@ from lampwright.agent.backbones.openai.backbone import ServerBackbone
 
 @pytest.fixture(autouse=True)
 def no_real_key(monkeypatch):
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "LAMPWRIGHT_API_KEY"):
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture

@@ -58,7 +58,7 @@ def test_retry_after_is_obeyed(connect, notices):
         (HttpError(402), "quota is spent"),
         (Raw('{"error": {"code": 402, "message": "Pay"}}', "application/json"), "quota is spent"),
         (HttpError(429, headers={"Retry-After": "86400"}), "wait 86,400 s"),
-        (HttpError(401), "OPENAI_API_KEY"),
+        (HttpError(401), "LAMPWRIGHT_API_KEY"),
         (HttpError(403), "denied"),
         (HttpError(404, "The model does not exist"), "--model"),
     ],
@@ -134,9 +134,10 @@ def test_a_count_too_small_to_be_a_context_only_warns(connect, notices):
 
 
 @pytest.mark.parametrize("status", [400, 401, 402, 403, 404, 429, 500])
-def test_the_key_is_sent_but_never_shown(connect, notices, monkeypatch, status):
-    monkeypatch.setenv("OPENAI_API_KEY", f"{KEY}\n")
-    backbone, server = connect(lambda body: HttpError(status, f"Bad key {KEY}"), retry_waits=(0.001,))
+def test_the_key_is_sent_but_never_shown(connect, notices, status):
+    backbone, server = connect(
+        lambda body: HttpError(status, f"Bad key {KEY}"), retry_waits=(0.001,), api_key=f"{KEY}\n"
+    )
     try:
         shown = repr(backbone.generate([ask()]))
     except LampwrightError as error:

@@ -11,6 +11,7 @@ from io import FileIO
 from pathlib import Path
 from typing import Any
 
+from filelock import lock_descriptor
 from pydantic import ValidationError
 
 from lampwright.agent.result import Result, dotted
@@ -74,17 +75,13 @@ class ResultsWriter:
 
     def _locked(self, path: Path) -> FileIO:
         try:
-            file = FileIO(path, "a+")
+            file = FileIO(path, "a+", opener=partial(os.open, mode=0o600))
         except OSError as error:
             raise InputError(f"Cannot write to {self._path}: {error.strerror}.") from error
-        if sys.platform != "win32":
-            import fcntl
-
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                file.close()
-                raise InputError(f"Another run is writing to {self._path}.") from None
+        # On Windows the lock would keep readers out too, this run among them.
+        if sys.platform != "win32" and not lock_descriptor(file.fileno(), blocking=False):
+            file.close()
+            raise InputError(f"Another run is writing to {self._path}.")
         return file
 
     def mend(self) -> None:

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import os
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +32,10 @@ class ReplyJournal:
         return self._saved.pop(_key(request), None)
 
     def add(self, request: Mapping[str, Any], completion: Completion) -> None:
-        with suppress(OSError, ValueError), self._path.open("ab") as file:
+        with (
+            suppress(OSError, ValueError),
+            open(self._path, "ab", opener=partial(os.open, mode=0o600)) as file,
+        ):
             file.write(b"\n" + _LINE.dump_json((_key(request), completion)))
 
     def clear(self) -> None:

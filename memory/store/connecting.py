@@ -2,13 +2,14 @@
 
 import os
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import platformdirs
 
 from lampwright.memory.store import schema
 from lampwright.memory.store.errors import explain
+from lampwright.memory.store.files import create_private_file, create_private_folder
 from lampwright.tasks.errors import InputError
 
 LOCK_WAIT_SECONDS = 120
@@ -26,7 +27,9 @@ def connect_to_memory(path: Path, read_only: bool) -> sqlite3.Connection:
     if not is_new and not is_memory(path):
         raise InputError(f"{path} is not a Lampwright memory. It was left as it is.")
     if not read_only:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        create_private_folder(path.parent)
+        with suppress(FileExistsError):  # SQLite gives its side files the mode of this one.
+            create_private_file(path.resolve())
         return connect(path, "mode=rwc")
     if is_new:
         return connect(None)

@@ -1,4 +1,4 @@
-"""Writing a file so that it is either whole or as it was."""
+"""Creating files that only their owner can read, and replacing a file whole or not at all."""
 
 import os
 import secrets
@@ -9,18 +9,38 @@ from pathlib import Path
 
 from lampwright.tasks.errors import InputError, LampwrightError
 
+_PRIVATE_FILE, _PRIVATE_FOLDER = 0o600, 0o700
+
+
+def create_private_file(path: Path) -> None:
+    """Creates an empty file with mode 0600, whatever the umask. Raises `FileExistsError` if it is there."""
+    path.touch(_PRIVATE_FILE, exist_ok=False)
+    with suppress(OSError):  # Some file systems have no modes.
+        path.chmod(_PRIVATE_FILE)
+
+
+def create_private_folder(path: Path) -> None:
+    """Creates the folder and its missing parents with mode 0700. Existing ones keep their modes."""
+    for folder in reversed([path, *path.parents]):
+        if not folder.exists():
+            folder.mkdir(_PRIVATE_FOLDER, exist_ok=True)
+            with suppress(OSError):
+                folder.chmod(_PRIVATE_FOLDER)
+
 
 @contextmanager
 def replacing(path: Path, *, memory: Path) -> Iterator[Path]:
-    """Yields a new file beside `path`, which takes its place once it is safely on disk."""
+    """Yields a new file beside `path`, which takes its place and its mode once it is safely on disk."""
     target = path.resolve()
     partial = target.with_name(f".lampwright-{secrets.token_hex(4)}.partial")
     try:
         refuse_to_replace(target, memory)
-        partial.touch(target.stat().st_mode & 0o777 | 0o600 if target.exists() else 0o666, exist_ok=False)
+        create_private_file(partial)
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
+        with suppress(OSError):  # A new file stays private.
+            partial.chmod(target.stat().st_mode & 0o777)
         partial.replace(target)
     except OSError as error:
         failure = LampwrightError if error.errno in (ENOSPC, EDQUOT, EFBIG, EIO) else InputError

@@ -36,6 +36,8 @@ _ACTIONS = {
     "credit": ("recounted", "use"),
     "add-episode": ("added", "episode"),
     "drop-episode": ("removed", "episode"),
+    "reaffirm": ("reaffirmed", "entry"),
+    "release": ("released", "entry"),
 }
 
 

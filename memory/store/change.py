@@ -11,8 +11,10 @@ from lampwright.memory.store.database import Database
 from lampwright.memory.store.duplicates import find_duplicates
 from lampwright.memory.store.journal import Journal
 from lampwright.memory.store.limits import check_draft, check_episode
+from lampwright.memory.store.lineage import episode_behind, learned_with
 from lampwright.memory.store.rows import IS_ACTIVE_EPISODE, active_entry, entry_row
 from lampwright.memory.store.schema import episodes, key_of
+from lampwright.memory.store.standing import has_taught
 from lampwright.memory.store.vectors import VectorStore
 from lampwright.tasks.errors import LampwrightError
 from lampwright.tasks.text import well_formed
@@ -39,7 +41,17 @@ class Change:
                 return self._journal.add([draft], [(0, 0)])[0]
             if draft.evidence.strength > original.evidence.strength:
                 self._journal.revise(original, replace(original, evidence=draft.evidence))
+            self._reaffirm(original.id)
             return None
+
+    def reaffirm(self, entry_id: int) -> None:
+        """Records that this run also teaches a stored entry, and whatever was learned together with it.
+
+        They then stay until every run that taught them is undone. Outside a run, this does nothing.
+        """
+        with self._operation():
+            for id_ in learned_with(self._db, entry_id):
+                self._reaffirm(id_)
 
     def revise(self, entry_id: int, draft: Draft) -> Entry:
         """Replaces the content. The id, origin and counts stay."""
@@ -50,8 +62,20 @@ class Change:
             return self._journal.revise(entry, draft)
 
     def retire(self, entry_id: int) -> None:
+        """Withdraws the entry alone, as learning does."""
         with self._operation():
             self._journal.retire(active_entry(self._db, entry_id))
+
+    def remove(self, entry_id: int) -> None:
+        """Removes the entry for the user, with the episodes of its problem, so that no mode recalls them."""
+        with self._operation():
+            entry = active_entry(self._db, entry_id)
+            self._journal.retire(entry)
+            source = select(episodes.c.question).where(episodes.c.id == episode_behind(self._db, entry_id))
+            for question in {entry.cue, *self._db.execute(source).scalars()}:
+                same = select(episodes.c.id).filter_by(key=key_of(question), question=question)
+                for episode_id in self._db.execute(same).scalars().all():
+                    self._journal.set_episode_active(episode_id, False)
 
     def credit(self, entry_id: int, helped: bool) -> None:
         """Does nothing if the entry has been retired since it was recalled."""
@@ -72,10 +96,7 @@ class Change:
     def drop_episode(self, episode_id: int) -> None:
         """Does nothing if it has been dropped already."""
         with self._operation():
-            if self._db.execute(
-                select(episodes.c.id).where(episodes.c.id == episode_id, IS_ACTIVE_EPISODE)
-            ).first():
-                self._journal.set_episode_active(episode_id, False)
+            self._journal.set_episode_active(episode_id, False)
 
     def merge_entries(self, others: Sequence[Entry]) -> list[Entry]:
         """Adds a batch from another memory, with its counts. Entries already here stay as they are."""
@@ -103,6 +124,11 @@ class Change:
 
     def close(self) -> None:
         self._is_open = False
+
+    def _reaffirm(self, entry_id: int) -> None:
+        run, row = self._journal.run, entry_row(self._db, entry_id)
+        if run and row and row.active and not has_taught(self._db, run, entry_id):
+            self._journal.reaffirm(entry_id)
 
     def _operation(self) -> AbstractContextManager[None]:
         if not self._is_open:

@@ -1,6 +1,6 @@
 """Reading the record of changes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -37,8 +37,8 @@ class Revision:
     """Both hold the entry's content, except that for a credit `after` holds what it added to the counts."""
 
 
-def summaries(db: Database, run: str | None) -> Iterator[ChangeSummary]:
-    query = select(changes) if run is None else select(changes).where(changes.c.run == run)
+def summaries(db: Database, of_runs: Sequence[str]) -> Iterator[ChangeSummary]:
+    query = select(changes).where(changes.c.run.in_(of_runs)) if of_runs else select(changes)
     for row in scan(db, query, changes.c.id, descending=True):
         yield summarise(db, row)
 

@@ -26,6 +26,7 @@ class Journal:
     def __init__(self, db: Database, origin: str, run: str | None, *, is_undo: bool = False) -> None:
         self._db = db
         self._origin = origin
+        self.run = run
         self._has_observed = False
         row = {"at": now(), "origin": origin, "run": run, "is_undo": is_undo}
         self.change_id: int = db.execute(insert(changes), row).lastrowid
@@ -71,6 +72,12 @@ class Journal:
         duplicates.register(self._db, [entry])
         self._record(Action.RESTORE, [{"entry_id": entry.id, "after": content_of(entry)}])
 
+    def reaffirm(self, entry_id: int) -> None:
+        self._record(Action.REAFFIRM, [{"entry_id": entry_id}])
+
+    def release(self, entry_id: int) -> None:
+        self._record(Action.RELEASE, [{"entry_id": entry_id}])
+
     def credit(self, entry_id: int, helped: int, harmed: int) -> None:
         """A credit is recorded as a difference, so it can be taken back whatever was credited since."""
         self._db.execute(_CREDIT, {"target": entry_id, "more_helped": helped, "more_harmed": harmed})
@@ -90,8 +97,10 @@ class Journal:
         return added
 
     def set_episode_active(self, episode_id: int, active: bool) -> None:
-        self._db.execute(update(episodes).where(episodes.c.id == episode_id).values(active=active))
-        self._record(Action.ADD_EPISODE if active else Action.DROP_EPISODE, [{"episode_id": episode_id}])
+        """Does nothing if the episode is in that state already."""
+        differing = update(episodes).where(episodes.c.id == episode_id, episodes.c.active != active)
+        if self._db.execute(differing.values(active=active)).rowcount:
+            self._record(Action.ADD_EPISODE if active else Action.DROP_EPISODE, [{"episode_id": episode_id}])
 
     def _record(self, action: Action, rows: Sequence[Mapping[str, Any]]) -> None:
         shared = {"change_id": self.change_id, "action": action.value}

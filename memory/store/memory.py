@@ -172,9 +172,9 @@ class Memory:
             Observation(*row) for row in self._db.execute(_LATEST_VERDICTS, {"model": model, "most": most})
         ]
 
-    def history(self, run: str | None = None) -> Iterator[ChangeSummary]:
-        """Yields the changes, newest first."""
-        return history.summaries(self._db, run)
+    def history(self, *of_runs: str) -> Iterator[ChangeSummary]:
+        """Yields the changes, or those of some runs, newest first."""
+        return history.summaries(self._db, of_runs)
 
     def stands(self, change_id: int) -> bool:
         """Did the change do something, and has it not been undone?"""
@@ -239,9 +239,10 @@ class Memory:
         with self.transaction():
             return undo.undo_change(self._db, change_id)
 
-    def undo_run(self, run: str) -> ChangeSummary:
+    def undo_run(self, run: str, *more: str) -> ChangeSummary:
+        """Reverses the runs in one change. An entry that another run also taught stays."""
         with self.transaction():
-            return undo.undo_run(self._db, run)
+            return undo.undo_runs(self._db, [run, *more])
 
     def undo_last(self) -> ChangeSummary:
         with self.transaction():
@@ -259,6 +260,11 @@ class Memory:
         """Returns the run that was last started with this output."""
         query = select(runs.c.name).where(runs.c.output == output).order_by(runs.c.id.desc())
         return self._db.execute(query.limit(1)).scalar()
+
+    def runs_of(self, output: str) -> list[str]:
+        """Returns every run that learned from this file or wrote to it, oldest first."""
+        query = select(runs.c.name).where(runs.c.output == output).order_by(runs.c.id)
+        return list(self._db.execute(query).scalars())
 
     def run_settings(self, run: str) -> dict[str, Any] | None:
         return self._db.execute(select(runs.c.settings).where(runs.c.name == run)).scalar()

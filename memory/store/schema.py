@@ -37,6 +37,10 @@ class Action(StrEnum):
     CREDIT = "credit"
     ADD_EPISODE = "add-episode"
     DROP_EPISODE = "drop-episode"
+    REAFFIRM = "reaffirm"
+    """A run taught an entry that was there already."""
+    RELEASE = "release"
+    """An undo took back one teaching of an entry, and left the entry as it was."""
 
 
 class AnyText(TypeDecorator[str]):

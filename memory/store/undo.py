@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import select, update
 
 from lampwright.memory.records import Entry
+from lampwright.memory.store import standing
 from lampwright.memory.store.database import Database
 from lampwright.memory.store.duplicates import signatures_of
 from lampwright.memory.store.errors import DamagedMemory, UndoConflict
@@ -24,11 +25,12 @@ def undo_change(db: Database, change_id: int) -> ChangeSummary:
     return _undo(db, [change], f"undo of change {change_id}")
 
 
-def undo_run(db: Database, run: str) -> ChangeSummary:
-    to_undo = db.execute(_NOT_UNDONE.where(changes.c.run == run, ~changes.c.is_undo)).all()
+def undo_runs(db: Database, runs: Sequence[str]) -> ChangeSummary:
+    to_undo = db.execute(_NOT_UNDONE.where(changes.c.run.in_(runs), ~changes.c.is_undo)).all()
     if not to_undo:
-        raise InputError(f"Run {run} has no changes to undo.")
-    return _undo(db, to_undo, f"undo of run {run}")
+        raise InputError(f"Run {' and run '.join(runs)} made no changes that are left to undo.")
+    undone = list(dict.fromkeys(change.run for change in reversed(to_undo)))
+    return _undo(db, to_undo, f"undo of run{'s' * (len(undone) > 1)} {', '.join(undone)}")
 
 
 def undo_last(db: Database) -> ChangeSummary:
@@ -44,15 +46,21 @@ def _undo(db: Database, newest_first: Sequence[AnyRow], origin: str) -> ChangeSu
     for change in newest_first:
         its_revisions = select(revisions).where(revisions.c.change_id == change.id)
         for revision in scan(db, its_revisions, revisions.c.id, descending=True):
-            _reverse(db, journal, revision)
+            reverse = _reverse_entry if revision.episode_id is None else _reverse_episode
+            reverse(db, journal, revision, was_undo=change.is_undo)
         db.execute(update(changes).where(changes.c.id == change.id).values(undone_by=journal.change_id))
     return summarise(db, change_row(db, journal.change_id))
 
 
-def _reverse(db: Database, journal: Journal, revision: AnyRow) -> None:
-    if revision.episode_id is not None:
-        journal.set_episode_active(revision.episode_id, revision.action == Action.DROP_EPISODE)
-        return
+def _reverse_episode(db: Database, journal: Journal, revision: AnyRow, *, was_undo: bool) -> None:
+    if revision.action == Action.ADD_EPISODE:
+        journal.set_episode_active(revision.episode_id, False)
+    elif was_undo or standing.is_episode_added(db, revision.episode_id):
+        journal.set_episode_active(revision.episode_id, True)
+
+
+def _reverse_entry(db: Database, journal: Journal, revision: AnyRow, *, was_undo: bool) -> None:
+    """An entry is active while some teaching of it stands, and no withdrawal does."""
     row = entry_row(db, revision.entry_id)
     if row is None:
         raise DamagedMemory(db.path, f"entry {revision.entry_id} is missing")
@@ -63,12 +71,34 @@ def _reverse(db: Database, journal: Journal, revision: AnyRow) -> None:
         case Action.REVISE:
             _refuse_if_edited_since(db, revision, entry)
             journal.revise(entry, draft_of(revision.before), is_active=row.active)
-        case Action.ADD | Action.RESTORE if row.active:
-            _refuse_if_edited_since(db, revision, entry)
-            journal.retire(entry)
-        case Action.RETIRE if not row.active:
+        case Action.ADD | Action.RESTORE | Action.REAFFIRM:
+            if row.active and (was_undo or not _is_taught_otherwise(db, revision)):
+                _refuse_if_edited_since(db, revision, entry)
+                journal.retire(entry)
+            elif not was_undo:
+                journal.release(entry.id)
+        case Action.RETIRE | Action.RELEASE if was_undo:
+            if row.active or standing.is_withdrawn(db, entry.id):
+                journal.reaffirm(entry.id)
+            else:
+                _refuse_if_added_again(db, revision, entry)
+                journal.restore(entry)
+        case Action.RETIRE if not row.active and not _is_untaught_since(db, revision):
             _refuse_if_added_again(db, revision, entry)
             journal.restore(entry)
+
+
+def _is_taught_otherwise(db: Database, revision: AnyRow) -> bool:
+    """The later revisions of its own change do not count, since they have just been reversed."""
+    others = standing.teachings(db, revision.entry_id)
+    return any(other.change_id != revision.change_id or other.id < revision.id for other in others)
+
+
+def _is_untaught_since(db: Database, revision: AnyRow) -> bool:
+    """Has every teaching of the entry been undone since this revision retired it?"""
+    released = select(revisions.c.id).filter_by(entry_id=revision.entry_id, action=Action.RELEASE.value)
+    was_released = db.execute(released.where(revisions.c.id > revision.id)).first() is not None
+    return was_released and not standing.teachings(db, revision.entry_id)
 
 
 def _refuse_if_edited_since(db: Database, revision: AnyRow, entry: Entry) -> None:
@@ -81,6 +111,10 @@ def _refuse_if_edited_since(db: Database, revision: AnyRow, entry: Entry) -> Non
         .where(changes.c.undone_by.is_(None), changes.c.id != revision.change_id)
         .order_by(changes.c.is_undo, revisions.c.id.desc())
     )
+    later = edits.where(~changes.c.is_undo, revisions.c.id > revision.id)
+    # A reaffirmation records no content to compare.
+    if revision.action == Action.REAFFIRM and not db.execute(later).first():
+        return
     raise UndoConflict(
         f"Cannot undo change {revision.change_id}: change {db.execute(edits.limit(1)).scalar()} has edited "
         f"entry {entry.id} since. Undo that one first."

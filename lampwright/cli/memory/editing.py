@@ -64,12 +64,12 @@ def remove(
     file: MemoryFile = None,
     json: Json = False,
 ) -> None:
-    """Remove entries. `memory undo` brings them back."""
+    """Remove entries, and the episodes of their problems. `memory undo` brings them back."""
     with open_memory(file, write=True) as memory:
         entries = [memory.get(entry_id) for entry_id in dict.fromkeys(entry_ids)]
         with memory.change(_ORIGIN) as change:
             for entry in entries:
-                change.retire(entry.id)
+                change.remove(entry.id)
     for entry in entries:
         message = f"Removed {entry.kind} {entry.id}. `lampwright memory undo {change.id}` brings it back."
         report(json, {**entry_record(entry), "change": change.id}, message)

@@ -14,7 +14,9 @@ from lampwright.views import memory as views
 if TYPE_CHECKING:
     from lampwright.memory.store import Memory
 
-Run = Annotated[str | None, typer.Option(help="A run, by its name in the history or by its results file.")]
+Run = Annotated[
+    str | None, typer.Option(help="A run's name, or a file for all runs that learned or wrote it.")
+]
 
 
 def history(
@@ -28,7 +30,7 @@ def history(
     _refuse_both(change, run)
     with open_memory(file) as memory:
         if change is None:
-            changes = islice(memory.history(run and _run_name(memory, run)), limit)
+            changes = islice(memory.history(*(_run_names(memory, run) if run else ())), limit)
             print_all(changes, json, vars, views.history_view, f"No changes in {memory.path}.")
         else:
             revisions = islice(memory.revisions(change_id=change), limit)
@@ -47,16 +49,16 @@ def undo(
         if memory.read_only:
             raise InputError(f"There is nothing to undo: {memory.path} does not exist.")
         if run is not None:
-            done = memory.undo_run(_run_name(memory, run))
+            done = memory.undo_run(*_run_names(memory, run))
         else:
             done = memory.undo_last() if change is None else memory.undo(change)
     report(json, vars(done), f"Change {done.id}, {done.origin}: {views.describe(done)}.")
 
 
-def _run_name(memory: "Memory", run: str) -> str:
+def _run_names(memory: "Memory", run: str) -> list[str]:
     if memory.run_settings(run) is not None or next(memory.history(run), None):
-        return run
-    if by_output := memory.latest_run(str(Path(run).resolve())) or memory.latest_run(run):
+        return [run]
+    if by_output := run and (memory.runs_of(str(Path(run).resolve())) or memory.runs_of(run)):
         return by_output
     raise InputError(
         f"No run is called {run}, or wrote to that file. `lampwright memory history` lists them."

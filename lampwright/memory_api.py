@@ -17,7 +17,7 @@ from lampwright.memory.exchange import ExportReport, ImportReport, Selection, ex
 from lampwright.memory.notes import add_note, note
 from lampwright.memory.recall import Recall, RecallLimits, with_pinned
 from lampwright.memory.records import Entry, Kind, Match, choices_of
-from lampwright.memory.store import Memory
+from lampwright.memory.store import EraseReport, Memory
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.grading import extract_answer
 from lampwright.tasks.problem import Problem
@@ -120,9 +120,17 @@ class Cheatsheet:
         with self._opened() as memory:
             return export_memory(memory, Path(path), Selection.of(kind, evidence, episodes), force=force)
 
-    def import_(self, path: str | os.PathLike[str], *, dry_run: bool = False) -> ImportReport:
+    def import_(
+        self, path: str | os.PathLike[str], *, dry_run: bool = False, trust: bool = False
+    ) -> ImportReport:
+        """As `lampwright memory import`. `trust` is for your own exports, and restores a backup."""
         with self._opened(writing=not dry_run) as memory:
-            return import_memory(memory, Path(path), dry_run)
+            return import_memory(memory, Path(path), dry_run, trust=trust)
+
+    def erase(self, text: str, *, dry_run: bool = False) -> EraseReport:
+        """Erases for good, and without asking, whatever in the memory contains the text or came from it."""
+        with self._opened(writing=not dry_run) as memory:
+            return memory.erase(text, dry_run=dry_run)
 
     @contextmanager
     def _opened(self, *, writing: bool = False) -> Iterator[Memory]:

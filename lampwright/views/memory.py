@@ -18,7 +18,7 @@ from lampwright.terminal import excerpt, plain
 
 if TYPE_CHECKING:
     from lampwright.agent.teaching import Feedback
-    from lampwright.memory.store import ChangeSummary, Memory, Revision, Stats
+    from lampwright.memory.store import ChangeSummary, EraseReport, Memory, Revision, Stats
 
 _EXCERPT_LENGTH = 240
 _COLOURS = {
@@ -38,6 +38,7 @@ _ACTIONS = {
     "drop-episode": ("removed", "episode"),
     "reaffirm": ("reaffirmed", "entry"),
     "release": ("released", "entry"),
+    "erase": ("erased", "record"),
 }
 
 
@@ -81,8 +82,19 @@ def revisions_view(revisions: Iterable["Revision"]) -> Table:
     for revision in revisions:
         verb = _ACTIONS[revision.action][0]
         subject = f"entry {revision.entry_id}" if revision.entry_id else f"episode {revision.episode_id}"
+        subject = subject if revision.entry_id or revision.episode_id else "other records"
         cells = (str(revision.change_id), _local(revision.at), revision.origin, f"{verb} {subject}")
         table.add_row(*map(plain, cells), plain(_outcome(revision)))
+    return table
+
+
+def erasure_view(found: "EraseReport") -> Table:
+    table = _table("id", "kind", "text")
+    for entry in found.entries:
+        id_, kind, *_, text = _cells(entry)
+        table.add_row(id_, kind, text)
+    for episode in found.episodes:
+        table.add_row(str(episode.id), "episode", plain(excerpt(episode.question, _EXCERPT_LENGTH)))
     return table
 
 

@@ -10,10 +10,12 @@ from typing import Self
 from lampwright.memory.exchange import jsonl, markdown
 from lampwright.memory.exchange.fields import FORMAT
 from lampwright.memory.exchange.formats import open_import
+from lampwright.memory.exchange.sharing import without_source
 from lampwright.memory.exchange.source import Skipped
 from lampwright.memory.records import Entry, Episode, Evidence, Kind, choices_of
 from lampwright.memory.store import Memory
 from lampwright.memory.store.files import opening_of, refuse_to_replace, replacing
+from lampwright.memory.store.lineage import IMPORT_ORIGIN
 from lampwright.memory.store.rows import batched
 from lampwright.memory.store.schema import key_of
 from lampwright.tasks.errors import InputError, LampwrightError
@@ -27,22 +29,24 @@ _JOURNAL_MODE = slice(18, 19)
 
 @dataclass(frozen=True)
 class Selection:
-    """What to export. None is every kind, or any evidence."""
+    """What to export. None is every kind, or any evidence. Episodes go if asked for, or in a backup."""
 
     kinds: list[Kind] | None = None
     evidence: list[Evidence] | None = None
-    episodes: bool = True
+    episodes: bool | None = None
 
     @classmethod
     def of(
         cls, kind: str | Iterable[str] | None, evidence: str | Iterable[str] | None, episodes: bool | None
     ) -> Self:
-        """Whoever picks entries is sharing them, so the episodes then stay behind unless asked for."""
-        kinds, grounds = choices_of(Kind, kind or None), choices_of(Evidence, evidence or None)
-        return cls(kinds, grounds, not (kinds or grounds) if episodes is None else episodes)
+        return cls(choices_of(Kind, kind or None), choices_of(Evidence, evidence or None), episodes)
 
     def entries_of(self, memory: Memory) -> Iterator[Entry]:
-        return (e for e in memory.entries(self.kinds) if self.evidence is None or e.evidence in self.evidence)
+        """Whoever picks entries is sharing them, so they then go without the problems that they came from."""
+        chosen = (
+            e for e in memory.entries(self.kinds) if self.evidence is None or e.evidence in self.evidence
+        )
+        return map(without_source, chosen) if self.kinds or self.evidence else chosen
 
     def episodes_of(self, memory: Memory) -> Iterator[Episode]:
         every = memory.episodes() if self.episodes else ()
@@ -54,7 +58,8 @@ class Selection:
         return sum(1 for _ in self.entries_of(memory)), sum(1 for _ in self.episodes_of(memory))
 
 
-EVERYTHING = Selection()
+DEFAULT = Selection()
+EVERYTHING = Selection(episodes=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,13 +75,15 @@ class ExportReport:
 
 
 def export_memory(
-    memory: Memory, path: Path | str, selection: Selection = EVERYTHING, *, force: bool = False
+    memory: Memory, path: Path | str, selection: Selection = DEFAULT, *, force: bool = False
 ) -> ExportReport:
     """The file shows one moment of the memory, and replaces an older file only once it is whole."""
     path = Path(path).expanduser()
     suffix = path.suffix.lower()
     if suffix not in (*_SNAPSHOT_SUFFIXES, *_WRITERS):
         raise InputError(f"The extension chooses the format. End {path} in .db, .jsonl or .md.")
+    if selection == DEFAULT and suffix in _SNAPSHOT_SUFFIXES:
+        selection = EVERYTHING
     refuse_to_replace(path.resolve(), memory.path)
     if not force and opening_of(path) and not _is_own_export(path, memory):
         raise InputError(
@@ -104,7 +111,7 @@ def _copy_selection(memory: Memory, selection: Selection, path: Path) -> None:
         TemporaryDirectory() as folder,
         Memory.open(Path(folder, "part.db"), embedder=memory.embedder) as part,
     ):
-        with part.change("export", embed=False) as change:
+        with part.change(f"{IMPORT_ORIGIN}a selection", embed=False) as change:
             for entries in batched(selection.entries_of(memory), 256):
                 change.merge_entries(entries)
             for episodes in batched(selection.episodes_of(memory), 256):

@@ -13,6 +13,7 @@ from lampwright.memory.store.connecting import is_memory
 from lampwright.tasks.errors import InputError
 
 MAX_IMPORT_BYTES = 2 * 10**9
+SNAPSHOT = "Lampwright snapshot"
 
 # A results log saved as a JSON array or a table has sheets in it, but also the answer key.
 _OTHER_DATA = re.compile(r'^[\s\[{]*+"\w+"\s*:|\bfinal_(?:cheatsheet|output)\b')
@@ -29,7 +30,7 @@ def open_import(path: Path) -> Iterator[tuple[str, Iterator[Found]]]:
             raise BadFile(f"it has {size:,} bytes, and an import is limited to 2 GB.")
         if is_memory(path):
             with Memory.open(path, read_only=True) as other, other.frozen_view():
-                yield "Lampwright snapshot", _read_snapshot(other)
+                yield SNAPSHOT, _read_snapshot(other)
             return
         with path.open("rb") as file:
             if file.read(15) == b"SQLite format 3":

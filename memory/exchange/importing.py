@@ -1,14 +1,18 @@
 """Merging a file into a memory, all or nothing."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from lampwright.memory.exchange.formats import open_import
+from lampwright.memory.exchange.formats import SNAPSHOT, open_import
+from lampwright.memory.exchange.precedence import Precedence
+from lampwright.memory.exchange.source import Skipped
 from lampwright.memory.exchange.vetting import vetted
 from lampwright.memory.records import Entry, Episode
-from lampwright.memory.store import Memory
+from lampwright.memory.store import Change, Memory
+from lampwright.memory.store.lineage import IMPORT_ORIGIN
 from lampwright.memory.store.rows import batched
 from lampwright.tasks.errors import LampwrightError
 from lampwright.tasks.text import counted
@@ -24,9 +28,15 @@ class ImportReport:
     entries: int = 0
     episodes: int = 0
     duplicates: int = 0
+    distrusted: int = 0
+    """It counts the file's entries whose evidence, pin, counts or confirmations were left behind."""
+    upgraded: int = 0
+    """It counts the entries of an earlier import that have now been trusted."""
+    restored: bool = False
+    """Whether an empty memory took over a whole backup, with its history and results."""
     skipped: Counter[str] = field(default_factory=Counter)
     change: int | None = None
-    """Undoing this change reverses the import. It is None if nothing was added."""
+    """Undoing this change reverses the import. It is None if nothing was added, and after a restore."""
     embedding_error: str | None = None
 
     @property
@@ -38,20 +48,32 @@ class ImportReport:
         ]
         if left_out:
             sentences.append(f"Left out: {', '.join(counted(n, what) for what, n in left_out.items())}.")
+        if self.restored:
+            sentences.append("The backup is restored whole, with its history and results.")
+        if self.upgraded:
+            sentences.append(f"Trusted {counted(self.upgraded, 'entry')} of an earlier import.")
+        if self.distrusted and self.entries:
+            sentences.append(
+                "Evidence, pins and counts carry over only with --trust, for a file of your own."
+            )
+            if self.format == SNAPSHOT:
+                sentences.append("To restore a backup whole, import it with --trust into a new memory.")
         if self.embedding_error:
             sentences.append(f"Embedding is left to the next search. {self.embedding_error}")
         return " ".join(sentences)
 
 
-def import_memory(memory: Memory, path: Path | str, dry_run: bool = False) -> ImportReport:
+def import_memory(
+    memory: Memory, path: Path | str, dry_run: bool = False, *, trust: bool = False
+) -> ImportReport:
     """The import is one change. A dry run works on a temporary copy, so `memory` may be read-only."""
     path = Path(path).expanduser()
     if dry_run:
         with TemporaryDirectory() as folder:
             memory.snapshot(Path(folder, "copy.db"))
             with Memory.open(Path(folder, "copy.db"), embedder=memory.embedder) as copy:
-                return _merge(copy, path, dry_run=True)
-    report = _merge(memory, path, dry_run=False)
+                return _merge(copy, path, dry_run=True, trust=trust)
+    report = _merge(memory, path, dry_run=False, trust=trust)
     try:
         # Embedding is most of the work. After the commit, it keeps no other writer waiting.
         memory.embed_missing()
@@ -67,18 +89,41 @@ def check_import(path: Path | str) -> None:
             vetted(found)
 
 
-def _merge(memory: Memory, path: Path, *, dry_run: bool) -> ImportReport:
+def _merge(memory: Memory, path: Path, *, dry_run: bool, trust: bool) -> ImportReport:
     with open_import(path) as (format_, contents):
         report = ImportReport(path=str(path), format=format_, dry_run=dry_run)
-        with memory.change(f"import of {path.name}", embed=False) as change:
-            for batch in batched(map(vetted, contents), _BATCH):
-                entries = [item for item in batch if isinstance(item, Entry)]
-                episodes = [item for item in batch if isinstance(item, Episode)]
-                new_entries, new_episodes = change.merge_entries(entries), change.merge_episodes(episodes)
-                report.entries += len(new_entries)
-                report.episodes += len(new_episodes)
-                report.duplicates += len(entries) + len(episodes) - len(new_entries) - len(new_episodes)
-                report.skipped.update(str(item) for item in batch if isinstance(item, str))
-    if not dry_run and (report.entries or report.episodes):
+        if trust and format_ == SNAPSHOT and _restore(memory, path, report):
+            return report
+        with memory.change(f"{IMPORT_ORIGIN}{path.name}", embed=False) as change:
+            precedence = Precedence(memory, trust=trust)
+            for found in batched(contents, _BATCH):
+                batch = [vetted(each, trust=trust) for each in found]
+                pairs = zip(found, batch, strict=True)
+                report.distrusted += sum(
+                    isinstance(item, Entry) and item != each.item for each, item in pairs
+                )
+                _merge_batch(change, list(map(precedence.admitted, batch)), report, trust=trust)
+    if not dry_run and (report.entries or report.episodes or report.upgraded):
         report.change = change.id
     return report
+
+
+def _merge_batch(
+    change: Change, batch: Sequence[Entry | Episode | Skipped], report: ImportReport, *, trust: bool
+) -> None:
+    entries = [item for item in batch if isinstance(item, Entry)]
+    episodes = [item for item in batch if isinstance(item, Episode)]
+    report.upgraded += change.trust_imported(entries) if trust else 0
+    new_entries, new_episodes = change.merge_entries(entries), change.merge_episodes(episodes)
+    report.entries += len(new_entries)
+    report.episodes += len(new_episodes)
+    report.duplicates += len(entries) + len(episodes) - len(new_entries) - len(new_episodes)
+    report.skipped.update(str(item) for item in batch if isinstance(item, Skipped))
+
+
+def _restore(memory: Memory, path: Path, report: ImportReport) -> bool:
+    with Memory.open(path, read_only=True) as backup:
+        report.restored = memory.restore(backup)
+    if report.restored:
+        report.entries, report.episodes = (stats := memory.stats()).entries, stats.episodes
+    return report.restored

@@ -22,12 +22,14 @@ _UNDECODABLE = re.compile("[\x00\udc80-\udcff]")
 
 
 class Skipped(StrEnum):
-    """Why part of another tool's file does not become an entry."""
+    """Why part of a file is left out."""
 
     PLACEHOLDER = "placeholder"
     CUT_OFF = "cut-off item"
     TOO_LONG = "overlong item"
     INCOMPLETE = "incomplete row"
+    WITHDRAWN = "withdrawn item"
+    ANSWERED = "already answered problem"
 
 
 @dataclass(frozen=True)

@@ -1,43 +1,52 @@
-"""What an imported record may claim. A file is someone else's word."""
+"""What an imported record may claim. A file is someone else's word, unless the user trusts it."""
 
 from dataclasses import replace
 
 from lampwright.memory.exchange.fields import MAX_COUNT
 from lampwright.memory.exchange.placeholders import is_placeholder
 from lampwright.memory.exchange.source import BadFile, Found, Skipped
-from lampwright.memory.records import CONFIRMED_ON, Entry, Episode, Evidence, Kind
+from lampwright.memory.records import CONFIRMED_ON, PINNED, Entry, Episode, Evidence, Kind
 from lampwright.memory.store.limits import check_draft, check_episode
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.kinds import KINDS
 
 
-def vetted(found: Found) -> Entry | Episode | Skipped:
+def vetted(found: Found, *, trust: bool = False) -> Entry | Episode | Skipped:
     try:
         match found.item:
             case Entry() as entry:
-                return _vetted_entry(entry)
+                _check_entry(entry)
+                if entry.kind.is_lesson and is_placeholder(entry.text):
+                    return Skipped.PLACEHOLDER
+                return entry if trust else _without_claims(entry)
             case Episode() as episode:
                 check_episode(episode)
                 _check_task(episode.task)
-                return replace(episode, evidence=_not_from_this_user(episode.evidence))
+                return episode if trust else replace(episode, evidence=_not_from_this_user(episode.evidence))
             case skipped:
                 return skipped
     except InputError as error:
         raise BadFile(f"{found.place}: {error}") from error
 
 
-def _vetted_entry(entry: Entry) -> Entry | Skipped:
+def _check_entry(entry: Entry) -> None:
     check_draft(entry)
     if not (0 <= entry.helped <= MAX_COUNT and 0 <= entry.harmed <= MAX_COUNT):
         raise InputError(f"Counts go from 0 to {MAX_COUNT:,}.")
-    if entry.kind is Kind.SKILL:
-        return replace(entry, data={key: value for key, value in entry.data.items() if key != CONFIRMED_ON})
+    digests = entry.data.get(CONFIRMED_ON, [])
+    if not (isinstance(digests, list) and all(isinstance(digest, str) for digest in digests)):
+        raise InputError(f'"{CONFIRMED_ON}" is a list of strings.')
     if entry.kind is Kind.EXAMPLE:
         if not entry.cue.strip():
             raise InputError("An example needs its question as its cue.")
         _check_task(entry.data.get("task", "math"))
-        return replace(entry, evidence=_not_from_this_user(entry.evidence))
-    return Skipped.PLACEHOLDER if is_placeholder(entry.text) else entry
+
+
+def _without_claims(entry: Entry) -> Entry:
+    """Evidence would let an example or a skill answer alone, so it has to earn that here."""
+    evidence = _not_from_this_user(entry.evidence) if entry.kind.is_lesson else Evidence.NONE
+    data = {key: value for key, value in entry.data.items() if key not in (CONFIRMED_ON, PINNED)}
+    return replace(entry, evidence=evidence, data=data, helped=0, harmed=0)
 
 
 def _check_task(task: object) -> None:

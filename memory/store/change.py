@@ -11,7 +11,7 @@ from lampwright.memory.store.database import Database
 from lampwright.memory.store.duplicates import find_duplicates
 from lampwright.memory.store.journal import Journal
 from lampwright.memory.store.limits import check_draft, check_episode
-from lampwright.memory.store.lineage import episode_behind, learned_with
+from lampwright.memory.store.lineage import IMPORT_ORIGIN, episode_behind, learned_with
 from lampwright.memory.store.rows import IS_ACTIVE_EPISODE, active_entry, entry_row
 from lampwright.memory.store.schema import episodes, key_of
 from lampwright.memory.store.standing import has_taught
@@ -107,6 +107,24 @@ class Change:
             new = [entry for entry, original in zip(others, originals, strict=True) if original is None]
             self._ensure_vectors([entry.cue or entry.text for entry in new])
             return self._journal.add(new, [(entry.helped, entry.harmed) for entry in new])
+
+    def trust_imported(self, others: Sequence[Entry]) -> int:
+        """Gives entries that an import left unchecked what their trusted copies claim, and counts them."""
+        upgraded = 0
+        with self._operation():
+            for other, own in zip(others, find_duplicates(self._db, others, self._embedder), strict=True):
+                if not isinstance(own, Entry) or not own.origin.startswith(IMPORT_ORIGIN):
+                    continue
+                is_same = (own.kind, own.text, own.cue) == (other.kind, other.text, other.cue)
+                if not is_same or own.helped or own.harmed or own.evidence.strength > other.evidence.strength:
+                    continue
+                revised = self._journal.revise(
+                    own, replace(own, evidence=other.evidence, data={**other.data, **own.data})
+                )
+                if has_record := bool(other.helped or other.harmed):
+                    self._journal.credit(own.id, other.helped, other.harmed)
+                upgraded += has_record or revised != own
+        return upgraded
 
     def merge_episodes(self, others: Sequence[Episode]) -> list[Episode]:
         """Adds a batch from another memory, less those whose question and reply are here already."""

@@ -14,7 +14,7 @@ from sqlalchemy.engine import ExceptionContext
 
 from lampwright.memory.store import schema
 from lampwright.memory.store.connecting import LOCK_WAIT_SECONDS, connect, connect_to_memory
-from lampwright.memory.store.errors import DamagedMemory, explain
+from lampwright.memory.store.errors import DamagedMemory, MemoryBusy, explain
 from lampwright.tasks.errors import InputError, LampwrightError
 
 
@@ -103,6 +103,20 @@ class Database:
                 raise OSError(errno.EIO, f"{error}; the disk may be full") from error
             raise explain(error, self.path) from error
 
+    def compact(self) -> None:
+        """Rebuilds the file and empties its log, so that nothing that was deleted is left in either."""
+        try:
+            self._when_unlocked("VACUUM")
+            deadline = time.monotonic() + LOCK_WAIT_SECONDS
+            while self._when_unlocked("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+                if time.monotonic() >= deadline:
+                    raise MemoryBusy(f"Another process is still reading {self.path}.")
+                time.sleep(0.05)
+        except LampwrightError as error:
+            raise LampwrightError(
+                f"The records are gone, but their bytes may still be in the file, so erase again. {error}"
+            ) from error
+
     def _refuse_if_gone(self) -> None:
         """SQLite would go on writing to a file that no longer has a name."""
         if self._identity and _identity_of(self._file) != self._identity:
@@ -127,15 +141,14 @@ class Database:
             if self._raw.in_transaction:
                 self.sql("RELEASE part")
 
-    def _when_unlocked(self, statement: str, wait: bool = True) -> None:
+    def _when_unlocked(self, statement: str, wait: bool = True) -> list[Any]:
         """SQLite's own wait is deaf to Ctrl-C, and backs off so far that a busy writer starves the rest."""
         deadline = time.monotonic() + (LOCK_WAIT_SECONDS if wait else 0)
         self._raw.execute("PRAGMA busy_timeout = 0")
         try:
             while True:
                 try:
-                    self._raw.execute(statement)
-                    return
+                    return self._raw.execute(statement).fetchall()
                 except sqlite3.Error as error:
                     if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() >= deadline:
                         raise explain(error, self.path) from error

@@ -57,7 +57,7 @@ def stats(db: Database) -> Stats:
             bytes=size if db.path.exists() else 0,
             entries=sum(kinds.values()),
             kinds=kinds,
-            retired=count(entries, entries.c.active == 0),
+            retired=count(entries, entries.c.active == 0, entries.c.text != ""),
             helped=int(helped),
             harmed=int(harmed),
             episodes=count(episodes, episodes.c.active == 1),
@@ -87,6 +87,8 @@ def _file_problems(db: Database) -> Iterator[str]:
 def _entry_problems(db: Database) -> Iterator[str]:
     for row in scan(db, select(entries), entries.c.id):
         entry = to_entry(db, row)
+        if not (row.active or entry.text or entry.cue):  # It has been erased.
+            continue
         if (content_of(entry), row.active) != _replayed(db, entry):
             yield f"Entry {entry.id} is not what its history says it should be."
         signed = select(signatures).filter_by(signature=signatures_of(entry)[0], entry_id=entry.id)

@@ -102,6 +102,12 @@ class Journal:
         if self._db.execute(differing.values(active=active)).rowcount:
             self._record(Action.ADD_EPISODE if active else Action.DROP_EPISODE, [{"episode_id": episode_id}])
 
+    def note_erasure(self, entry_ids: Sequence[int], episode_ids: Sequence[int]) -> None:
+        """Without either, one revision with no subject still shows that history has been rewritten."""
+        rows = [{"entry_id": id_, "episode_id": None} for id_ in entry_ids]
+        rows += [{"entry_id": None, "episode_id": id_} for id_ in episode_ids]
+        self._record(Action.ERASE, rows or [{}])
+
     def _record(self, action: Action, rows: Sequence[Mapping[str, Any]]) -> None:
         shared = {"change_id": self.change_id, "action": action.value}
         self._db.execute(insert(revisions), [{**shared, **row} for row in rows])

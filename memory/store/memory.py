@@ -5,10 +5,10 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import bindparam, delete, func, insert, select
+from sqlalchemy import bindparam, func, insert, select
 
 from lampwright.memory.records import PINNED, Draft, Entry, Episode, Kind, Match, Observation
-from lampwright.memory.store import health, history, undo
+from lampwright.memory.store import erasing, health, history, restoring, results, standing, undo
 from lampwright.memory.store.change import Change
 from lampwright.memory.store.connecting import default_path
 from lampwright.memory.store.database import Database
@@ -34,14 +34,12 @@ from lampwright.memory.store.schema import (
     entries,
     episodes,
     key_of,
-    results,
     revisions,
     runs,
     verdicts,
 )
 from lampwright.memory.store.search import ENTRIES, EPISODES, Searcher
 from lampwright.memory.store.vectors import VectorStore
-from lampwright.tasks.errors import LampwrightError
 
 _WITH_CUE = select(entries).where(
     entries.c.key == bindparam("key"),
@@ -130,6 +128,16 @@ class Memory:
         earlier = revisions.c.before["text"].as_string()
         for table, text in ((entries, entries.c.text), (episodes, episodes.c.question), (revisions, earlier)):
             yield from (row[1] for row in scan(self._db, select(table.c.id, text), table.c.id) if row[1])
+
+    def withdrawn_entries(self) -> Iterator[Draft]:
+        """Yields what has been retired, removed or rewritten here, unless that was undone."""
+        return standing.withdrawn_entries(self._db)
+
+    def withdrawn_episodes(self) -> Iterator[Episode]:
+        return standing.withdrawn_episodes(self._db)
+
+    def last_entry_id(self) -> int:
+        return self._db.execute(select(func.max(entries.c.id))).scalar() or 0
 
     def count(self) -> int:
         return self._db.execute(select(func.count()).where(entries.c.active == 1)).scalar_one()
@@ -248,6 +256,14 @@ class Memory:
         with self.transaction():
             return undo.undo_last(self._db)
 
+    def erase(self, text: str, *, dry_run: bool = False) -> erasing.EraseReport:
+        """Erases for good whatever contains the text or came from it. Call it outside any transaction."""
+        return erasing.erase(self._db, text, dry_run=dry_run)
+
+    def restore(self, backup: "Memory") -> bool:
+        """Takes over all of a backup. Returns False, and does nothing, unless this memory is empty."""
+        return restoring.restore(self._db, backup._db)
+
     # Runs and their results, which are kept beside the entries so that both commit together
 
     def start_run(self, run: str, output: str, settings: Mapping[str, Any]) -> None:
@@ -271,20 +287,11 @@ class Memory:
 
     def save_result(self, run: str, position: int, record: Mapping[str, Any]) -> None:
         """Only an error can be replaced, so that no problem's lesson is learned twice."""
-        row = {"run": run, "position": position, "record": dict(record)}
-        failed = results.c.record["status"].as_string() == "error"
-        with self._db.writing():
-            self._db.execute(
-                delete(results).where(results.c.run == run, results.c.position == position, failed)
-            )
-            if not self._db.execute(insert(results).prefix_with("OR IGNORE"), row).rowcount:
-                raise LampwrightError(
-                    f"Run {run} already has a result at position {position}. Is another process running it?"
-                )
+        results.save_result(self._db, run, position, record)
 
     def results(self, run: str, start: int = 0) -> Iterator[dict[str, Any]]:
-        query = select(results).where(results.c.run == run, results.c.position >= start)
-        return (row.record for row in scan(self._db, query, results.c.position))
+        """Yields the results from this position on, or none if one of them has been erased."""
+        return results.results_from(self._db, run, start)
 
     def save_answer(self, uid: str, record: Mapping[str, Any]) -> None:
         with self._db.writing():

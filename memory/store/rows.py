@@ -35,7 +35,7 @@ def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
 
 
 def pages(
-    db: Database, query: AnySelect, order: Column[int], *, size: int = 128, descending: bool = False
+    db: Database, query: AnySelect, order: Column[Any], *, size: int = 128, descending: bool = False
 ) -> Iterator[Sequence[AnyRow]]:
     """Yields the rows a page at a time. No cursor stays open, so the caller may write or stop early."""
     query = query.order_by(order.desc() if descending else order).limit(size)
@@ -48,7 +48,7 @@ def pages(
         page = db.execute(query.where(order < last if descending else order > last)).all()
 
 
-def scan(db: Database, query: AnySelect, order: Column[int], *, descending: bool = False) -> Iterator[AnyRow]:
+def scan(db: Database, query: AnySelect, order: Column[Any], *, descending: bool = False) -> Iterator[AnyRow]:
     for page in pages(db, query, order, descending=descending):
         yield from page
 
@@ -67,7 +67,7 @@ def active_entry(db: Database, entry_id: int) -> Entry:
     if row is None:
         raise NoSuchEntry(f"There is no entry {entry_id}.")
     if not row.active:
-        raise NoSuchEntry(f"Entry {entry_id} has been removed.")
+        raise NoSuchEntry(f"Entry {entry_id} has been {'removed' if row.text else 'erased'}.")
     return to_entry(db, row)
 
 

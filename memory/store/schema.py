@@ -41,6 +41,8 @@ class Action(StrEnum):
     """A run taught an entry that was there already."""
     RELEASE = "release"
     """An undo took back one teaching of an entry, and left the entry as it was."""
+    ERASE = "erase"
+    """The record's content and earlier revisions are gone for good."""
 
 
 class AnyText(TypeDecorator[str]):
@@ -60,7 +62,7 @@ def key_of(text: str) -> int:
 
 metadata = MetaData()
 
-# Entries and episodes are never deleted, only made inactive, so an id always means the same thing.
+# Entries and episodes are never deleted, only made inactive or blank, so an id is never used again.
 entries = Table(
     "entries",
     metadata,

@@ -16,12 +16,15 @@ from lampwright.memory.store.schema import Action, changes, revisions, signature
 from lampwright.tasks.errors import InputError
 
 _NOT_UNDONE = select(changes).where(changes.c.undone_by.is_(None)).order_by(changes.c.id.desc())
+_IS_ERASURE = select(revisions.c.id).filter_by(change_id=changes.c.id, action=Action.ERASE.value).exists()
 
 
 def undo_change(db: Database, change_id: int) -> ChangeSummary:
     change = change_row(db, change_id)
     if change.undone_by is not None:
         raise InputError(f"Change {change_id} has already been undone, by change {change.undone_by}.")
+    if db.execute(select(changes.c.id).where(changes.c.id == change_id, _IS_ERASURE)).first():
+        raise InputError(f"Change {change_id} erased records for good, so it cannot be undone.")
     return _undo(db, [change], f"undo of change {change_id}")
 
 
@@ -34,8 +37,8 @@ def undo_runs(db: Database, runs: Sequence[str]) -> ChangeSummary:
 
 
 def undo_last(db: Database) -> ChangeSummary:
-    """Passes over undos, so that repeating it steps further back."""
-    change = db.execute(_NOT_UNDONE.where(~changes.c.is_undo).limit(1)).first()
+    """Passes over erasures, and over undos so that repeating it steps further back."""
+    change = db.execute(_NOT_UNDONE.where(~changes.c.is_undo, ~_IS_ERASURE).limit(1)).first()
     if change is None:
         raise InputError("There is nothing to undo.")
     return undo_change(db, change.id)

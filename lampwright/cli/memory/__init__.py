@@ -2,7 +2,7 @@
 
 import typer
 
-from lampwright.cli.memory import editing, exchange, history, pruning, reading
+from lampwright.cli.memory import editing, erasing, exchange, history, pruning, reading
 
 app = typer.Typer(help="Read and edit the cheatsheet.", no_args_is_help=True, rich_markup_mode=None)
 app.command("list")(reading.list_entries)
@@ -11,6 +11,7 @@ app.command()(reading.search)
 app.command()(editing.add)
 app.command()(editing.edit)
 app.command()(editing.remove)
+app.command()(erasing.erase)
 app.command()(pruning.prune)
 app.command()(history.history)
 app.command()(history.undo)

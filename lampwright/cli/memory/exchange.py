@@ -22,7 +22,7 @@ def export_to(
         bool | None,
         typer.Option(
             "--episodes/--no-episodes",
-            help="Every problem met, with its reply. Default: included, unless entries are selected.",
+            help="Every problem met, with its reply. Default: left out, except from a .db backup.",
         ),
     ] = None,
     force: Force = False,
@@ -42,6 +42,13 @@ def export_to(
 def import_from(
     source: Annotated[Path, typer.Argument(metavar="FILE")],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be imported.")] = False,
+    trust: Annotated[
+        bool,
+        typer.Option(
+            "--trust",
+            help="For your own export: keep evidence, pins and counts. A new memory restores a .db whole.",
+        ),
+    ] = False,
     file: MemoryFile = None,
     json: Json = False,
 ) -> None:
@@ -55,5 +62,5 @@ def import_from(
         if not memory_path(file).exists():
             check_import(source)  # so that a bad file does not leave a new, empty memory behind
         with open_memory(file, write=not dry_run, create=True) as memory:
-            done = import_memory(memory, source, dry_run)
+            done = import_memory(memory, source, dry_run, trust=trust)
     report(json, vars(done), done.summary)

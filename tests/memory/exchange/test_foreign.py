@@ -14,9 +14,9 @@ from ..store.helpers import texts
 
 @pytest.fixture
 def imported(tmp_path, memory):
-    def import_(content):
+    def import_(content, **options):
         (tmp_path / "file").write_text(content)
-        return import_memory(memory, tmp_path / "file")
+        return import_memory(memory, tmp_path / "file", **options)
 
     return import_
 
@@ -78,7 +78,8 @@ def test_a_malformed_sheet(memory, imported):
         + item("Only a title:", "[Previous example preserved]")
         + "</memory_item>\n## Heuristics\n- Work backwards from the goal when it is known.\n"
         "<memory_item><description>On one line.</description></memory_item>\n"
-        "</cheatsheet>\nI hope that this helps you with the next problem."
+        "</cheatsheet>\nI hope that this helps you with the next problem.",
+        trust=True,
     )
     assert [(entry.text, entry.helped) for entry in memory.entries()] == [
         ("Never closed.\n\n```python\n# a comment\n...\n```", 3),
@@ -147,7 +148,8 @@ def test_a_sheet_of_retrieved_solutions_gives_episodes(memory, imported):
 def test_a_playbook(memory, imported):
     imported(
         "## STRATEGIES\n[str-00001] helpful=5 harmful=1 :: Two\nlines.\n```\n## not a heading\n```\n"
-        "[str-00002] [...]\n\n## COMMON MISTAKES\n- [mis-00003] Forgetting the units.\n## OTHERS\n"
+        "[str-00002] [...]\n\n## COMMON MISTAKES\n- [mis-00003] Forgetting the units.\n## OTHERS\n",
+        trust=True,
     )
     assert [(e.kind, e.text, e.helped, e.harmed) for e in memory.entries()] == [
         (Kind.STRATEGY, "Two\nlines.\n```\n## not a heading\n```", 5, 1),

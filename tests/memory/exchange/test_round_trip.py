@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lampwright.memory.exchange import export_memory, import_memory
+from lampwright.memory.exchange import Selection, export_memory, import_memory
 from lampwright.memory.records import Draft, Episode, Evidence, Kind
 from lampwright.memory.store import Memory
 from lampwright.tasks.errors import InputError
@@ -21,12 +21,19 @@ FORMATS = ["export.db", "export.jsonl", "export.md"]
 SKILL = Draft(
     kind=Kind.SKILL, text="print(a)\n", cue="# ? #", evidence=Evidence.CHECKER, data={"a": [1, 2.5]}
 )
+WHOLE = Selection(episodes=True)
 MARKDOWN = "<!-- lampwright-memory 1 -->\n"
 
 
 def portable(memory):
     entries = [replace(entry, id=0, origin="") for entry in memory.entries()]
     return entries, [replace(each, id=None) for each in memory.episodes()]
+
+
+def add_and_number(memory):
+    """A memory with a history merges a backup, where a new one would restore it."""
+    add(memory, "earlier")
+    return next(memory.history()).id
 
 
 @pytest.fixture
@@ -45,8 +52,9 @@ def filled(open_memory):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_export_and_import_twice_then_undo(tmp_path, filled, memory, name):
-    assert "3 entries and 1 episode" in export_memory(filled, tmp_path / name).summary
-    first, second = (import_memory(memory, tmp_path / name) for _ in range(2))
+    assert "3 entries and 1 episode" in export_memory(filled, tmp_path / name, WHOLE).summary
+    memory.undo(add_and_number(memory))
+    first, second = (import_memory(memory, tmp_path / name, trust=True) for _ in range(2))
     assert portable(memory) == portable(filled)
     assert found(memory) == found(filled)
     assert (first.entries, first.episodes, second.entries, second.duplicates) == (3, 1, 0, 4)
@@ -76,7 +84,7 @@ def test_any_text_survives_the_text_formats(triples):
                 change.add(Draft(kind=Kind.SKILL, text=f"{a}x{b}", cue=c, data={a: [b, "\ud83d"]}))
                 change.add_episode(Episode(question=f"{a}{n}", task="math", reply=c, answer=a))
         for name in FORMATS[1:]:
-            export_memory(source, Path(folder, name))
+            export_memory(source, Path(folder, name), WHOLE)
             with Memory.open(Path(folder, f"{name}.db"), embedder=HashedEmbedder()) as copy:
                 import_memory(copy, Path(folder, name))
                 assert portable(copy) == portable(source)
@@ -89,7 +97,7 @@ def test_an_import_cannot_claim_confirmation(tmp_path, open_memory, memory, name
         change.add(replace(SKILL, data={**SKILL.data, "confirmed_on": ["a", "b", "c"]}))
         change.add(example("2 + 2?", evidence=Evidence.USER))
         change.add_episode(episode("2 + 2?", evidence=Evidence.USER))
-    export_memory(source, tmp_path / name)
+    export_memory(source, tmp_path / name, WHOLE)
     import_memory(memory, tmp_path / name)
     (skill, worked), [met] = portable(memory)
     assert (skill.data, worked.evidence, met.evidence) == (SKILL.data, Evidence.NONE, Evidence.NONE)
@@ -103,7 +111,7 @@ def test_a_memory_imported_into_itself_gains_nothing(filled):
 
 
 def test_a_dry_run_reports_the_same_and_changes_nothing(tmp_path, filled, open_memory):
-    export_memory(filled, tmp_path / "e.jsonl")
+    export_memory(filled, tmp_path / "e.jsonl", WHOLE)
     with open_memory() as memory:
         add(memory, "mine")
     before = memory.path.read_bytes()
@@ -118,9 +126,9 @@ def test_a_dry_run_reports_the_same_and_changes_nothing(tmp_path, filled, open_m
     ("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")]
 )
 def test_an_export_saved_again_by_an_editor(tmp_path, filled, memory, name, encoding, newline):
-    export_memory(filled, tmp_path / name)
+    export_memory(filled, tmp_path / name, WHOLE)
     (tmp_path / "saved").write_text((tmp_path / name).read_text(), encoding=encoding, newline=newline)
-    import_memory(memory, tmp_path / "saved")
+    import_memory(memory, tmp_path / "saved", trust=True)
     assert portable(memory) == portable(filled)
 
 

@@ -1,0 +1,78 @@
+"""`lampwright memory erase`."""
+
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lampwright.cli.memory.common import entry_record, memory_path, open_memory, report
+from lampwright.cli.options import Json, MemoryFile
+from lampwright.tasks.errors import InputError
+from lampwright.tasks.text import counted
+from lampwright.terminal import err, out
+from lampwright.views import memory as views
+
+if TYPE_CHECKING:
+    from lampwright.memory.store import EraseReport
+
+
+def erase(
+    text: Annotated[str, typer.Argument(help="Case, spacing and JSON escapes do not matter.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would be erased.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Erase without asking.")] = False,
+    file: MemoryFile = None,
+    json: Json = False,
+) -> None:
+    """Erase for good whatever contains TEXT or came from it. This cannot be undone."""
+    if file and not memory_path(file).exists():
+        raise InputError(f"There is no memory at {file}.")  # a typing slip must not look like an erasure
+    with open_memory(file, write=not dry_run) as memory:
+        done = None
+        if not yes or memory.read_only:
+            done, typed = memory.erase(text, dry_run=True), _erase_typed(text, dry_run=True)
+            _list(done, json)
+            if not dry_run and not yes and (done.found or typed):
+                _confirm(", ".join(filter(None, [done.found, typed and counted(typed, "typed REPL line")])))
+        if done is None or not memory.read_only:
+            done = memory.erase(text)
+            if yes:
+                _list(done, json)
+    typed = _erase_typed(text, dry_run=dry_run)
+    verb = "Would erase" if dry_run else "Erased"
+    message = f"{verb} {counted(typed, 'line')} from the REPL's history.\n" * bool(typed) + done.summary
+    records = {"entries": list(map(entry_record, done.entries)), "episodes": list(map(vars, done.episodes))}
+    report(json, {**vars(done), **records, "dry_run": dry_run, "typed": typed}, message)
+
+
+def _list(found: "EraseReport", json: bool) -> None:
+    if (found.entries or found.episodes) and (not json or err.is_terminal):
+        (err if json else out).print(views.erasure_view(found))
+
+
+def _confirm(what: str) -> None:
+    if not sys.stdin.isatty():
+        raise InputError(f"This would erase {what} for good. Nothing was erased: add --yes to do it.")
+    if not typer.confirm(f"Erase {what} for good?", err=True):
+        raise InputError("Nothing was erased.")
+
+
+def _erase_typed(text: str, *, dry_run: bool) -> int:
+    """Drops the REPL's remembered inputs that contain the text, and counts them."""
+    from lampwright.memory.store import default_path
+    from lampwright.memory.store.files import replacing
+    from lampwright.memory.store.matching import TextMatcher
+
+    path: Path = default_path().with_name("history")
+    try:
+        history = path.read_bytes().decode(errors="surrogateescape") if path.is_file() else ""
+    except OSError as error:
+        raise InputError(f"Cannot read the REPL's history, {path}: {error.strerror}.") from error
+    # Each input is a line with its time, and then its own lines, each after a plus sign.
+    inputs, matcher = re.split(r"(?=\n# )", history), TextMatcher(text)
+    kept = [each for each in inputs if not matcher.is_in("\n".join(each.split("\n+")[1:]))]
+    if len(kept) < len(inputs) and not dry_run:
+        with replacing(path, memory=default_path()) as partial:
+            partial.write_bytes("".join(kept).encode(errors="surrogateescape"))
+    return len(inputs) - len(kept)

@@ -1,0 +1,22 @@
+"""What is left of an entry when it is shared without the problem that it came from."""
+
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from lampwright.memory.records import ABOUT, Draft, Kind
+from lampwright.memory.scope import SCOPE
+
+AnyDraft = TypeVar("AnyDraft", bound=Draft)
+
+
+def without_source(entry: AnyDraft) -> AnyDraft:
+    """An example is its problem, so it stays whole. A skill keeps only what binding compares."""
+    if entry.kind.is_lesson:
+        return replace(entry, cue="", data={key: each for key, each in entry.data.items() if key != ABOUT})
+    if entry.kind is Kind.EXAMPLE:
+        return entry
+    data: dict[str, Any] = {key: entry.data[key] for key in ("parameters", SCOPE) if key in entry.data}
+    parameters, values = data.get("parameters"), entry.data.get("values")
+    if isinstance(parameters, dict) and isinstance(values, list):
+        data["values"] = ["0" if at in parameters.values() else value for at, value in enumerate(values)]
+    return replace(entry, data=data)

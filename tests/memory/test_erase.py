@@ -66,7 +66,7 @@ def test_no_byte_is_left_and_an_open_solver_forgets(cli, home, tmp_path, text):
         assert "Quarrington" not in solver.memory.recall(PRIVATE).text
         assert solver.memory.add("A new note.").id > last
         with pytest.raises(InputError, match="no result"):
-            solver.feedback(private, right=True)
+            solver.feedback(private.uid, right=True)
         solver.memory.undo(solver.feedback(public, right=True))
     assert cli("memory", "undo", "--run", "out.jsonl").code == 0
     assert [entry["text"] for entry in cli("memory", "list", "--json").records] == ["A new note."]

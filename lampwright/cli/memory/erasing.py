@@ -2,7 +2,6 @@
 
 import re
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -34,7 +33,8 @@ def erase(
             done, typed = memory.erase(text, dry_run=True), _erase_typed(text, dry_run=True)
             _list(done, json)
             if not dry_run and not yes and (done.found or typed):
-                _confirm(", ".join(filter(None, [done.found, typed and counted(typed, "typed REPL line")])))
+                lines = counted(typed, "typed REPL line") if typed else ""
+                _confirm(", ".join(filter(None, [done.found, lines])))
         if done is None or not memory.read_only:
             done = memory.erase(text)
             if yes:
@@ -64,7 +64,7 @@ def _erase_typed(text: str, *, dry_run: bool) -> int:
     from lampwright.memory.store.files import replacing
     from lampwright.memory.store.matching import TextMatcher
 
-    path: Path = default_path().with_name("history")
+    path = default_path().with_name("history")
     try:
         history = path.read_bytes().decode(errors="surrogateescape") if path.is_file() else ""
     except OSError as error:

@@ -5,10 +5,10 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import bindparam, delete, func, insert, select
+from sqlalchemy import bindparam, func, insert, select
 
 from lampwright.memory.records import PINNED, Draft, Entry, Episode, Kind, Match, Observation
-from lampwright.memory.store import health, history, undo
+from lampwright.memory.store import erasing, health, history, restoring, results, standing, undo
 from lampwright.memory.store.change import Change
 from lampwright.memory.store.connecting import default_path
 from lampwright.memory.store.database import Database
@@ -34,14 +34,12 @@ from lampwright.memory.store.schema import (
     entries,
     episodes,
     key_of,
-    results,
     revisions,
     runs,
     verdicts,
 )
 from lampwright.memory.store.search import ENTRIES, EPISODES, Searcher
 from lampwright.memory.store.vectors import VectorStore
-from lampwright.tasks.errors import LampwrightError
 
 _WITH_CUE = select(entries).where(
     entries.c.key == bindparam("key"),
@@ -131,6 +129,16 @@ class Memory:
         for table, text in ((entries, entries.c.text), (episodes, episodes.c.question), (revisions, earlier)):
             yield from (row[1] for row in scan(self._db, select(table.c.id, text), table.c.id) if row[1])
 
+    def withdrawn_entries(self) -> Iterator[Draft]:
+        """Yields what has been retired, removed or rewritten here, unless that was undone."""
+        return standing.withdrawn_entries(self._db)
+
+    def withdrawn_episodes(self) -> Iterator[Episode]:
+        return standing.withdrawn_episodes(self._db)
+
+    def last_entry_id(self) -> int:
+        return self._db.execute(select(func.max(entries.c.id))).scalar() or 0
+
     def count(self) -> int:
         return self._db.execute(select(func.count()).where(entries.c.active == 1)).scalar_one()
 
@@ -172,9 +180,9 @@ class Memory:
             Observation(*row) for row in self._db.execute(_LATEST_VERDICTS, {"model": model, "most": most})
         ]
 
-    def history(self, run: str | None = None) -> Iterator[ChangeSummary]:
-        """Yields the changes, newest first."""
-        return history.summaries(self._db, run)
+    def history(self, *of_runs: str) -> Iterator[ChangeSummary]:
+        """Yields the changes, or those of some runs, newest first."""
+        return history.summaries(self._db, of_runs)
 
     def stands(self, change_id: int) -> bool:
         """Did the change do something, and has it not been undone?"""
@@ -239,13 +247,22 @@ class Memory:
         with self.transaction():
             return undo.undo_change(self._db, change_id)
 
-    def undo_run(self, run: str) -> ChangeSummary:
+    def undo_run(self, run: str, *more: str) -> ChangeSummary:
+        """Reverses the runs in one change. An entry that another run also taught stays."""
         with self.transaction():
-            return undo.undo_run(self._db, run)
+            return undo.undo_runs(self._db, [run, *more])
 
     def undo_last(self) -> ChangeSummary:
         with self.transaction():
             return undo.undo_last(self._db)
+
+    def erase(self, text: str, *, dry_run: bool = False) -> erasing.EraseReport:
+        """Erases for good whatever contains the text or came from it. Call it outside any transaction."""
+        return erasing.erase(self._db, text, dry_run=dry_run)
+
+    def restore(self, backup: "Memory") -> bool:
+        """Takes over all of a backup. Returns False, and does nothing, unless this memory is empty."""
+        return restoring.restore(self._db, backup._db)
 
     # Runs and their results, which are kept beside the entries so that both commit together
 
@@ -260,25 +277,21 @@ class Memory:
         query = select(runs.c.name).where(runs.c.output == output).order_by(runs.c.id.desc())
         return self._db.execute(query.limit(1)).scalar()
 
+    def runs_of(self, output: str) -> list[str]:
+        """Returns every run that learned from this file or wrote to it, oldest first."""
+        query = select(runs.c.name).where(runs.c.output == output).order_by(runs.c.id)
+        return list(self._db.execute(query).scalars())
+
     def run_settings(self, run: str) -> dict[str, Any] | None:
         return self._db.execute(select(runs.c.settings).where(runs.c.name == run)).scalar()
 
     def save_result(self, run: str, position: int, record: Mapping[str, Any]) -> None:
         """Only an error can be replaced, so that no problem's lesson is learned twice."""
-        row = {"run": run, "position": position, "record": dict(record)}
-        failed = results.c.record["status"].as_string() == "error"
-        with self._db.writing():
-            self._db.execute(
-                delete(results).where(results.c.run == run, results.c.position == position, failed)
-            )
-            if not self._db.execute(insert(results).prefix_with("OR IGNORE"), row).rowcount:
-                raise LampwrightError(
-                    f"Run {run} already has a result at position {position}. Is another process running it?"
-                )
+        results.save_result(self._db, run, position, record)
 
     def results(self, run: str, start: int = 0) -> Iterator[dict[str, Any]]:
-        query = select(results).where(results.c.run == run, results.c.position >= start)
-        return (row.record for row in scan(self._db, query, results.c.position))
+        """Yields the results from this position on, or none if one of them has been erased."""
+        return results.results_from(self._db, run, start)
 
     def save_answer(self, uid: str, record: Mapping[str, Any]) -> None:
         with self._db.writing():

@@ -98,7 +98,7 @@ class MemoryAPI:
     def remove(self, *entries: Entry | int) -> None:
         with self._opened(writing=True) as memory, memory.change(_ORIGIN) as change:
             for entry in entries:
-                change.retire(entry.id if isinstance(entry, Entry) else entry)
+                change.remove(entry.id if isinstance(entry, Entry) else entry)
 
     def undo(self, change: Feedback | int | None = None) -> None:
         """Reverses a piece of feedback, a change by its number, or else the latest change."""

@@ -94,9 +94,10 @@ class Answer(BaseModel):
         return list(filter(None, map(memory.find, self._added(memory, Action.ADD))))
 
     def retract(self, memory: Memory, change: Change) -> None:
-        """Takes back its episode, and what it taught while it was not known to be wrong."""
+        """Takes back its episode, and the skills and lessons that it taught while it seemed right."""
         for entry in self.taught(memory) if self.success is not False else ():
-            change.retire(entry.id)
+            if entry.kind is not Kind.EXAMPLE:  # Any verdict withdraws the examples that it contradicts.
+                change.retire(entry.id)
         for id_ in self._added(memory, Action.ADD_EPISODE):
             change.drop_episode(id_)
 

@@ -1,22 +1,8 @@
 """The handling of text that several layers share."""
 
-import codecs
 import io
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-
-
-def wide_encoding(start: bytes) -> str | None:
-    """UTF-16 or UTF-32, if a file's first bytes are the byte-order mark of one."""
-    return next((encoding for mark, encoding in _MARKS.items() if start.startswith(mark)), None)
 
 
 def encoding_of(sample: bytes) -> str:

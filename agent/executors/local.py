@@ -62,10 +62,13 @@ class LocalExecutor:
         curator = backbone
         if cards.other_curator:
             loading = settings.but(diffusion={}, context=None, thinking=None)
-            if cards.curator.base_url != cards.policy.base_url:  # These were given for the solver's server.
+            at_base_url = cards.curator.base_url == cards.policy.base_url
+            if not at_base_url:  # These were given for the solver's server alone.
                 loading = loading.but(api_key=None, extra_body=None)
             reserved = self._bytes_for(cards.reward, None)
-            curator = load_backbone(cards.curator, loading, self._notify, reserved=reserved)
+            curator = load_backbone(
+                cards.curator, loading, self._notify, at_base_url=at_base_url, reserved=reserved
+            )
         reward_model = load_reward_model(cards.reward, settings, self._notify) if cards.reward else None
         return Models(backbone, curator, precision, reward_model)
 

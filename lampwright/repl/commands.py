@@ -184,7 +184,7 @@ def _forget(session: Session, number: str) -> None:
     if not re.fullmatch(r"#?[0-9]{1,18}", number):
         raise InputError(f"{number!r} is not an entry's number. /memory shows them.")
     with session.agent.memory.change("your removal") as change:
-        change.retire(int(number.lstrip("#")))
+        change.remove(int(number.lstrip("#")))
     _say(session, f"Removed #{number.lstrip('#')}. /undo brings it back.")
 
 
@@ -235,8 +235,10 @@ COMMANDS["/mode"] = Command(partial(_switch, "memory_mode"), "[NAME]", "Show or 
 def _set(session: Session, assignment: str) -> None:
     """Change any other setting, such as budget=5. With no value, it goes back to its default."""
     values = assign(session.values, [assignment])
-    if session.values.get("base_url") and not values["base_url"]:  # These were the server's.
+    was, now = session.values.get("base_url"), values.get("base_url")
+    if was and was != now:  # These were given for that server alone.
         values |= dict.fromkeys(("api_key", "extra_body"))
+    if was and not now:
         if (model := values.get("model")) != COUNTDOWN_TINY and not Path(str(model)).expanduser().is_dir():
             values["model"] = None
     session.change(values)

@@ -199,6 +199,8 @@ class Training:
                 taught[lesson.position] = _taught_by_key(items[lesson.position], lesson)
                 if lesson.update:
                     lesson.update.apply(self.memory, change)
+                if known := lesson.outcome.source and self.memory.find(lesson.outcome.source.id):
+                    change.reaffirm(known.id)  # It stays if another file that taught it is undone.
         return taught
 
     def _by_solving(self, wave: Sequence[Item]) -> list[Taught]:

@@ -35,8 +35,8 @@ class Host:
             raise InputError("A host runs its own model, so it takes neither --host nor --ray.")
         if settings.uses_key:
             raise InputError("Requests have no answer key, which --reward oracle and --learn-from-key need.")
-        self._solver = Solver.of(settings, notify)
-        self.agent, self.queue = self._solver.agent, self._solver.agent.shared.queue
+        self.solver = Solver.of(settings, notify)
+        self.agent, self.queue = self.solver.agent, self.solver.agent.shared.queue
         self.agent.check()
         self.agent.load()
         runtime = self.agent.runtime
@@ -52,7 +52,7 @@ class Host:
             has_gradients=solver_of(self.agent.settings).needs == "gradients",
             thinking=settings.thinking,
         )
-        self._memories = Memories(self._solver)
+        self._memories = Memories(self.solver)
         self._is_stale = False
         # The event loop must stay free, so one thread does nothing but work for the queue.
         self._closed = Future[None]()
@@ -63,7 +63,7 @@ class Host:
         self._closed.set_result(None)
         self._thread.join()
         self._memories.close()
-        self._solver.close()
+        self.solver.close()
 
     def begin_wave(self) -> None:
         """Has the model drop its cache before it next runs, as it does between local waves."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from lampwright.memory.exchange.placeholders import is_placeholder, without_placeholders
 from lampwright.memory.records import MAX_ENTRY_CHARACTERS, Entry, Episode, Kind
 from lampwright.tasks.errors import InputError
-from lampwright.tasks.text import wide_encoding
+from lampwright.tasks.text import encoding_of
 
 MAX_ROW_CHARACTERS = 10_000_000
 FEWEST_WORDS = 6
@@ -44,8 +44,8 @@ class BadFile(InputError):  # noqa: N818
 
 def read_lines(path: Path) -> Generator[tuple[int, str], None, None]:
     with path.open("rb") as raw:
-        start = raw.read(4)
-    encoding = wide_encoding(start) or "utf-8-sig"
+        start = raw.read(2**16)
+    encoding = encoding_of(start)
     number = 0
     with path.open(encoding=encoding, errors="surrogateescape") as file:
         try:

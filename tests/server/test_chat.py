@@ -125,7 +125,7 @@ def test_clients_that_leave_free_their_work(serve, puzzles):
         served.until(queued=0)
     served.ask(puzzles[2])
     assert served.health()["jobs"] == 2  # The waiting one never ran,
-    assert served.host.solved == 1  # and the running one did not finish.
+    assert served.host.solver.waves.solved == 1  # and the running one did not finish.
 
 
 def test_an_oversized_body_is_refused_before_it_is_sent(served):

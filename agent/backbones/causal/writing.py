@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from lampwright.agent.backbones.base import STEP_SEPARATOR, Request
-from lampwright.agent.backbones.causal.analogy import likely_replies
 from lampwright.agent.backbones.causal.drafts import LONGEST, Drafter
 from lampwright.agent.backbones.causal.engine import Engine, Row
+from lampwright.agent.backbones.causal.guesses import likely_replies
 from lampwright.agent.backbones.choices import HeldReply
 from lampwright.agent.backbones.sampling import draw, temper
 from lampwright.tasks.fences import after_program

@@ -1,6 +1,7 @@
 """Templates: a solved problem's program, with another problem's values in place of its own."""
 
 from lampwright.memory.reuse.templates.analogy import (
+    analogous_reply,
     analogues,
     could_be_luck,
     is_program,
@@ -12,6 +13,7 @@ from lampwright.memory.reuse.templates.skill import bind_skill, learn_skill
 from lampwright.memory.reuse.templates.values import mentions, shape, values_in
 
 __all__ = [
+    "analogous_reply",
     "analogues",
     "answers_in",
     "bind_skill",

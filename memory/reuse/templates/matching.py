@@ -1,85 +1,109 @@
-"""Decides which of a program's numbers are the problem's values, and which equal one by chance.
+"""Decides which of a program's literals are the question's values, and which equal one by chance.
 
-Running the program cannot settle that, since every choice solves the source problem. So where the program's
-structure leaves real doubt, the value is not matched, and the skill applies only to problems that share it.
+Running the program cannot settle that, since every choice solves the source problem.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
-from decimal import Decimal
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
 from lampwright.memory.reuse.templates.sites import Role, Site
-from lampwright.memory.reuse.templates.values import Mention
+from lampwright.memory.reuse.templates.values import Given, Mention, Value
 
 # Numbers that programs bring along themselves: small counts, halves, hours, percentages, degrees.
 _COMMON_CONSTANTS = {*range(-1, 13), 0.5, 24, 60, 100, 180, 360, 1000}
 
 Matches = dict[Site, int]
-"""Each site is mapped to the position in the question of the value that it stands for."""
+"""Maps each site to the position in the question of the value that it stands for."""
 
 
-def match_sites(sites: Sequence[Site], given: Sequence[Mention]) -> Matches:
-    matches = _match_runs(sites, [mention.value for mention in given])
-    for value in {site.value for site in sites}:
-        positions = [position for position, mention in enumerate(given) if mention.value == value]
-        rest = [site for site in sites if site.value == value and site not in matches]
+def match_sites(sites: Sequence[Site], given: Sequence[Given]) -> Matches:
+    """Matches only what the program's structure makes clear. A value that is in doubt gets no site."""
+    matches = _match_runs(sites, given)
+    doubtful: set[int] = set()
+    for positions in sorted(dict.fromkeys(tuple(site.forms) for site in sites), key=len):
+        rest = [site for site in sites if tuple(site.forms) == positions and site not in matches]
         unmatched = [position for position in positions if position not in matches.values()]
-        numbers = _match_numbers([site for site in rest if site.role != Role.TEXT], positions, unmatched)
-        if numbers is None:
-            matches = {site: position for site, position in matches.items() if site.value != value}
+        literals = _match_literals([site for site in rest if site.role < Role.INDEX], positions, unmatched)
+        if literals is None:
+            doubtful.update(positions)
         else:
-            matches |= numbers | _match_texts(rest, {position: given[position] for position in positions})
-    return matches
+            matches |= literals | _match_texts(rest, given)
+    doubtful.update(_of_unclear_scale(sites, matches))
+    return {site: position for site, position in matches.items() if position not in doubtful}
 
 
-def _match_runs(sites: Sequence[Site], values: Sequence[Decimal]) -> Matches:
-    """Matches numbers that a statement gives in the question's order, as in a list, call or equation."""
+def guess_sites(sites: Sequence[Site], given: Sequence[Given], values: Sequence[Value]) -> Iterator[Matches]:
+    """Guesses at the rest too, for a use that is checked: first the likeliest sites, and then all."""
+    clear = match_sites(sites, given)
+    unmatched = set(range(len(given))).difference(clear.values())
+    # Of several equal values, a site most likely stands for one that has changed and has no site yet.
+    rank = [(values[at] != each.value, at in unmatched) for at, each in enumerate(given)]
+    guesses = {site: max(site.forms, key=rank.__getitem__) for site in sites}
+    best = {at: site.role for site, at in sorted(guesses.items(), key=lambda item: -item[0].role)}
+    yield {site: at for site, at in guesses.items() if at in unmatched and site.role == best[at]} | clear
+    yield {site: at for site, at in guesses.items() if site.role != Role.PLACES} | clear
+
+
+def _match_runs(sites: Sequence[Site], given: Sequence[Given]) -> Matches:
+    """Matches values that a statement gives in the question's order, as in a list, call or equation."""
     statements: defaultdict[object, list[Site]] = defaultdict(list)
     for site in sites:
-        if site.role != Role.INCIDENTAL:
+        if site.role in (Role.NAMED, Role.INLINE, Role.TEXT):
             statements[site.statement].append(site)
     matches: Matches = {}
     for written in statements.values():
-        taken = set(matches.values())
-        free = [None if position in taken else value for position, value in enumerate(values)]
         # Two equal lists in a program are two lists in the question, if it has two.
-        fresh, repeated = _align(written, free), _align(written, values)
+        fresh, repeated = _align(written, given, set(matches.values())), _align(written, given, set())
         matches |= fresh if len(fresh) >= len(repeated) else repeated
     return matches
 
 
-def _align(sites: Sequence[Site], values: Sequence[Decimal | None]) -> Matches:
-    matcher = SequenceMatcher(None, [site.value for site in sites], values, autojunk=False)
-    runs = (run for run in matcher.get_matching_blocks() if run.size > 1)
-    return {sites[run.a + step]: run.b + step for run in runs for step in range(run.size)}
+def _align(sites: Sequence[Site], given: Sequence[Given], taken: set[int]) -> Matches:
+    written = [given[min(site.forms)].value for site in sites]
+    free = [None if position in taken else each.value for position, each in enumerate(given)]
+    matches: Matches = {}
+    for first, position, size in SequenceMatcher(None, written, free).get_matching_blocks():
+        run = {sites[first + step]: position + step for step in range(size)}
+        if size > 1 and all(at in site.forms for site, at in run.items()):
+            matches |= run
+    return matches
 
 
-def _match_numbers(
+def _match_literals(
     sites: Sequence[Site], positions: Sequence[int], unmatched: Sequence[int]
 ) -> Matches | None:
-    """Matches the numbers that equal one value, or gives None if there is no telling which is which."""
-    if not sites:
-        return {}
-    value = sites[0].value
+    """Matches the literals that equal one value, or gives None if there is no telling which is which."""
     likely = [site for site in sites if site.role < Role.INCIDENTAL]
-    if likely and len(positions) == 1 and value not in _COMMON_CONSTANTS:
+    if likely and len(positions) == 1 and _COMMON_CONSTANTS.isdisjoint(s.written for s in likely):
         return dict.fromkeys(likely, positions[0])
     if not unmatched:
         return {}
     named = [site for site in sites if site.role == Role.NAMED]
-    for candidates in (named, likely, likely if value in (0, 1, 2) else sites):
+    for candidates in (named, likely, likely if any(s.written in (0, 1, 2) for s in sites) else sites):
         if len(candidates) == len(unmatched):
             return dict(zip(candidates, unmatched, strict=True))
     return None if likely else {}
 
 
-def _match_texts(sites: Sequence[Site], given: dict[int, Mention]) -> Matches:
+def _match_texts(sites: Sequence[Site], given: Sequence[Given]) -> Matches:
     """Matches lone numbers in strings. The character before one tells equal values apart."""
+    leads = {position: each.lead for position, each in enumerate(given) if isinstance(each, Mention)}
     matches: Matches = {}
     for site in sites:
         if site.mention is not None:
-            alike = [position for position, mention in given.items() if mention.lead == site.mention.lead]
-            if len(choices := alike or list(given)) == 1:
+            alike = [position for position in site.forms if leads[position] == site.mention.lead]
+            if len(choices := alike or list(site.forms)) == 1:
                 matches[site] = choices[0]
     return matches
+
+
+def _of_unclear_scale(sites: Sequence[Site], matches: Matches) -> Iterator[int]:
+    """Finds scaled values that may have been matched to a number of the program's own."""
+    in_full = {at for site in sites if site.is_scaled and site.role < Role.INCIDENTAL for at in site.forms}
+    for site, position in matches.items():
+        is_constant = site.role != Role.TEXT and site.written in _COMMON_CONSTANTS
+        if site.is_scaled and site.written == site.forms[position].factor:
+            yield position  # 1000000 is "1 million", or converts to millions.
+        elif not site.is_scaled and is_constant and position in in_full:
+            yield position  # Beside 2000000, a 2 is "2 million" again, or halves something.

@@ -1,101 +1,137 @@
-"""The places in a program where one of the problem's values may have been written."""
+"""Finds where a program or reply may have written one of the question's values, and in what form."""
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import MAX_PREC, Context, Decimal
 from enum import IntEnum
 
-from lampwright.memory.reuse.templates.values import Mention, mentions
+from lampwright.memory.reuse.templates.values import Given, Mention, Value, mentions, quotable
 
 # The digits of a format field, as in {0}, {:.2f} or %3d, are never data.
 _FORMAT_FIELD = re.compile(r"\{[^{}\s]*\}|%[-+0#]?[0-9]*(?:\.[0-9]+)?[dfgeirs]")
+_UNROUNDED = Context(prec=MAX_PREC)
+
+
+@dataclass(frozen=True)
+class Form:
+    """Turns a value, as the question writes it, into `factor * value + offset`."""
+
+    expression: str = "{}"
+    """The same calculation in Python."""
+    factor: Decimal = Decimal(1)
+    offset: int = 0
+
+    def of(self, value: Value) -> Value:
+        return value if isinstance(value, str) else _UNROUNDED.fma(self.factor, value, self.offset)
 
 
 class Role(IntEnum):
-    """What a number does in a program, from the likeliest to be the problem's own to the least."""
+    """What a literal does in a program, from the likeliest to be the question's own to the least."""
 
     NAMED = 0
     """It is assigned to a name, as in price = 5."""
     INLINE = 1
     """It is used in a calculation, as in total * 5."""
     INCIDENTAL = 2
-    """It serves the program itself, as in count += 1, round(x, 2) or repeat=3."""
-    TEXT = 3
-    """It is inside a string, which may be evaluated or only printed."""
+    """It serves the program itself, as in count += 1 or repeat=3."""
+    PLACES = 3
+    """It is a number of decimal places, as in round(x, 2)."""
+    INDEX = 4
+    """It is inside a subscript, as in row[2]."""
+    TEXT = 5
+    """It is a number inside a string, which may be evaluated or only printed."""
 
 
 @dataclass(frozen=True, eq=False)
 class Site:
     node: ast.expr
-    value: Decimal
-    """The site may stand for this value of the problem."""
+    written: Value
+    forms: dict[int, Form]
+    """For each value that the site may stand for, its position in the question and its form here."""
     role: Role
     statement: ast.AST
-    form: str = "{}"
-    """This template turns that value into the program's number."""
     mention: Mention | None = None
-    """It locates a number that is inside a string."""
+    """Locates a number that is inside a string."""
+
+    @property
+    def is_scaled(self) -> bool:
+        return all(form.factor != 1 for form in self.forms.values())
 
 
-def find_sites(tree: ast.Module, given: Sequence[Mention]) -> list[Site]:
-    """Finds, in order, each number in the program that equals a given value or plainly follows from one."""
-    return list(_Finder(tree, given).within(tree, tree, tree))
+def find_sites(tree: ast.AST, given: Sequence[Given]) -> list[Site]:
+    """Finds, in order, each literal that equals a given value or plainly follows from one."""
+    sites = list(_Finder(tree, given).within(tree, tree, tree))
+    # A program that writes "3 million" as 3 scales it itself. Its 1000000 is that scale, and not "1 million".
+    bare = {at for s in sites if s.role < Role.INCIDENTAL for at, form in s.forms.items() if form.factor == 1}
+    scales = {form.factor for at in bare for form in _forms(given[at])}
+    return [site for site in sites if not (site.is_scaled and site.written in scales)]
+
+
+def _forms(given: Given) -> Iterator[Form]:
+    yield Form()
+    if isinstance(given, Mention) and given.is_percentage:
+        yield Form("{} / 100", Decimal("0.01"))
+        yield Form("1 + {} / 100", Decimal("0.01"), 1)
+        yield Form("1 - {} / 100", Decimal("-0.01"), 1)
+    elif isinstance(given, Mention) and given.power:
+        # Without the rounding, 2.01 * 1000 is slightly less than 2010.
+        yield Form(f"round({{}} * {10**given.power}, {12 - given.power})", Decimal(10**given.power))
 
 
 class _Finder:
-    def __init__(self, tree: ast.Module, given: Sequence[Mention]) -> None:
-        self._values = {mention.value for mention in given}
-        self._percentages = [mention.value for mention in given if mention.is_percentage]
+    def __init__(self, tree: ast.AST, given: Sequence[Given]) -> None:
+        self._forms: defaultdict[Value, dict[int, Form]] = defaultdict(dict)
+        for position, each in enumerate(given):
+            for form in _forms(each):
+                self._forms[form.of(each.value)].setdefault(position, form)
         nodes = list(ast.walk(tree))
         stored = [n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
         self._reassigned = {name for name in stored if stored.count(name) > 1}
         self._divisors = {ast.unparse(divisor) for n in nodes if (divisor := _divisor(n))}
+        self._indices = {inner for n in nodes if isinstance(n, ast.Subscript) for inner in ast.walk(n.slice)}
 
     def within(self, node: ast.AST, parent: ast.AST, statement: ast.AST) -> Iterator[Site]:
         if isinstance(node, ast.stmt):
             statement = node
         match node:
-            case ast.Constant(value=str(text)):
-                yield from self._in_string(node, text, statement)
-            case ast.Constant() | ast.UnaryOp() if site := self._at_number(node, parent, statement):
-                yield site
-            case ast.Subscript(value=inner) | ast.FormattedValue(value=inner):
-                yield from self.within(inner, node, statement)  # Not the index or the format.
+            case ast.expr() if (written := _written(node)) is not None and (
+                forms := self._forms_of(written) or self._as_range_stop(node, written, parent)
+            ):
+                yield Site(node, written, forms, self._role(node, written, parent), statement)
+            case ast.Constant(value=str(text)) if node not in self._indices:
+                # A string with no program around it is a reply, in which {2} is mathematics.
+                masked = text if parent is node else _FORMAT_FIELD.sub(lambda f: "?" * len(f[0]), text)
+                for mention in mentions(masked):
+                    if forms := self._forms_of(mention.value):
+                        yield Site(node, mention.value, forms, Role.TEXT, statement, mention)
+            case ast.FormattedValue(value=inner):
+                yield from self.within(inner, node, statement)  # Not the format.
             case ast.pattern():
                 pass  # A name in a pattern would capture instead of comparing.
             case _:
                 for child in ast.iter_child_nodes(node):
                     yield from self.within(child, node, statement)
 
-    def _in_string(self, node: ast.expr, text: str, statement: ast.AST) -> Iterator[Site]:
-        for mention in mentions(_FORMAT_FIELD.sub(lambda field: "?" * len(field[0]), text)):
-            if mention.value in self._values:
-                yield Site(node, mention.value, Role.TEXT, statement, mention=mention)
+    def _forms_of(self, written: Value) -> dict[int, Form]:
+        """Prefers the direct forms: given 40% and 60%, 0.4 is the first. A plain 1 is never 100%."""
+        is_whole = isinstance(written, Decimal) and "." not in f"{written:f}"
+        forms = {at: form for at, form in self._forms[written].items() if form.factor >= 1 or not is_whole}
+        return {at: form for at, form in forms.items() if not form.offset} or forms
 
-    def _at_number(self, node: ast.expr, parent: ast.AST, statement: ast.AST) -> Site | None:
-        match node:
-            case ast.Constant(value=int(number) | float(number)) if not isinstance(number, bool):
-                written = Decimal(str(number))
-            case ast.UnaryOp(ast.USub(), ast.Constant(value=int(number) | float(number))):
-                written = Decimal(str(-number))
-            case _:
-                return None
-        readings = [(written, "float({})" if isinstance(number, float) and number % 1 == 0 else "{}")]
-        if _is_range_stop(node, parent):
-            readings.append((written - 1, "{} + 1"))
-        if isinstance(number, float):
-            forms = {written * 100: "{} / 100", written * 100 - 100: "1 + {} / 100"}
-            forms.setdefault(100 - written * 100, "1 - {} / 100")
-            readings += [(value, form) for value, form in forms.items() if value in self._percentages]
-        for value, form in readings:
-            if value in self._values:
-                return Site(node, value, self._role(node, written, parent), statement, form)
-        return None
+    def _as_range_stop(self, node: ast.expr, written: Value, parent: ast.AST) -> dict[int, Form]:
+        match parent, written:
+            case ast.Call(func=ast.Name("range"), args=[stop] | [_, stop, *_]), Decimal() if stop is node:
+                forms = self._forms_of(written - 1)
+                return {at: Form(f"{form.expression} + 1", form.factor, 1) for at, form in forms.items()}
+        return {}
 
-    def _role(self, node: ast.expr, written: Decimal, parent: ast.AST) -> Role:
+    def _role(self, node: ast.expr, written: Value, parent: ast.AST) -> Role:
         match parent:
+            case _ if node in self._indices:
+                return Role.INDEX
             case ast.Assign(targets=[ast.Name(name)]) | ast.AnnAssign(target=ast.Name(name)):
                 is_counter = name in self._reassigned and written in (0, 1)
                 return Role.INCIDENTAL if is_counter else Role.NAMED
@@ -114,11 +150,20 @@ class _Finder:
                 | ast.keyword(arg="repeat" | "start" | "axis")
             ):
                 return Role.INCIDENTAL
-            case ast.Call(func=ast.Name("range" | "enumerate")) if abs(written) <= 4:
+            case ast.Call(func=ast.Name("range" | "enumerate")) if written in range(-4, 5):
                 return Role.INCIDENTAL
             case ast.Call(func=ast.Name("round"), args=[_, digits]) if digits is node:
-                return Role.INCIDENTAL
+                return Role.PLACES
         return Role.INLINE
+
+
+def _written(node: ast.expr) -> Value | None:
+    match node:
+        case ast.Constant(value=int(number) | float(number)) if not isinstance(number, bool):
+            return Decimal(str(number))
+        case ast.UnaryOp(ast.USub(), ast.Constant(value=int(number) | float(number))):
+            return Decimal(str(-number))
+    return quotable(node)
 
 
 def _divisor(node: ast.AST) -> ast.expr | None:
@@ -128,10 +173,3 @@ def _divisor(node: ast.AST) -> ast.expr | None:
         case ast.AugAssign(op=ast.Div() | ast.FloorDiv() | ast.Mod(), value=divisor):
             return divisor
     return None
-
-
-def _is_range_stop(node: ast.expr, parent: ast.AST) -> bool:
-    match parent:
-        case ast.Call(func=ast.Name("range"), args=[stop] | [_, stop, *_]):
-            return stop is node
-    return False

@@ -1,5 +1,6 @@
-"""Learning a skill from a program that worked, and applying it to a new problem."""
+"""Skills: templates that are stored as programs with parameters, for questions of one shape."""
 
+import ast
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
@@ -8,8 +9,10 @@ from typing import Annotated
 from pydantic import BaseModel, Field, StrictInt, ValidationError
 
 from lampwright.memory.records import MAX_ENTRY_CHARACTERS, Draft, Kind
-from lampwright.memory.reuse.templates.lifting import Lifted, lift
-from lampwright.memory.reuse.templates.values import literal, mentions, rewrite, shape, values_in
+from lampwright.memory.reuse.templates.matching import match_sites
+from lampwright.memory.reuse.templates.sites import find_sites
+from lampwright.memory.reuse.templates.template import UNWRITABLE, lift
+from lampwright.memory.reuse.templates.values import Mention, literal, mentions, rewrite, shape, values_in
 
 MAX_VALUES = 200
 """Learning runs the program about once for each value, so a question with more teaches no skill."""
@@ -30,21 +33,32 @@ class _Signature(BaseModel):
 
 def learn_skill(question: str, program: str, run: Run, passes: Passes) -> Draft | None:
     """Generalises a program that solved the question, or gives None if that cannot be done."""
-    given = mentions(question)
-    if not 0 < len(given) <= MAX_VALUES or len(program) > MAX_ENTRY_CHARACTERS:
+    given, values = mentions(question), values_in(question)
+    if len(given) > MAX_VALUES or len(program) > MAX_ENTRY_CHARACTERS:
         return None
-    values = [mention.value for mention in given]
-    fixed: set[int] = set()
-    while True:
-        try:
-            lifted = lift(program, given, fixed)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):  # The parser's ways to refuse.
-            return None
-        output = run(_bound(lifted.code, lifted.parameters, values)) if lifted.parameters else None
-        if output is None or not passes(output):
-            return None
-        if fixed or not (fixed := _unused_values(lifted, values, output, run, passes)):
-            return _draft(question, lifted, values)
+    stem = "value_"
+    while stem in program:
+        stem = f"given_{stem}"
+    names = [f"{stem}{position + 1}" for position in range(len(given))]
+    try:
+        tree = _without_preamble(ast.parse(program))
+        matches = match_sites(find_sites(tree, given), given)
+        code = lift(tree, matches, names)
+    except UNWRITABLE:
+        return None
+    parameters = {names[position]: position for position in sorted(matches.values())}
+    output = run(_bound(code, parameters, values)) if parameters else None
+    if output is None or not passes(output):
+        return None
+
+    def changes_answer(varied: list[Decimal]) -> bool:
+        other = run(_bound(code, parameters, varied))
+        return other is None or not (_echoes(output, other, given, varied) or passes(other))
+
+    # A value that the program ignores, or only prints back, may have been worked into its other numbers.
+    used = {name: at for name, at in parameters.items() if any(map(changes_answer, _variations(values, at)))}
+    code = lift(tree, {site: at for site, at in matches.items() if at in used.values()}, names)
+    return _draft(question, code, _Signature(parameters=used, values=values)) if used else None
 
 
 def bind_skill(entry: Draft, question: str) -> str | None:
@@ -68,42 +82,38 @@ def _bound(code: str, parameters: Mapping[str, int], values: Sequence[Decimal]) 
     return "".join(f"{name} = {literal(values[position])}\n" for name, position in parameters.items()) + code
 
 
-def _unused_values(lifted: Lifted, values: list[Decimal], output: str, run: Run, passes: Passes) -> set[int]:
-    """Finds the values that do not affect the answer: the program ignores them, or only prints them back."""
-
-    def changes_answer(varied: list[Decimal]) -> bool:
-        other = run(_bound(lifted.code, lifted.parameters, varied))
-        if other is None:
-            return True
-        return not _echoes(output, other, set(zip(values, varied, strict=True))) and not passes(other)
-
-    active = [each for each in lifted.inputs if any(map(changes_answer, _variations(values, each)))]
-    return set(lifted.parameters.values()).difference(*active)
+def _without_preamble(tree: ast.Module) -> ast.Module:
+    """Drops docstrings, which like comments describe the old values, and imports that must come first."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.FunctionDef | ast.ClassDef):
+            has_docstring = len(node.body) > 1 and ast.get_docstring(node) is not None
+            body = node.body[1:] if has_docstring else node.body
+            node.body = [s for s in body if not (isinstance(s, ast.ImportFrom) and s.module == "__future__")]
+    return tree
 
 
-def _variations(values: list[Decimal], positions: set[int]) -> Iterator[list[Decimal]]:
-    """Moves the values by one, then past all others. A list is rotated too, so a median or maximum moves."""
-    order = sorted(positions)
-    rotated = dict(zip(order, order[1:] + order[:1], strict=True))
+def _variations(values: list[Decimal], position: int) -> Iterator[list[Decimal]]:
+    """Moves a value by one, and then past all the others, so that a median or maximum moves too."""
     leap = max(values) - min(values) + max(map(abs, values)) + 7
     for step in (Decimal(1), leap, -leap):
-        yield [values[rotated[at]] + step if at in rotated else value for at, value in enumerate(values)]
+        yield [value + step if at == position else value for at, value in enumerate(values)]
 
 
-def _echoes(output: str, other: str, changes: set[tuple[Decimal, Decimal]]) -> bool:
+def _echoes(output: str, other: str, given: Sequence[Mention], varied: Sequence[Decimal]) -> bool:
     """Is the other output the same, but for new values printed in place of the old ones?"""
     if shape(output).replace("-", "") != shape(other).replace("-", ""):
         return False
-    sizes = {(abs(old), abs(new)) for old, new in changes}
+    changes = zip(given, varied, strict=True)
+    sizes = {(abs(old.value).scaleb(n), abs(new).scaleb(n)) for old, new in changes for n in (0, old.power)}
     pairs = zip(values_in(output), values_in(other), strict=False)
     return all(old == new or (abs(old), abs(new)) in sizes for old, new in pairs)
 
 
-def _draft(question: str, lifted: Lifted, values: list[Decimal]) -> Draft | None:
-    names = {position: f"{{{name}}}" for name, position in lifted.parameters.items()}
-    purpose = textwrap.wrap(f"Solves: {rewrite(question, names.get)}", 100, max_lines=8, placeholder=" ...")
-    text = "".join(f"# {line}\n" for line in purpose).replace("\0", "") + lifted.code
+def _draft(question: str, code: str, signature: _Signature) -> Draft | None:
+    names = {position: f"{{{name}}}" for name, position in signature.parameters.items()}
+    wording = rewrite(question, names.get)
+    purpose = textwrap.wrap(f"Solves: {wording}", 100, max_lines=8, placeholder=" ...")
+    text = "".join(f"# {line}\n" for line in purpose).replace("\0", "") + code
     if len(text) > MAX_ENTRY_CHARACTERS:
         return None
-    data = _Signature(parameters=lifted.parameters, values=values).model_dump(mode="json")
-    return Draft(kind=Kind.SKILL, text=text, cue=shape(question), data=data)
+    return Draft(kind=Kind.SKILL, text=text, cue=shape(question), data=signature.model_dump(mode="json"))

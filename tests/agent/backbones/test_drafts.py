@@ -3,8 +3,8 @@ import torch
 from support.models import load, make_causal
 
 from lampwright.agent.backbones.base import Choices, Message, Request
-from lampwright.agent.backbones.causal.analogy import likely_replies
 from lampwright.agent.backbones.causal.drafts import Drafter
+from lampwright.agent.backbones.causal.guesses import likely_replies
 
 PROMPT = (Message("user", "abc " * 9),)
 

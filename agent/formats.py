@@ -9,7 +9,7 @@ from lampwright.agent.solvers import SOLVERS
 from lampwright.agent.state import Attempt, Prompt
 from lampwright.memory.recall import Recall
 from lampwright.memory.records import Draft, Kind
-from lampwright.memory.reuse.templates import is_program, shape
+from lampwright.memory.templates import is_program, shape
 from lampwright.rewards.candidates import Format
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem

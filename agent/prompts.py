@@ -5,7 +5,7 @@ from itertools import groupby
 from lampwright.agent.backbones.base import Conversation, Message
 from lampwright.memory.recall import Recall
 from lampwright.memory.records import Draft, Kind
-from lampwright.memory.reuse.templates import is_program
+from lampwright.memory.templates import is_program
 from lampwright.tasks.fences import split_at_program
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem

@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from lampwright.memory.probation import is_harmful
 from lampwright.memory.records import Entry, Kind, Match
-from lampwright.memory.reuse.templates import mentions, shape
 from lampwright.memory.scope import SCOPE, has_scope_of
 from lampwright.memory.store import Memory
+from lampwright.memory.templates import mentions, shape
 from lampwright.tasks.problem import Problem
 
 T = TypeVar("T")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 from lampwright.memory.records import Entry, Kind
-from lampwright.memory.reuse.templates import method_of, program_of, shape, values_in
+from lampwright.memory.templates import method_of, program_of, shape, values_in
 from lampwright.rewards.candidates import Candidate, by_answer
 from lampwright.rewards.rules import Rules, arithmetic_slips, calculations, is_legible
 from lampwright.tasks.grading import same_answer

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from decimal import Decimal
 
-from lampwright.memory.reuse.templates import values_in
+from lampwright.memory.templates import values_in
 from lampwright.rewards.agreement import slips_in
 from lampwright.rewards.candidates import Candidate
 from lampwright.rewards.rules import calculations

@@ -15,7 +15,7 @@ from lampwright.agent.wiring import Node, isolated
 from lampwright.memory.outcome import Outcome
 from lampwright.memory.records import Evidence
 from lampwright.memory.reuse.programs import program_reply
-from lampwright.memory.reuse.templates import is_program
+from lampwright.memory.templates import is_program
 from lampwright.rewards.candidates import Candidate, CodeUse, Format
 from lampwright.rewards.grader import Purpose
 from lampwright.tasks.kinds import kind_of

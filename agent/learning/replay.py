@@ -16,7 +16,7 @@ from lampwright.memory.learning import MemoryUpdate
 from lampwright.memory.outcome import Outcome
 from lampwright.memory.probation import failed_trials, on_probation, proven
 from lampwright.memory.records import Draft, Entry, Kind
-from lampwright.memory.reuse.templates import values_in
+from lampwright.memory.templates import values_in
 from lampwright.rewards.grader import Purpose
 
 # Most first replies are right, and replaying them all would double a run's cost.

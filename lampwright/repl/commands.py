@@ -238,9 +238,9 @@ def _set(session: Session, assignment: str) -> None:
     was, now = session.values.get("base_url"), values.get("base_url")
     if was and was != now:  # These were given for that server alone.
         values |= dict.fromkeys(("api_key", "extra_body"))
-    if was and not now:
-        if (model := values.get("model")) != COUNTDOWN_TINY and not Path(str(model)).expanduser().is_dir():
-            values["model"] = None
+    is_local = (model := values.get("model")) == COUNTDOWN_TINY or Path(str(model)).expanduser().is_dir()
+    if was and not now and not is_local:
+        values["model"] = None
     session.change(values)
     _say(session, "api_key is set." if "api_key" in assignment.replace("-", "_") else assignment)
 

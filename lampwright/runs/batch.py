@@ -211,7 +211,8 @@ class _Run:
         if written and self.agent.settings.learns and not self._stored(written - 1, 1):
             raise InputError(
                 f"{self.agent.asked.memory} does not have what the results in {out} taught. It has been "
-                "deleted, replaced or erased from. Name that run's memory with --memory, or use another --out."
+                "deleted, replaced or erased from. Name that run's memory with --memory, or use another "
+                "--out."
             )
         writer.mend()
         writer.append(map(Result.model_validate, self._stored(written)))

@@ -19,9 +19,9 @@ from lampwright.memory.examples import example, examples_of
 from lampwright.memory.outcome import Outcome
 from lampwright.memory.recall import RecallLimits
 from lampwright.memory.records import Evidence
-from lampwright.memory.reuse.templates import method_of, program_of
 from lampwright.memory.store import Memory
 from lampwright.memory.store.rows import batched
+from lampwright.memory.templates import method_of, program_of
 from lampwright.rewards.grader import Grader
 from lampwright.runs.batch import new_run
 from lampwright.tasks.errors import InputError, ProblemError

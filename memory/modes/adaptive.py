@@ -16,10 +16,10 @@ from lampwright.memory.reuse.analogy import Analogy
 from lampwright.memory.reuse.exact import StoredAnswer
 from lampwright.memory.reuse.skills import Skills, skill_of
 from lampwright.memory.reuse.source import RunProgram
-from lampwright.memory.reuse.templates import method_of, program_of
 from lampwright.memory.reuse.vote import Vote
 from lampwright.memory.scope import has_scope_of
 from lampwright.memory.store import Memory
+from lampwright.memory.templates import method_of, program_of
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Checker, Problem
 from lampwright.tasks.talk import declines, is_small_talk

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from lampwright.memory.retrieval import is_in_scope, similar_examples
 from lampwright.memory.reuse.programs import program_reply
 from lampwright.memory.reuse.source import Origin, Proposal, Query
-from lampwright.memory.reuse.templates import analogues, could_be_luck
+from lampwright.memory.templates import analogues, could_be_luck
 
 
 class Analogy:

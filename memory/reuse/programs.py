@@ -1,6 +1,6 @@
 """From a program's output to an answer, and to a reply that shows both."""
 
-from lampwright.memory.reuse.templates import answers_in
+from lampwright.memory.templates import answers_in
 from lampwright.tasks.grading import extract_answer
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Checker, Problem

@@ -10,8 +10,8 @@ from lampwright.memory.probation import is_harmful
 from lampwright.memory.records import CONFIRMED_ON, Draft, Entry, Kind
 from lampwright.memory.reuse.programs import answer_of
 from lampwright.memory.reuse.source import Origin, Proposal, Query, RunProgram, TrackRecord
-from lampwright.memory.reuse.templates import bind_skill, learn_skill, shape
 from lampwright.memory.scope import scope_of
+from lampwright.memory.templates import bind_skill, learn_skill, shape
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Checker, Problem
 

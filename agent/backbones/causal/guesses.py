@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from lampwright.agent.backbones.base import Conversation
-from lampwright.memory.reuse.templates import analogous_reply
+from lampwright.memory.templates import analogous_reply
 
 _EXAMPLES = 2
 

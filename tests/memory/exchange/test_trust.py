@@ -8,7 +8,7 @@ from support.agents import Script
 
 from lampwright.memory.exchange import Selection, export_memory, import_memory
 from lampwright.memory.records import Evidence
-from lampwright.memory.reuse.templates import bind_skill
+from lampwright.memory.templates import bind_skill
 from lampwright.tasks.errors import InputError
 
 from ..store.helpers import add, episode, example, note, texts

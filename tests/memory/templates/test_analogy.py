@@ -3,7 +3,7 @@
 import pytest
 
 from lampwright.memory.records import Entry, Kind
-from lampwright.memory.reuse.templates import analogues, could_be_luck, method_of
+from lampwright.memory.templates import analogues, could_be_luck, method_of
 
 
 def guesses(old, code, new):

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import pytest
 
-from lampwright.memory.reuse.templates import answers_in, bind_skill, learn_skill, shape
+from lampwright.memory.templates import answers_in, bind_skill, learn_skill, shape
 from lampwright.tasks.grading import checker_for
 from lampwright.tasks.problem import Problem
 from lampwright.tasks.sandbox import split_at_program

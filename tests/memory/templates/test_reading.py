@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lampwright.memory.reuse.templates import answers_in, shape
-from lampwright.memory.reuse.templates.outputs import MAX_READINGS
-from lampwright.memory.reuse.templates.values import literal, values_in
+from lampwright.memory.templates import answers_in, shape
+from lampwright.memory.templates.outputs import MAX_READINGS
+from lampwright.memory.templates.values import literal, values_in
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lampwright.memory.records import Draft, Kind
-from lampwright.memory.reuse.templates import answers_in, bind_skill, learn_skill, shape
+from lampwright.memory.templates import answers_in, bind_skill, learn_skill, shape
 
 
 def learn(run, question, program, answer):

@@ -3,7 +3,7 @@
 import pytest
 
 from lampwright.memory.records import Entry, Kind
-from lampwright.memory.reuse.templates import (
+from lampwright.memory.templates import (
     analogous_reply,
     analogues,
     answers_in,

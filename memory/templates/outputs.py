@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from decimal import Context, Decimal
 
-from lampwright.memory.reuse.templates.values import mentions
+from lampwright.memory.templates.values import mentions
 
 MAX_READINGS = 8
 _LONGEST_LINE = 2_000

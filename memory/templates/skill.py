@@ -9,10 +9,10 @@ from typing import Annotated
 from pydantic import BaseModel, Field, StrictInt, ValidationError
 
 from lampwright.memory.records import MAX_ENTRY_CHARACTERS, Draft, Kind
-from lampwright.memory.reuse.templates.matching import match_sites
-from lampwright.memory.reuse.templates.sites import find_sites
-from lampwright.memory.reuse.templates.template import UNWRITABLE, lift
-from lampwright.memory.reuse.templates.values import Mention, literal, mentions, rewrite, shape, values_in
+from lampwright.memory.templates.matching import match_sites
+from lampwright.memory.templates.sites import find_sites
+from lampwright.memory.templates.template import UNWRITABLE, lift
+from lampwright.memory.templates.values import Mention, literal, mentions, rewrite, shape, values_in
 
 MAX_VALUES = 200
 """Learning runs the program about once for each value, so a question with more teaches no skill."""

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from lampwright.memory.records import Draft, Entry
-from lampwright.memory.reuse.templates.alignment import alignments, in_units_of
-from lampwright.memory.reuse.templates.matching import guess_sites
-from lampwright.memory.reuse.templates.sites import find_sites
-from lampwright.memory.reuse.templates.template import UNWRITABLE, fill
-from lampwright.memory.reuse.templates.values import mentions
+from lampwright.memory.templates.alignment import alignments, in_units_of
+from lampwright.memory.templates.matching import guess_sites
+from lampwright.memory.templates.sites import find_sites
+from lampwright.memory.templates.template import UNWRITABLE, fill
+from lampwright.memory.templates.values import mentions
 from lampwright.tasks.fences import split_at_program
 
 _MAX_METHODS = 5

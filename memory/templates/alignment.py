@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise, product
 
-from lampwright.memory.reuse.templates.values import Given, Mention, Value, around, given_in, mentions
+from lampwright.memory.templates.values import Given, Mention, Value, around, given_in, mentions
 
 _WORD = re.compile(r"[^\W\d]{3,}")
 _MAX_REORDERED = 24

@@ -7,9 +7,9 @@ from decimal import Decimal
 from itertools import chain
 from typing import Any
 
-from lampwright.memory.reuse.templates.matching import Matches
-from lampwright.memory.reuse.templates.sites import Site
-from lampwright.memory.reuse.templates.values import Mention, Value, around, literal
+from lampwright.memory.templates.matching import Matches
+from lampwright.memory.templates.sites import Site
+from lampwright.memory.templates.values import Mention, Value, around, literal
 
 UNWRITABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 """How Python refuses to read a program or to write it out again, as it does a very long sum."""

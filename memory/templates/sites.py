@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from decimal import MAX_PREC, Context, Decimal
 from enum import IntEnum
 
-from lampwright.memory.reuse.templates.values import Given, Mention, Value, mentions, quotable
+from lampwright.memory.templates.values import Given, Mention, Value, mentions, quotable
 
 # The digits of a format field, as in {0}, {:.2f} or %3d, are never data.
 _FORMAT_FIELD = re.compile(r"\{[^{}\s]*\}|%[-+0#]?[0-9]*(?:\.[0-9]+)?[dfgeirs]")

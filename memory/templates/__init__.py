@@ -1,6 +1,6 @@
 """Templates: a solved problem's program, with another problem's values in place of its own."""
 
-from lampwright.memory.reuse.templates.analogy import (
+from lampwright.memory.templates.analogy import (
     analogous_reply,
     analogues,
     could_be_luck,
@@ -8,9 +8,9 @@ from lampwright.memory.reuse.templates.analogy import (
     method_of,
     program_of,
 )
-from lampwright.memory.reuse.templates.outputs import answers_in
-from lampwright.memory.reuse.templates.skill import bind_skill, learn_skill
-from lampwright.memory.reuse.templates.values import mentions, shape, values_in
+from lampwright.memory.templates.outputs import answers_in
+from lampwright.memory.templates.skill import bind_skill, learn_skill
+from lampwright.memory.templates.values import mentions, shape, values_in
 
 __all__ = [
     "analogous_reply",

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
-from lampwright.memory.reuse.templates.sites import Role, Site
-from lampwright.memory.reuse.templates.values import Given, Mention, Value
+from lampwright.memory.templates.sites import Role, Site
+from lampwright.memory.templates.values import Given, Mention, Value
 
 # Numbers that programs bring along themselves: small counts, halves, hours, percentages, degrees.
 _COMMON_CONSTANTS = {*range(-1, 13), 0.5, 24, 60, 100, 180, 360, 1000}

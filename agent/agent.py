@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from importlib.metadata import version
 from itertools import islice
@@ -18,17 +18,20 @@ from lampwright.agent import digests
 from lampwright.agent.backbones.loading import Notify
 from lampwright.agent.backbones.openai.journal import ReplyJournal
 from lampwright.agent.calls import ModelCalls
+from lampwright.agent.cheatsheets import Sorter, sheet_request, with_stored_definition
 from lampwright.agent.context import Context, Executor, SearchSetup
 from lampwright.agent.events import Listener
 from lampwright.agent.executors.local import LoadedWeights, LocalExecutor
 from lampwright.agent.executors.queue import BatchQueue
 from lampwright.agent.graph import solving_graph
+from lampwright.agent.nodes.recall import overflow_of
 from lampwright.agent.result import Result
 from lampwright.agent.runtime import Runtime
 from lampwright.agent.settings import Settings
 from lampwright.agent.spending import Meter
 from lampwright.agent.state import Attempt, Lesson, State, with_attempts
 from lampwright.agent.wiring import run_graph
+from lampwright.memory.cheatsheets import Cheatsheet, SheetRequest
 from lampwright.memory.store import Memory, SentenceEmbedder
 from lampwright.rewards.grader import Grader
 from lampwright.tasks.errors import InputError, ProblemError
@@ -65,16 +68,24 @@ class Agent:
         notify: Notify,
         shared: Shared | None = None,
         defaults: Mapping[str, Any] | None = None,
+        *,
+        is_training: bool = False,
     ) -> None:
-        self.asked, self.notify, self.shared = settings, notify, shared or Shared()
+        self.asked = settings = with_stored_definition(settings)
+        self.notify, self.shared = notify, shared or Shared()
+        self.sorter = Sorter(sheet_request(settings, is_training=is_training), notify)
         self.lock = self.shared.lock
         self.executor = _executor(settings, notify, self.shared.weights)
         self.runtime = Runtime(settings, self.executor, cache(notify), defaults or {})
 
-    def with_settings(self, settings: Settings, model: str | None = None) -> "Agent":
+    def with_settings(
+        self, settings: Settings, model: str | None = None, *, is_training: bool = False
+    ) -> "Agent":
         """An agent that shares this one's weights. Unless the settings name a model, it has the same one."""
         model = model or (self.runtime.settings.model if self.runtime.has_found_model else None)
-        return Agent(settings, self.notify, self.shared, {"model": model} if model else {})
+        return Agent(
+            settings, self.notify, self.shared, {"model": model} if model else {}, is_training=is_training
+        )
 
     def with_memory(self, path: Path) -> Self:
         """An agent with the same loaded models, and another memory."""
@@ -168,12 +179,25 @@ class Agent:
         except ProblemError as error:
             raise InputError(str(error)) from None
 
-    def context(self, items: Mapping[int, Item], **details: Any) -> Context:
+    def context(
+        self,
+        items: Mapping[int, Item],
+        requests: Mapping[int, SheetRequest | None] | None = None,
+        **details: Any,
+    ) -> Context:
         """What the graph needs for these items, which are given by their positions. It loads no model."""
         settings = self.settings if self.runtime.has_found_model else self.asked
+        if settings.mode.uses_memory:
+            items, sheets = self.sorter.sort(items, self.memory, requests or {})
+            details |= {"memory": self.memory, "sheets": sheets}
         graders = {position: self.grader(item) for position, item in items.items()}
-        memory = self.memory if settings.mode.uses_memory else None
-        return Context(self.runtime, self.executor, graders, settings, memory, **details)
+        return Context(self.runtime, self.executor, graders, settings, **details)
+
+    def fits(self, item: Item) -> bool:
+        """Whether the model's context has room for the problem, its conversation and a reply."""
+        with self.lock:
+            context = self.context({0: item})
+            return overflow_of(context.attempt(0), context) is None
 
     @contextmanager
     def metered(self, meter: Meter, journal: ReplyJournal | None = None) -> Iterator[None]:
@@ -198,6 +222,7 @@ class Agent:
         is_retry: bool = False,
         max_tokens: int | None = None,
         uids: Mapping[int, str | None] | None = None,
+        requests: Mapping[int, SheetRequest | None] | None = None,
         parent: RunnableConfig | None = None,
     ) -> list[Solution]:
         """Solves one wave, which begins at `start` in the stream unless its positions are given."""
@@ -205,13 +230,12 @@ class Agent:
         with self.lock:
             provenance, backbone = self.provenance | {"id": run}, self.runtime.models.backbone
             setup = SearchSetup(overrides={"max_tokens": max_tokens} if max_tokens else {})
-            context = self.context(wave, setup=setup, listener=listener, provenance=provenance)
-            attempts = [
-                Attempt(item.problem, at, backbone.context, is_retry, (uids or {}).get(at))
-                for at, item in wave.items()
-            ]
+            context = self.context(wave, requests, setup=setup, listener=listener, provenance=provenance)
+            attempts = [context.attempt(at, is_retry=is_retry, uid=(uids or {}).get(at)) for at in wave]
             try:
-                return _solutions(run_graph(solving_graph(), with_attempts(attempts), context, parent), wave)
+                return _solutions(
+                    run_graph(solving_graph(), with_attempts(attempts), context, parent), context
+                )
             finally:
                 context.calls.close()
                 backbone.forget()
@@ -219,23 +243,25 @@ class Agent:
     def solve_each(self, items: Iterable[Item], start: int, *, run: str) -> Iterator[Result]:
         """For a server and a memory that does not change: a problem begins as soon as another has ended."""
         waiting, done, last = enumerate(items, start), dict[int, Result](), time.perf_counter()
-        under_way, attempts = dict[int, Item](), list[Attempt]()
-        provenance, backbone = self.provenance | {"id": run}, self.runtime.models.backbone
+        graders, sheets, attempts = dict[int, Grader](), dict[int, Cheatsheet](), list[Attempt]()
+        provenance = self.provenance | {"id": run}
         with closing(ModelCalls()) as calls:
             while True:
                 room = _PROBLEMS_PER_REQUEST * self.settings.concurrency - len(attempts)
-                for position, item in islice(waiting, room if len(done) < _MOST_HELD_BACK else 0):
-                    under_way[position] = item
-                    attempts.append(Attempt(item.problem, position, backbone.context))
-                if not attempts:
+                new = dict(islice(waiting, room if len(done) < _MOST_HELD_BACK else 0))
+                if not (attempts or new):
                     return
                 with self.lock:
-                    context = self.context(under_way, provenance=provenance, is_streaming=True, calls=calls)
+                    context = self.context(new, provenance=provenance, is_streaming=True, calls=calls)
+                    attempts += map(context.attempt, new)
+                    graders, sheets = {**graders, **context.graders}, {**sheets, **context.sheets}
+                    context = replace(context, graders=graders, sheets=sheets)
                     state = run_graph(solving_graph(), with_attempts(attempts), context)
-                for result, *_ in _solutions(state, under_way):
+                for result, *_ in _solutions(state, context):
                     done[result.position] = result
-                    del under_way[result.position]
-                attempts = [state["attempts"][position] for position in under_way]
+                    del graders[result.position]
+                    sheets.pop(result.position, None)
+                attempts = [state["attempts"][position] for position in graders]
                 while start in done:
                     # Problems overlap, so each is given the time since the last, and the times add up.
                     seconds, last = time.perf_counter() - last, time.perf_counter()
@@ -243,11 +269,11 @@ class Agent:
                     start += 1
 
 
-def _solutions(state: State, items: Mapping[int, Item]) -> list[Solution]:
+def _solutions(state: State, context: Context) -> list[Solution]:
     """The finished problems. Their answer keys join the results only here, outside the graph."""
     return [
         Solution(
-            result.model_copy(update={"target": items[position].target}),
+            result.model_copy(update={"target": context.graders[position].item.target}),
             state["attempts"][position],
             state.get("lessons", {}).get(position),
         )

@@ -16,6 +16,7 @@ from lampwright.agent.settings import MemorySettings
 from lampwright.agent.solvers.search import Search
 from lampwright.agent.solvers.settings import SearchSettings
 from lampwright.agent.state import Attempt, Lesson
+from lampwright.memory.cheatsheets import Cheatsheet
 from lampwright.memory.store import Memory
 from lampwright.rewards.generation import Generation
 from lampwright.rewards.grader import ExactReward, Grader, Purpose
@@ -55,6 +56,8 @@ class Context:
     """By position in the stream."""
     memory_settings: MemorySettings
     memory: Memory | None = None
+    sheets: Mapping[int, Cheatsheet] = field(default_factory=dict)
+    """Each problem's cheatsheet, by position. There are none without a memory."""
     setup: SearchSetup = field(default_factory=SearchSetup)
     listener: Listener | None = None
     provenance: Mapping[str, Any] = field(default_factory=dict)
@@ -82,6 +85,10 @@ class Context:
     def runs_code(self) -> bool:
         settings = self.search_settings
         return settings.run_code and settings.code_turns > 0 and self.runtime.sandbox.available
+
+    def attempt(self, position: int, **details: Any) -> Attempt:
+        """A new attempt at one of the problems."""
+        return Attempt(self.graders[position].item.problem, position, self.backbone.context, **details)
 
     def exact_reward(self, position: int) -> ExactReward | None:
         return self.graders[position].exact_reward(self.setup.purpose)

@@ -2,6 +2,8 @@
 
 import hashlib
 import inspect
+import json
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +13,7 @@ from lampwright.memory.store import Memory
 
 # Training changes every tensor, so a part of each file of weights tells models apart.
 _SAMPLED_BYTES = 2**20
+_DIGEST_OF_SECRET = re.compile("sha256:[0-9a-f]{16}")
 
 
 def of_checker(check: str | Callable[..., object]) -> str | None:
@@ -33,6 +36,13 @@ def of_model(card: ModelCard | None) -> str | None:
             file.seek(max(0, path.stat().st_size - _SAMPLED_BYTES))
             parts.append(file.read())
     return _digest(parts)
+
+
+def of_secret(value: object) -> str:
+    """A digest stays as it is, so that what an earlier release recorded in full can be compared."""
+    if isinstance(value, str) and _DIGEST_OF_SECRET.fullmatch(value):
+        return value
+    return f"sha256:{_digest([json.dumps(value, sort_keys=True).encode()])}"
 
 
 def of_memory(memory: Memory) -> str:

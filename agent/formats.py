@@ -57,7 +57,7 @@ def _is_cross_checked(attempt: Attempt, context: Context) -> bool:
         settings.two_routes and settings.prompt == "auto" and SOLVERS[settings.solver].allows_cross_check
     ):
         return False
-    is_calculation = kind_of(problem).has_arithmetic and any(map(str.isdigit, problem.topic))
+    is_calculation = kind_of(problem).has_arithmetic and any(map(str.isdigit, problem.users_text))
     return is_calculation or context.checker(attempt.position) is not None
 
 
@@ -69,7 +69,7 @@ def _in_format(recalled: Recall, wanted: Format) -> Recall:
 
 
 def _nearest_verified(recalled: Recall) -> Draft | None:
-    return next((e for e in recalled.sheet if e.kind is Kind.EXAMPLE and e.evidence.is_exact), None)
+    return next((e for e in recalled.confirmed if e.kind is Kind.EXAMPLE and e.evidence.is_exact), None)
 
 
 def _differs_only_in_numbers(example: Draft, problem: Problem) -> bool:

@@ -22,6 +22,8 @@ class Result(BaseModel):
     position: int
     question: str
     task: str
+    cheatsheet: str | None = None
+    definition: dict[str, Any] = {}
     reply: str
     answer: str | None
     target: str | None

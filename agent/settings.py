@@ -8,10 +8,12 @@ from typing import Any, Self
 from pydantic import Field, ValidationInfo, field_validator
 
 from lampwright.agent.backbones.settings import ModelSettings
+from lampwright.agent.digests import of_secret
 from lampwright.agent.solvers import SOLVERS
 from lampwright.agent.solvers.settings import SearchOptions
 from lampwright.agent.spending import SpendingSettings
 from lampwright.memory.modes import MODES, Mode
+from lampwright.memory.names import checked_name
 from lampwright.memory.store import default_path
 from lampwright.memory.store.embedder import DEFAULT_EMBEDDER
 from lampwright.rewards.calibration import FEATURES
@@ -47,6 +49,8 @@ class RewardSettings(Section):
 class MemorySettings(Section):
     memory: Path = Field(default_factory=default_path)
     """The database. Unless given, it is in your data folder."""
+    cheatsheet: str | None = Field(None, coerce_numbers_to_str=True)
+    """Keeps a task's cheatsheet while the task is edited, and supplies its stored definition."""
     memory_mode: str = "adaptive"
     """What is recalled and learned."""
     freeze_memory: bool = False
@@ -68,6 +72,11 @@ class MemorySettings(Section):
     """The least similarity for recalling a lesson, and an example."""
     embedder: str = DEFAULT_EMBEDDER
     """A sentence-transformers model."""
+
+    @field_validator("cheatsheet")
+    @classmethod
+    def _check_cheatsheet(cls, name: str) -> str:
+        return checked_name(name)
 
     @property
     def mode(self) -> Mode:
@@ -141,9 +150,10 @@ class Settings(SpendingSettings, MemorySettings, RewardSettings, SearchOptions, 
         return self.checked(merged)
 
     def record(self) -> dict[str, Any]:
-        """As a result stores them."""
+        """As a result stores them. What goes into a request's body may be a secret, so only its digest is."""
         return self.model_dump(mode="json", exclude={"api_key"}) | {
-            "memory": str(self.memory.expanduser().resolve())
+            "memory": str(self.memory.expanduser().resolve()),
+            "extra_body": {name: of_secret(value) for name, value in self.extra_body.items()},
         }
 
     @property

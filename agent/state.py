@@ -1,7 +1,7 @@
 """The graph's state: a wave of problems that see the same memory. A node returns only what it changed."""
 
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -18,6 +18,7 @@ from lampwright.memory.records import Entry
 from lampwright.rewards.calibration import Weights
 from lampwright.rewards.candidates import Candidate, Format
 from lampwright.rewards.generation import Cost, Generation
+from lampwright.tasks.grading import same_answer
 from lampwright.tasks.problem import Problem
 
 
@@ -82,7 +83,10 @@ class Attempt:
     met_before: bool = False
     weights: Weights | None = None
     """The verifiers' calibration, if they have one."""
-    failed_skills: tuple[Entry, ...] = ()
+    rejected: Sequence[str] = ()
+    """The answers that the user has called wrong."""
+    unused_skills: tuple[tuple[Entry, str | None], ...] = ()
+    """Those that were run and gave no candidate, each with its answer if that was withheld."""
 
     # The search.
     solver: Search | None = None
@@ -127,6 +131,9 @@ class Attempt:
         if candidate and self.cross_check and candidate.format is self.cross_check.format:
             return self.cross_check
         return replace(self.prompt, messages=self.prompt.messages + self.extra_turns)
+
+    def is_rejected(self, answer: str | None) -> bool:
+        return answer is not None and any(same_answer(self.problem, answer, each) for each in self.rejected)
 
     def adding(self, reply: str, **details: Any) -> Self:
         return replace(self, latest=(*self.latest, Candidate(len(self.candidates), reply, **details)))

@@ -10,6 +10,7 @@ from pathlib import Path
 from lampwright import Solver
 from lampwright.agent.settings import Settings
 from lampwright.config import read_config
+from lampwright.memory.cheatsheets import Finder
 from lampwright.memory.records import Evidence
 from lampwright.memory.reuse.vote import vote
 from lampwright.rewards.trust import trusted_evidence
@@ -34,8 +35,10 @@ def main() -> None:
     )
     trusted, doubted = list[bool](), list[bool]()
     with Solver.of(settings, print) as solver:
-        for item in open_source(arguments.problems, settings.source_options(arguments.limit)):
-            cast = vote(solver.agent.memory, item.problem, settings.example_floor)
+        finder = Finder(solver.agent.memory)
+        for item in open_source(arguments.problems, solver.agent.asked.source_options(arguments.limit)):
+            problem, sheet = finder.find(item.problem, solver.agent.sorter.request)
+            cast = vote(sheet, problem, settings.example_floor)
             is_right = cast is not None and bool(grade_item(item, cast.reply).correct)
             is_trusted = trusted_evidence(cast, trust_memory=True) is not Evidence.NONE
             (trusted if is_trusted else doubted).append(is_right)

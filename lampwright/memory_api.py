@@ -13,6 +13,7 @@ from lampwright.agent.backbones.openai.tokens import estimate
 from lampwright.agent.learning.feedback import Feedback
 from lampwright.agent.prompts import sheet_text
 from lampwright.memory.answers import Answer
+from lampwright.memory.cheatsheets.catalogue import Listing, cheatsheets_in, rename
 from lampwright.memory.exchange import ExportReport, ImportReport, Selection, export_memory, import_memory
 from lampwright.memory.notes import add_note, note
 from lampwright.memory.recall import Recall, RecallLimits, with_pinned
@@ -21,7 +22,7 @@ from lampwright.memory.store import EraseReport, Memory
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.grading import extract_answer
 from lampwright.tasks.problem import Problem
-from lampwright.teaching import teach
+from lampwright.teaching import keep_answer, teach
 
 _ORIGIN = "user"
 
@@ -49,51 +50,64 @@ class Recollection:
         with agent.lock:
             uid = f"{self._uid}-{uuid.uuid5(uuid.NAMESPACE_OID, ascii(reply)).hex[:8]}"
             if agent.memory.answer(uid) is None:
-                Answer(problem=problem, reply=reply, answer=extract_answer(problem, reply)).save(
-                    agent.memory, uid
-                )
+                answered = Answer(problem=problem, reply=reply, answer=extract_answer(problem, reply))
+                keep_answer(agent, uid, answered, agent.sorter.request)
             return teach(agent, uid, right, answer, comment, may_call_model=False)
 
 
 class MemoryAPI:
+    """If the solver has a `cheatsheet`, listing, searching, adding, export and import are for that one."""
+
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
 
     def __len__(self) -> int:
         with self._opened() as memory:
-            return memory.count()
+            return memory.count() if self._name is None else len(self.list())
 
     def list(self, kind: str | Iterable[str] | None = None) -> builtins.list[Entry]:
         """The entries, oldest first."""
         with self._opened() as memory:
-            return builtins.list(memory.entries(choices_of(Kind, kind)))
+            return builtins.list(memory.entries(choices_of(Kind, kind), self._scopes(memory)))
 
     def search(
         self, text: str, limit: int = 10, kind: str | Iterable[str] | None = None
     ) -> builtins.list[Match[Entry]]:
         """The entries nearest in meaning, best first. Each match has its `item` and its `score`."""
         with self._opened() as memory:
-            return memory.search(text, limit, choices_of(Kind, kind))
+            return memory.search(text, limit, choices_of(Kind, kind), self._scopes(memory))
+
+    def cheatsheets(self) -> builtins.list[Listing]:
+        """As `lampwright memory cheatsheets`."""
+        with self._opened() as memory:
+            return cheatsheets_in(memory)
+
+    def rename(self, old: str, new: str) -> None:
+        """As `lampwright memory rename`."""
+        with self._opened(writing=True) as memory:
+            rename(memory, old, new)
 
     def recall(
         self, question: str, *, task: str | None = None, instructions: str | None = None
     ) -> Recollection:
         """What a prompt for this question would be given, within about `recall_tokens`."""
         settings = self._agent.asked
-        problem = settings.item(0, question, None, task, instructions).problem
+        item = settings.item(0, question, None, task, instructions)
 
         def fits(recalled: Recall) -> bool:
             return estimate(sheet_text(recalled)) <= settings.recall_tokens
 
         with self._opened() as memory:
+            items, sheets = self._agent.sorter.sort({0: item}, memory, {})
+            problem, sheet = items[0].problem, sheets[0]
             limits = RecallLimits(fits, fits, settings.recall_floor, settings.example_floor)
-            recalled = with_pinned(settings.mode.recall(memory, problem, limits), memory.pinned())
+            recalled = with_pinned(settings.mode.recall(sheet, problem, limits), sheet.pinned())
         return Recollection(sheet_text(recalled), recalled.entries, problem, self._agent)
 
     def add(self, text: str, *, pin: bool = False) -> Entry:
         """Adds a note, unless it is there already. A pinned one is recalled for every problem."""
         with self._opened(writing=True) as memory:
-            return add_note(memory, note(text, pinned=pin), _ORIGIN)[0]
+            return add_note(memory, note(text, pinned=pin), _ORIGIN, self._name)[0]
 
     def remove(self, *entries: Entry | int) -> None:
         with self._opened(writing=True) as memory, memory.change(_ORIGIN) as change:
@@ -119,19 +133,28 @@ class MemoryAPI:
     ) -> ExportReport:
         """As `lampwright memory export`, with its options."""
         with self._opened() as memory:
-            return export_memory(memory, Path(path), Selection.of(kind, evidence, episodes), force=force)
+            return export_memory(
+                memory, Path(path), Selection.of(kind, evidence, episodes, self._name), force=force
+            )
 
     def import_(
         self, path: str | os.PathLike[str], *, dry_run: bool = False, trust: bool = False
     ) -> ImportReport:
         """As `lampwright memory import`. `trust` is for your own exports, and restores a backup."""
         with self._opened(writing=not dry_run) as memory:
-            return import_memory(memory, Path(path), dry_run, trust=trust)
+            return import_memory(memory, Path(path), dry_run, trust=trust, cheatsheet=self._name)
 
     def erase(self, text: str, *, dry_run: bool = False) -> EraseReport:
         """Erases for good, and without asking, whatever in the memory contains the text or came from it."""
         with self._opened(writing=not dry_run) as memory:
             return memory.erase(text, dry_run=dry_run)
+
+    @property
+    def _name(self) -> str | None:
+        return self._agent.asked.cheatsheet
+
+    def _scopes(self, memory: Memory) -> builtins.list[int] | None:
+        return [scope.id for scope in memory.scopes.every(self._name)] if self._name else None
 
     @contextmanager
     def _opened(self, *, writing: bool = False) -> Iterator[Memory]:

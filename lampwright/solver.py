@@ -118,9 +118,10 @@ class Solver:
             name, source = "rows given in Python", list[Any](itertools.islice(source, limit))
         items, tally = self._items(source, limit, task, question_column, answer_column), Tally()
         with self.agent.lock, self.training(name) as training:
-            for wave in training.teach(training.teachable(items)):
+            rows = training.teachable(items)
+            for wave in training.teach(rows.items):
                 tally.add(wave)
-        return tally.learned(training.run)
+        return tally.learned(training.run, rows.conflicts)
 
     def feedback(
         self,

@@ -8,6 +8,7 @@ from langchain_core.runnables import RunnableConfig
 from lampwright.agent.agent import Agent, Solution
 from lampwright.agent.events import Decoding, Event, Listener
 from lampwright.agent.executors.queue import Batch, Job, stop_if_abandoned
+from lampwright.memory.cheatsheets import SheetRequest
 from lampwright.tasks.problem import Item
 
 _LARGEST_WAVE = 64
@@ -20,6 +21,8 @@ class Question:
     max_tokens: int | None = None
     uid: str | None = None
     """The name that its result is to have."""
+    sheet: SheetRequest | None = None
+    """What decides its cheatsheet, if not the solver's own settings."""
     parent: RunnableConfig | None = None
     """The config of the user's graph that asks. It sees the nodes run, unless others share the wave."""
 
@@ -55,6 +58,7 @@ class Waves:
             is_retry=shared[0],
             max_tokens=shared[1],
             uids={position: job.given.uid for position, job in enumerate(jobs, self.solved)},
+            requests={position: job.given.sheet for position, job in enumerate(jobs, self.solved)},
             parent=jobs[0].given.parent if len(jobs) == 1 else None,
         )
         self.solved += len(jobs)

@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from lampwright.memory.outcome import Judged, Outcome
-from lampwright.memory.records import Entry, Evidence, Kind
+from lampwright.memory.records import SHARED, Entry, Evidence, Kind
 from lampwright.memory.store import Change, Memory
 from lampwright.memory.store.schema import Action
 from lampwright.tasks.errors import InputError
@@ -31,6 +31,8 @@ class Answer(BaseModel):
     problem: Problem
     reply: str
     answer: str | None
+    scope: int = SHARED
+    """The one that it was solved in, and where feedback on it is learned."""
     model: str = ""
     is_served: bool = False
     success: bool | None = None
@@ -44,7 +46,7 @@ class Answer(BaseModel):
     change: int | None = None
     """The change in which the memory learned from it unaided."""
     feedback: list[tuple[Given, int | None]] = []
-    """Each with the change that it made, if any."""
+    """Earliest first, each with the change that it made, if any."""
 
     @classmethod
     def of(cls, outcome: Outcome, **details: object) -> Self:
@@ -63,7 +65,8 @@ class Answer(BaseModel):
         if (record := memory.answer(uid)) is None:
             raise UnknownResultError(
                 f"This memory has no result {uid[:80]!r}. A result is kept only by the memory that it was "
-                "solved with, and not if that was off or frozen, or if the result was an error."
+                "solved with, and not if it was an error. If that memory was off or frozen, name the results "
+                "file with --results."
             )
         return cls.model_validate(record)
 

@@ -1,15 +1,13 @@
 """What the curator is asked, and what it may do in return."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from textwrap import shorten
 
 from lampwright.memory.edits import Edit, read_edits
 from lampwright.memory.outcome import Outcome
 from lampwright.memory.probation import is_platitude, on_probation
 from lampwright.memory.records import Draft, Entry, Evidence, Kind
-from lampwright.memory.scope import scope_of
-from lampwright.tasks.problem import Problem
 
 _ROLE = "You keep a cheatsheet of short, general lessons that help to solve future problems."
 _ADDING = {
@@ -38,8 +36,8 @@ class Briefing:
     sheet: Sequence[Entry] = ()
     kinds: Sequence[Kind] = _BOTH
     """The kinds of entry that the curator may add."""
-    on_probation_for: Problem | None = None
-    """With this, a new lesson has to prove itself, on problems under the same instructions."""
+    is_on_probation: bool = False
+    """Whether a new lesson has to prove itself."""
 
     @property
     def editable(self) -> list[Entry]:
@@ -60,10 +58,9 @@ class Briefing:
     def edits(self, reply: str) -> list[Edit]:
         shown = [*_FORMS, self.cue, *(entry.text for entry in self.sheet)]
         template = Draft(kind=Kind.STRATEGY, text="", cue=self.cue, evidence=self.evidence)
-        if self.on_probation_for is None:
+        if not self.is_on_probation:
             return read_edits(reply, template, self.editable, self.kinds, shown)
-        template = on_probation(replace(template, data=scope_of(self.on_probation_for)))
-        edits = read_edits(reply, template, (), self.kinds, shown)
+        edits = read_edits(reply, on_probation(template), (), self.kinds, shown)
         return [edit for edit in edits if edit.draft and not is_platitude(edit.draft)][:1]
 
 

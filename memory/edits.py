@@ -81,17 +81,19 @@ def preview(sheet: Sequence[Entry], edits: Sequence[Edit]) -> list[Draft]:
     return [*(edit.draft for edit in edits if edit.draft), *(e for e in sheet if e.id not in touched)]
 
 
-def apply_edits(change: Change, edits: Sequence[Edit]) -> tuple[list[Entry], list[int]]:
-    """Returns the entries written and the ids retired."""
+def apply_edits(change: Change, edits: Sequence[Edit], scope: int) -> tuple[list[Entry], list[int]]:
+    """New entries go into the scope. Returns the entries written and the ids retired."""
     written: list[Entry | None] = []
     retired: list[int] = []
     for edit in edits:
         surplus = edit.ids
         if edit.draft is not None:
             try:
-                written.append(change.revise(edit.ids[0], edit.draft) if edit.ids else change.add(edit.draft))
+                written.append(
+                    change.revise(edit.ids[0], edit.draft) if edit.ids else change.add(edit.draft, scope)
+                )
             except NoSuchEntry:  # Retired since the curator saw it. The new text is still worth having.
-                written.append(change.add(edit.draft))
+                written.append(change.add(edit.draft, scope))
             if edit.helped and (entry := written[-1]):
                 change.credit(entry.id, helped=True)
             surplus = edit.ids[1:]

@@ -1,11 +1,19 @@
-"""Worked examples: making one, and finding those that are stored for a problem."""
+"""Worked examples, and what counts as the same question in the same conversation."""
 
-from dataclasses import replace
+import hashlib
 
-from lampwright.memory.records import MAX_ENTRY_CHARACTERS, Draft, Entry, Evidence, Kind
-from lampwright.memory.scope import has_scope_of, scope_of
-from lampwright.memory.store import Memory
+from lampwright.memory.records import (
+    CONVERSATION,
+    MAX_ENTRY_CHARACTERS,
+    WORKED,
+    Draft,
+    Evidence,
+    Kind,
+)
+from lampwright.memory.templates import values_in
+from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem
+from lampwright.tasks.text import folded
 
 
 def example(problem: Problem, reply: str, evidence: Evidence, *, as_program: bool = False) -> Draft | None:
@@ -13,23 +21,40 @@ def example(problem: Problem, reply: str, evidence: Evidence, *, as_program: boo
     text = f"{problem.own_text}\n\n{reply.strip()}"
     if len(text) > MAX_ENTRY_CHARACTERS:
         return None
-    data = {"task": problem.task} | scope_of(problem) | ({"form": "program"} if as_program else {})
+    data: dict[str, object] = {"task": problem.task, **conversation_of(problem)}
+    data |= {"form": "program"} if as_program else {}
+    earlier = {value for turn in problem.history for value in values_in(turn.content)}
+    # Apart from its conversation, such a reply would seem to have made its numbers up.
+    if earlier.intersection(values_in(reply)).difference(values_in(problem.own_text)):
+        data[WORKED] = False
     return Draft(kind=Kind.EXAMPLE, text=text, cue=problem.own_text, evidence=evidence, data=data)
 
 
+def conversation_of(problem: Problem) -> dict[str, str]:
+    """For an entry's data. It is empty if the question stands alone."""
+    turns = ascii([(turn.role, turn.content.strip()) for turn in problem.history])
+    return {CONVERSATION: hashlib.sha256(turns.encode()).hexdigest()[:16]} if problem.history else {}
+
+
+def is_from_conversation_of(entry: Draft, problem: Problem) -> bool:
+    return entry.data.get(CONVERSATION) == conversation_of(problem).get(CONVERSATION)
+
+
 def is_about(entry: Draft, problem: Problem) -> bool:
-    """Whether the entry comes from this very problem."""
-    return entry.cue in (problem.own_text, problem.question)
+    """Whether the entry comes from this question, in any case and spacing, and in any conversation."""
+    return folded(entry.cue) in (folded(problem.own_text), folded(problem.question))
 
 
-def examples_of(memory: Memory, problem: Problem) -> list[Entry]:
-    """The stored answers to this very problem, under the same instructions."""
-    examples = stored_for(memory, Kind.EXAMPLE, problem.own_text, problem)
-    if problem.preamble:  # It may have been solved on its own, and so stored whole.
-        examples += stored_for(memory, Kind.EXAMPLE, problem.question, replace(problem, preamble=""))
-    return examples
+def is_same_question(entry: Draft, problem: Problem) -> bool:
+    """Whether what the entry says of its own question holds for this one.
 
-
-def stored_for(memory: Memory, kind: Kind, cue: str, problem: Problem) -> list[Entry]:
-    """The entries with this cue that were learned under the problem's instructions and preamble."""
-    return [entry for entry in memory.with_cue(kind, cue) if has_scope_of(entry, problem)]
+    A text, a JSON value or a program may copy from its question, so there a change of case matters. The
+    user's own word still holds, unless their answer has one of the words that changed.
+    """
+    if not (is_about(entry, problem) and is_from_conversation_of(entry, problem)):
+        return False
+    if entry.cue in (problem.own_text, problem.question) or not kind_of(problem).copies_text:
+        return True
+    changed = set(entry.cue.split()) - set(problem.question.split())
+    is_copied = entry.kind is Kind.EXAMPLE and any(word.strip(".,:;!?\"'") in entry.reply for word in changed)
+    return entry.evidence is Evidence.USER and not is_copied

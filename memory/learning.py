@@ -4,21 +4,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
+from lampwright.memory.cheatsheets import Cheatsheet
+from lampwright.memory.corrections import UsersWord, rejected_by, rejection, replacing
 from lampwright.memory.edits import Edit, apply_edits
-from lampwright.memory.examples import example, examples_of
+from lampwright.memory.examples import example, is_about
 from lampwright.memory.modes import Mode
 from lampwright.memory.outcome import Outcome, Supervision
-from lampwright.memory.records import Draft, Entry, Evidence, Kind, Observation
+from lampwright.memory.records import SHARED, WORKED, Entry, Evidence, Kind, Observation
 from lampwright.memory.reuse.skills import with_confirmation
 from lampwright.memory.reuse.source import RunProgram
-from lampwright.memory.scope import scope_of
-from lampwright.memory.store import Change, Memory
+from lampwright.memory.store import Change
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.grading import extract_answer, same_answer
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem
-
-_QUOTED = 300
 
 
 @dataclass(frozen=True)
@@ -29,46 +28,65 @@ class MemoryUpdate:
     edits: tuple[Edit, ...] = ()
     wrong_replies: tuple[str, ...] = ()
     """Stored examples of the problem that have one of these replies' answers are withdrawn."""
+    is_users_word: bool = False
+    """Only then may it withdraw what the user said before."""
     credits: tuple[tuple[int, bool], ...] = ()
     """The ids of entries, each with whether it helped or harmed."""
     confirmed_skills: tuple[int, ...] = ()
     observations: tuple[Observation, ...] = ()
+    is_overruled: bool = False
+    """Whether nothing is learned, because the user has said otherwise."""
 
     def adding(self, edits: Iterable[Edit]) -> Self:
         return replace(self, edits=(*self.edits, *edits))
 
-    def apply(self, memory: Memory, change: Change) -> tuple[list[Entry], list[int]]:
-        """Returns the entries written and the ids retired."""
+    def apply(self, sheet: Cheatsheet, change: Change, scope: int) -> tuple[list[Entry], list[int]]:
+        """Writes into the sheet's registered scope. Returns the entries written and the ids retired."""
+        find = sheet.memory.find
         for id_, helped in self.credits:
-            change.credit(id_, helped)
-        for skill in filter(None, map(memory.find, self.confirmed_skills)):
-            if confirmed := with_confirmation(skill, self.problem):
-                change.revise(skill.id, confirmed)
-        change.observe(self.observations)
-        withdrawals = [Edit(None, (entry.id,)) for entry in self._contradicted(memory)]
-        return apply_edits(change, [*withdrawals, *self.edits])
+            if (entry := find(id_)) and (
+                sheet.owns(entry) or (entry.scope == SHARED and not sheet.scope.user)
+            ):
+                change.credit(id_, helped)
+        for skill in filter(None, map(find, self.confirmed_skills)):
+            if not sheet.is_confirmed(skill):  # It begins a new record under the present definition.
+                change.add(with_confirmation(skill, self.problem, afresh=True), scope)
+            elif sheet.owns(skill):
+                change.revise(skill.id, with_confirmation(skill, self.problem))
+        change.observe(self.observations, scope)
+        withdrawals = [Edit(None, (entry.id,)) for entry in self._contradicted(sheet)]
+        return apply_edits(change, [*withdrawals, *(_permitted(edit, sheet) for edit in self.edits)], scope)
 
-    def _contradicted(self, memory: Memory) -> list[Entry]:
-        """The wrong examples, and the strategies that were drawn from the same problem."""
+    def _contradicted(self, sheet: Cheatsheet) -> list[Entry]:
+        """The wrong examples, the strategies drawn from them, and rejections that the user has taken back."""
         problem = self.problem
-        stored = examples_of(memory, problem) if self.wrong_replies else []
+        stored = sheet.about(Kind.EXAMPLE, problem) if self.wrong_replies else []
         wrong = [e for e in stored if any(_say_the_same(problem, e.reply, r) for r in self.wrong_replies)]
-        return wrong and [*wrong, *memory.with_cue(Kind.STRATEGY, problem.own_text)]
+        wrong += wrong and sheet.about(Kind.STRATEGY, problem)
+        if not self.is_users_word:
+            return [entry for entry in wrong if sheet.owns(entry) and entry.evidence is not Evidence.USER]
+        right = [edit.draft.reply for edit in self.edits if edit.draft and edit.draft.kind is Kind.EXAMPLE]
+        for pitfall in sheet.about(Kind.PITFALL, problem):
+            said = kind_of(problem).present(rejected_by(pitfall) or "")
+            wrong += [pitfall] if any(_say_the_same(problem, said, reply) for reply in right) else []
+        return list(filter(sheet.owns, wrong))
 
 
 def learn(
-    outcome: Outcome, supervision: Supervision, memory: Memory, mode: Mode, run: RunProgram
+    outcome: Outcome, supervision: Supervision, sheet: Cheatsheet, mode: Mode, run: RunProgram
 ) -> MemoryUpdate:
     """Works out what the outcome teaches without a curator. Nothing is written."""
-    problem = outcome.problem
-    edits = mode.learn(supervision.correction or outcome, run, supervision.checker)
-    if not edits and outcome.success is False and outcome.evidence is Evidence.USER:
-        edits = _bare_correction(outcome, supervision.answer)
-    update = MemoryUpdate(problem, tuple(edits))
+    problem, is_users_word = outcome.problem, outcome.has_verdict and outcome.evidence is Evidence.USER
+    if not is_users_word and _is_overruled(outcome, supervision, UsersWord.on(problem, sheet)):
+        return MemoryUpdate(problem, is_overruled=True)
+    edits = mode.learn(supervision.correction or _as_news(outcome, sheet), run, supervision.checker)
+    if is_users_word and outcome.success is False:
+        edits = _with_rejection(edits or _bare_answer(problem, supervision.answer), outcome)
+    update = MemoryUpdate(problem, tuple(edits), is_users_word=is_users_word)
     if outcome.success is None or not outcome.evidence.is_exact:
         return update
 
-    stored = [entry.reply for entry in examples_of(memory, problem)]
+    stored = [entry.reply for entry in sheet.about(Kind.EXAMPLE, problem)]
     wrong = [reply for reply in stored if supervision.is_right(reply) is False]
     if not outcome.success and outcome.reply.strip():
         wrong.append(outcome.reply)
@@ -80,6 +98,31 @@ def learn(
         confirmed_skills=tuple(id_ for id_, is_right in skills if is_right),
         observations=_observations(outcome, supervision),
     )
+
+
+def _is_overruled(outcome: Outcome, supervision: Supervision, word: UsersWord) -> bool:
+    """Whether the answer that would be learned, or the key, goes against what the user has said."""
+    present, taught = kind_of(outcome.problem).present, supervision.correction or outcome
+    return (
+        bool(taught.success and word.contradicts(taught.answer))
+        or (word.answer is not None and supervision.is_right(present(word.answer)) is False)
+        or any(supervision.is_right(present(answer)) for answer in word.rejected)
+    )
+
+
+def _as_news(outcome: Outcome, sheet: Cheatsheet) -> Outcome:
+    """A verdict on a stored answer from an earlier definition, or another server, is its first one here."""
+    stored = outcome.source
+    if stored and is_about(stored, outcome.problem) and outcome.has_verdict and not sheet.holds(stored):
+        return replace(outcome, source=replace(stored, evidence=Evidence.NONE))
+    return outcome
+
+
+def _permitted(edit: Edit, sheet: Cheatsheet) -> Edit:
+    """An entry that is not this scope's to change is left as it is, and the new text is added beside it."""
+    targets = filter(None, map(sheet.memory.find, edit.ids))
+    ids = tuple(e.id for e in targets if sheet.owns(e) and (e.kind.is_lesson or sheet.holds(e)))
+    return replace(edit, ids=ids)
 
 
 def _judged_skills(outcome: Outcome) -> list[tuple[int, bool]]:
@@ -101,20 +144,30 @@ def _observations(outcome: Outcome, supervision: Supervision) -> tuple[Observati
     )
 
 
-def _bare_correction(outcome: Outcome, answer: str | None) -> list[Edit]:
-    """Keeps the user's word where no reasoning was found for it: their answer, or else their rejection."""
-    problem, kind = outcome.problem, kind_of(outcome.problem)
-    if answer is not None:
-        stated = f"The answer is {kind.present(answer)}." if kind.has_arithmetic else kind.present(answer)
-        if (draft := example(problem, stated, Evidence.USER)) is None:
-            raise InputError("This problem is too long to be stored with its answer.")
-        # An answer that needs no reasoning is as good an example as the model's own.
-        return [Edit(replace(draft, data={**draft.data, "worked": False}) if kind.needs_working else draft)]
-    if outcome.answer is None:
+def _bare_answer(problem: Problem, answer: str | None) -> list[Edit]:
+    """Keeps the user's answer where no reasoning was found for it."""
+    if answer is None:
         return []
-    text = f"{outcome.answer[:_QUOTED]} is a wrong answer to: {problem.own_text[:_QUOTED]}"
-    cue, scope = problem.own_text, scope_of(problem) if problem.history else {}
-    return [Edit(Draft(kind=Kind.PITFALL, text=text, cue=cue, evidence=Evidence.USER, data=scope))]
+    kind = kind_of(problem)
+    stated = f"The answer is {kind.present(answer)}." if kind.has_arithmetic else kind.present(answer)
+    if (draft := example(problem, stated, Evidence.USER)) is None:
+        raise InputError("This problem is too long to be stored with its answer.")
+    # An answer that needs no reasoning is as good an example as the model's own.
+    return [Edit(replace(draft, data={**draft.data, WORKED: False}) if kind.needs_working else draft)]
+
+
+def _with_rejection(edits: list[Edit], outcome: Outcome) -> list[Edit]:
+    """Records the wrong answer: on the example that corrects it, or else as a pitfall."""
+    if (wrong := outcome.answer) is None:
+        return edits
+    if not edits:
+        return [Edit(rejection(outcome.problem, wrong))]
+    return [
+        replace(edit, draft=replacing(edit.draft, wrong))
+        if edit.draft and edit.draft.kind is Kind.EXAMPLE
+        else edit
+        for edit in edits
+    ]
 
 
 def _say_the_same(problem: Problem, reply: str, other: str) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from lampwright.memory.cheatsheets.catalogue import scope_for_notes
 from lampwright.memory.records import ABOUT, MAX_CUE_CHARACTERS, PINNED, Draft, Entry, Evidence, Kind
 from lampwright.memory.store import Memory
 from lampwright.memory.store.limits import check_draft
@@ -18,12 +19,13 @@ def comment_on(problem: Problem, text: str) -> Draft:
     return replace(note(text), cue=problem.topic[:MAX_CUE_CHARACTERS], data={ABOUT: True})
 
 
-def add_note(memory: Memory, draft: Draft, origin: str) -> tuple[Entry, bool]:
+def add_note(memory: Memory, draft: Draft, origin: str, cheatsheet: str | None = None) -> tuple[Entry, bool]:
     """The entry that says this, and whether anything changed. Pinning a note that is there already does."""
     with memory.change(origin, embed=False) as change:
-        if added := change.add(draft):
+        scope = scope_for_notes(memory, cheatsheet)
+        if added := change.add(draft, scope):
             return added, True
-        existing = memory.duplicate_of(draft)
+        existing = memory.duplicate_of(draft, [scope])
         assert existing is not None
         if PINNED in draft.data and (PINNED not in existing.data or existing.kind is not Kind.NOTE):
             return change.revise(existing.id, replace(draft, text=existing.text)), True

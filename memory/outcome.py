@@ -25,6 +25,8 @@ class Outcome:
     """It is None if nothing says whether the answer is right."""
     evidence: Evidence
     """It says why the success or the failure is believed."""
+    has_verdict: bool = True
+    """False if nothing has judged the answer just now, as when its evidence is a stored entry's."""
     model: str = ""
     used: tuple[Entry, ...] = ()
     """These share the credit or the blame, because the reply followed them."""

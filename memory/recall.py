@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from lampwright.memory.cheatsheets import Cheatsheet
 from lampwright.memory.edits import Edit
 from lampwright.memory.records import Draft, Entry, Episode, Kind
-from lampwright.memory.store import Memory
 
 T = TypeVar("T")
 
@@ -30,6 +30,13 @@ class Recall:
     """The nearest lesson that is on probation. It is never shown, except in a replay."""
     edits: Sequence[Edit] = ()
     """What the curator changed before solving. It is shown at once, and stored with the result."""
+    unconfirmed: frozenset[int] = frozenset()
+    """The ids of the entries that were learned under another definition of the task."""
+
+    @property
+    def confirmed(self) -> tuple[Entry, ...]:
+        """The entries that may vouch for a reply that follows them."""
+        return tuple(entry for entry in self.entries if entry.id not in self.unconfirmed)
 
     @property
     def entries(self) -> tuple[Entry, ...]:
@@ -55,15 +62,19 @@ def with_pinned(recalled: Recall, pinned: Sequence[Entry]) -> Recall:
     return replace(recalled, sheet=[*pinned, *(entry for entry in recalled.sheet if entry not in pinned)])
 
 
-def nearest_episodes(memory: Memory, question: str) -> list[Episode]:
-    return [match.item for match in memory.search_episodes(question, NEAREST_EPISODES)]
+def nearest_episodes(cheatsheet: Cheatsheet, question: str) -> list[Episode]:
+    return [match.item for match in cheatsheet.search_episodes(question, NEAREST_EPISODES)]
 
 
-def whole_sheet(memory: Memory, question: str, fits: Callable[[Sequence[Entry]], bool]) -> list[Entry]:
-    sheet = list(itertools.islice(memory.entries(READABLE), _LARGEST_SHEET + 1))
+def whole_sheet(
+    cheatsheet: Cheatsheet, question: str, fits: Callable[[Sequence[Entry]], bool]
+) -> list[Entry]:
+    sheet = list(itertools.islice(cheatsheet.entries(READABLE), _LARGEST_SHEET + 1))
     if len(sheet) <= _LARGEST_SHEET and fits(sheet):
         return sheet
-    return most_that_fit((match.item for match in memory.search(question, _LARGEST_SHEET, READABLE)), fits)
+    return most_that_fit(
+        (match.item for match in cheatsheet.search(question, _LARGEST_SHEET, READABLE)), fits
+    )
 
 
 def most_that_fit(ranked: Iterable[T], fits: Callable[[Sequence[T]], bool]) -> list[T]:

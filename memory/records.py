@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
+from lampwright.memory.names import is_automatic
+from lampwright.tasks.definition import Definition
 from lampwright.tasks.errors import InputError
 
 MAX_ENTRY_CHARACTERS = 20_000
@@ -17,6 +19,17 @@ PINNED = "pinned"
 """A note whose data has this key is recalled for every problem."""
 ABOUT = "about"
 """A note whose data has this key is a comment on the problem in its cue. The same on another is no repeat."""
+CONVERSATION = "conversation"
+"""Under this key, an entry's data has a digest of the conversation that its problem continued."""
+WORKED = "worked"
+"""An example whose data has False under this key answers its own problem, and is shown for no other."""
+REJECTED = "rejected"
+"""Under this key, the data of a correction or a pitfall has the answer that the user called wrong."""
+OLD_DIGEST = "scope"
+"""Under this key, release 554e7ca kept a digest of an entry's instructions, preamble and conversation."""
+
+SHARED = 0
+"""The scope of what the user has added to the whole memory."""
 
 Choice = TypeVar("Choice", bound=StrEnum)
 Item_co = TypeVar("Item_co", covariant=True)
@@ -65,6 +78,25 @@ def choices_of(kind: type[Choice], given: str | Iterable[str] | None) -> list[Ch
         raise InputError(f"{error}. It is one of {', '.join(kind)}.") from None
 
 
+@dataclass(frozen=True)
+class Scope:
+    """What a record was learned for. A cheatsheet is all the scopes that have its name."""
+
+    cheatsheet: str
+    definition: Definition
+    user: str = ""
+    """A digest that stands for one of a host's users. Empty for the memory's owner."""
+    servers: tuple[str, ...] | None = None
+    """Those that its problems were sent to. None if they were taught, and so may be sent to any."""
+    id: int = -1
+    """It has none until it is stored."""
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the user chose its cheatsheet's name."""
+        return not is_automatic(self.cheatsheet)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Draft:
     """An entry before it is stored."""
@@ -89,6 +121,7 @@ class Entry(Draft):
     origin: str
     helped: int = 0
     harmed: int = 0
+    scope: int = SHARED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,6 +133,7 @@ class Episode:
     reply: str
     answer: str | None
     evidence: Evidence = Evidence.NONE
+    scope: int = SHARED
     id: int | None = None
     """The id is None until the episode is stored."""
 

@@ -3,14 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import TypeVar
 
+from lampwright.memory.cheatsheets import Cheatsheet
+from lampwright.memory.examples import is_about, is_from_conversation_of
 from lampwright.memory.probation import is_harmful
-from lampwright.memory.records import Entry, Kind, Match
-from lampwright.memory.scope import SCOPE, has_scope_of
-from lampwright.memory.store import Memory
+from lampwright.memory.records import CONVERSATION, WORKED, Entry, Kind, Match
 from lampwright.memory.templates import mentions, shape
 from lampwright.tasks.problem import Problem
 
@@ -22,29 +21,36 @@ _TERM = re.compile(r"[^\W\d]+|[-+*/^=<>×÷]")
 _WEIGHT_OF_NUMBERS = 0.5
 
 
-def nearest(memory: Memory, problem: Problem, kinds: Sequence[Kind], floor: float) -> list[Entry]:
+def nearest(sheet: Cheatsheet, problem: Problem, kinds: Sequence[Kind], floor: float) -> list[Entry]:
     """The entries that reach the floor in meaning, nearest first."""
-    near = memory.search(problem.topic, _ENTRIES_COMPARED, kinds)
-    return [match.item for match in near if match.score >= floor and _is_useful(match.item, problem)]
+    near = _useful(sheet, problem, kinds, dict.fromkeys([problem.own_text, problem.topic]))
+    return [match.item for match in near if match.score >= floor]
 
 
-def similar_examples(memory: Memory, problem: Problem, floor: float) -> list[Entry]:
+def similar_examples(sheet: Cheatsheet, problem: Problem, floor: float) -> list[Entry]:
     """The examples that are the same kind of problem, however they are worded."""
-    near = memory.search(problem.own_text, _ENTRIES_COMPARED, (Kind.EXAMPLE,))
-    return _ranked(problem.own_text, (match for match in near if _is_useful(match.item, problem)), floor)
+    return _ranked(problem.own_text, _useful(sheet, problem, [Kind.EXAMPLE], [problem.own_text]), floor)
 
 
-def is_in_scope(entry: Entry, problem: Problem) -> bool:
-    """A follow-up may be shown what its conversation's instructions alone would be."""
-    return SCOPE not in entry.data or any(
-        has_scope_of(entry, each) for each in (problem, replace(problem, history=()))
+def _useful(
+    sheet: Cheatsheet, problem: Problem, kinds: Sequence[Kind], texts: Iterable[str]
+) -> list[Match[Entry]]:
+    near = sheet.distinct(match for text in texts for match in sheet.search(text, _ENTRIES_COMPARED, kinds))
+    return [match for match in near if _may_be_shown(match.item, problem, sheet)]
+
+
+def _may_be_shown(entry: Entry, problem: Problem, sheet: Cheatsheet) -> bool:
+    """In another conversation, the same words may be another question."""
+    if is_harmful(entry):
+        return False
+    if entry.kind is not Kind.EXAMPLE:
+        return CONVERSATION not in entry.data or is_from_conversation_of(entry, problem)
+    is_lookalike = (
+        CONVERSATION in entry.data
+        and is_about(entry, problem)
+        and not is_from_conversation_of(entry, problem)
     )
-
-
-def _is_useful(entry: Entry, problem: Problem) -> bool:
-    # A bare answer that the user gave would teach the model to skip its reasoning.
-    is_model = entry.data.get("worked", True) and entry.data.get("task", problem.task) == problem.task
-    return is_model and not is_harmful(entry)
+    return entry.data.get(WORKED, True) and not is_lookalike and sheet.fits(entry, problem)
 
 
 def _ranked(question: str, near: Iterable[Match[Entry]], floor: float) -> list[Entry]:

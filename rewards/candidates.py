@@ -52,7 +52,7 @@ class Candidate:
     code: CodeUse = CodeUse()
     answer: str | None = None
     verdict: Verdict | None = None
-    """What a checker or the oracle said of it."""
+    """What a checker, the oracle or the user has said of its answer."""
     followed: tuple[Entry, ...] = ()
     """The recalled examples whose method or label it has."""
     rules: Rules | None = None

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
+from lampwright.memory.cheatsheets import Cheatsheet
 from lampwright.memory.outcome import Judged
-from lampwright.memory.store import Memory
 from lampwright.rewards.calibration import FEATURES, Weights, features, fitted_weights
 from lampwright.rewards.candidates import Candidate
 from lampwright.rewards.verifiers import VERIFIERS
@@ -23,9 +23,9 @@ def judged(candidates: Iterable[Candidate]) -> tuple[Judged, ...]:
     )
 
 
-def weights_for(model: str, memory: Memory | None) -> Weights | None:
-    """The model's packaged weights, refitted once the memory has enough right and wrong replies."""
-    packaged, seen = fitted_weights(model), memory.observations(model, _LATEST) if memory else []
+def weights_for(model: str, sheet: Cheatsheet | None) -> Weights | None:
+    """The model's packaged weights, refitted once the cheatsheet has enough right and wrong replies."""
+    packaged, seen = fitted_weights(model), sheet.observations(model, _LATEST) if sheet else []
     rows = tuple((tuple(each.features.get(name, 0.0) for name in FEATURES), each.correct) for each in seen)
     right = sum(each.correct for each in seen)
     if len(seen) < _FEWEST or min(right, len(seen) - right) < _FEWEST_OF_EACH:

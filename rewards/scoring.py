@@ -33,8 +33,8 @@ def scored(
     def score(candidate: Candidate) -> Candidate:
         if candidate.is_partial:
             return replace(candidate, reward=_step_reward(problem, candidate, exact is not None))
-        if exact and (verdict := candidate.verdict):
-            evidence = exact.evidence if verdict.correct else Evidence.NONE
+        if verdict := candidate.verdict:
+            evidence = exact.evidence if exact and verdict.correct else Evidence.NONE
             return replace(candidate, reward=verdict.credit, reason=verdict.reason, evidence=evidence)
         trusted = trusted_evidence(candidate.proposal, trust_memory=policy.trust_memory)
         if trusted in _TAKEN_ON_TRUST:

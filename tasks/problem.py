@@ -10,6 +10,7 @@ from lampwright.tasks.errors import InputError
 from lampwright.tasks.schemas import validator_for
 
 MAX_QUESTION_CHARACTERS = 100_000
+_TURNS_IN_TOPIC = 2
 
 
 @dataclass(frozen=True)
@@ -99,9 +100,18 @@ class Problem:
         return "\n\n".join([self.spec.instructions, *earlier, self.question]).strip()
 
     @property
+    def users_text(self) -> str:
+        """All that the user has written, where a follow-up may take its numbers from."""
+        return "\n".join([*self._asked_before, self.own_text])
+
+    @property
     def topic(self) -> str:
-        """All that the user has asked, since a follow-up alone says little of what it is about."""
-        return "\n".join([*(turn.content for turn in self.history if turn.role == "user"), self.own_text])
+        """With the last messages before it, since a follow-up alone says little of what it is about."""
+        return "\n".join([self.own_text, *self._asked_before[::-1][:_TURNS_IN_TOPIC]])
+
+    @property
+    def _asked_before(self) -> list[str]:
+        return [turn.content for turn in self.history if turn.role == "user"]
 
 
 @dataclass(frozen=True)

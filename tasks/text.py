@@ -25,6 +25,11 @@ def well_formed(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
+def folded(text: str) -> str:
+    """The same for texts that differ only in case and spacing."""
+    return " ".join(text.casefold().split())
+
+
 def counted(number: int, noun: str) -> str:
     """Such as "1 entry" and "2 entries"."""
     plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"

@@ -29,7 +29,7 @@ def derives_answer(problem: Problem, candidate: Candidate) -> bool:
     """For a model that was shown the answer: whether it worked that out from the problem's numbers."""
     if (answer := candidate.answer) is None:
         return False
-    given = _magnitudes(values_in(f"{problem.preamble} {problem.topic}"))
+    given = _magnitudes(values_in(f"{problem.preamble} {problem.users_text}"))
 
     def states_answer(number: Decimal) -> bool:
         return any(same_answer(problem, f"{number.scaleb(shift):f}", answer.lstrip("-")) for shift in _SHIFTS)

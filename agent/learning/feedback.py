@@ -9,15 +9,16 @@ from lampwright.agent.context import Context
 from lampwright.agent.formats import prompts_for
 from lampwright.agent.learning.graph import learn_from
 from lampwright.agent.nodes.recall import recall_for
-from lampwright.agent.state import Attempt, Lesson, Prompt
+from lampwright.agent.state import Lesson, Prompt
 from lampwright.memory.answers import Answer, Given
-from lampwright.memory.edits import Edit
-from lampwright.memory.examples import examples_of, is_about
+from lampwright.memory.cheatsheets import Cheatsheet
+from lampwright.memory.examples import is_about
 from lampwright.memory.learning import MemoryUpdate
 from lampwright.memory.notes import comment_on
 from lampwright.memory.outcome import Supervision
 from lampwright.memory.records import Kind
-from lampwright.memory.store import Memory, UndoConflict
+from lampwright.memory.store import Memory
+from lampwright.memory.store.schema import Action
 from lampwright.rewards.grader import Grader
 from lampwright.tasks.errors import InputError, ProblemError
 from lampwright.tasks.grading import checker_for, extract_answer, same_answer
@@ -69,9 +70,12 @@ def read_feedback(
 def give_feedback(
     uid: str, given: Given, context: Context, with_model: Callable[[Answer], Context | None]
 ) -> Feedback:
-    """`with_model` is called only if the user's answer needs reasoning, and may have no model to give."""
-    memory = context.memory
-    assert memory is not None
+    """The context has the answer's cheatsheet at position 0.
+
+    `with_model` is called only if the user's answer needs reasoning, and may have no model to give.
+    """
+    sheet = context.sheets[0]
+    memory = sheet.memory
     answered = Answer.load(memory, uid)
     # The model and the sandbox do their part before the memory is locked.
     update = None if _repeated(answered, given, memory) else _learned(answered, given, context, with_model)
@@ -79,7 +83,7 @@ def give_feedback(
         answered = Answer.load(memory, uid)
         if (earlier := _repeated(answered, given, memory)) or update is None:
             return Feedback(uid, [], [], earlier[1] if earlier else None, repeated=True)
-        return _committed(uid, answered, given, update, memory)
+        return _committed(uid, answered, given, update, sheet)
 
 
 def _learned(
@@ -87,14 +91,13 @@ def _learned(
 ) -> MemoryUpdate:
     """Takes the verdict through the learning subgraph, with the user's answer as the key."""
     problem, settings = answered.problem, context.memory_settings
-    assert context.memory is not None
-    outcome = answered.outcome(context.memory, right=given.right)
+    outcome = answered.outcome(context.sheets[0].memory, right=given.right)
     checker = context.runtime.asked.checker or checker_for(problem)
     lesson = Lesson(0, outcome, Supervision(_grading(answered, given, checker), checker, given.answer))
     graders, repairs = {0: Grader(Item(problem, given.answer))}, False
     may_repair = given.answer and kind_of(problem).has_arithmetic and settings.repair
     if may_repair and settings.mode.keeps_examples and (loaded := with_model(answered)):
-        context = replace(loaded, graders=graders)
+        context = replace(loaded, graders=graders, sheets=context.sheets)
         with suppress(ProblemError):  # It is too long for this model, so only the answer is stored.
             lesson, repairs = replace(lesson, prompt=_repair_prompt(answered, given, context)), True
     learning = settings.model_copy(update={"learn_from_key": repairs, "curate": False})
@@ -123,40 +126,58 @@ def _grading(answered: Answer, given: Given, checker: Checker | None) -> Callabl
 def _repair_prompt(answered: Answer, given: Given, context: Context) -> Prompt:
     """The wrong answer may have become an example, which the model would copy. The comment may help."""
     problem = answered.problem
-    attempt = Attempt(problem, 0, context.backbone.context)
+    attempt = context.attempt(0)
     prompt = prompts_for(attempt, recall_for(attempt, context), context).first
     sheet = [e for e in prompt.recall.sheet if not (e.kind is Kind.EXAMPLE and is_about(e, problem))]
     sheet += [comment_on(problem, given.comment)] if given.comment else []
     return replace(prompt, recall=replace(prompt.recall, sheet=sheet))
 
 
-def _committed(uid: str, answered: Answer, given: Given, update: MemoryUpdate, memory: Memory) -> Feedback:
-    problem, in_force, comments = answered.problem, _in_force(answered, memory), [given.comment]
-    lessons = [e for kind in (Kind.STRATEGY, Kind.PITFALL) for e in memory.with_cue(kind, problem.own_text)]
-    before = {entry.id for entry in (*examples_of(memory, problem), *lessons, *answered.taught(memory))}
-    for earlier, change_id in list(in_force):
-        if given.right is not None and earlier.right is not None:  # The later verdict replaces it.
-            in_force.remove((earlier, change_id))
-            comments.append(earlier.comment)
-            with suppress(UndoConflict):  # What it taught is then withdrawn below, like any other.
-                if change_id:
-                    memory.undo(change_id)
-    update = update.adding(Edit(comment_on(problem, comment)) for comment in comments if comment)
+def _committed(uid: str, answered: Answer, given: Given, update: MemoryUpdate, sheet: Cheatsheet) -> Feedback:
+    """All of it is one change, so that an undo brings back the verdict before it."""
+    memory, register = sheet.memory, sheet.memory.scopes.register
+    scope, verdicts = register(sheet.scope), _verdicts(answered, memory)
     with memory.change(f"feedback on result {uid}") as change:
+        if given.right is not None and verdicts and (replaced := verdicts[-1][1]):
+            change.take_back(replaced)
         if given.right is False:
             answered.retract(memory, change)
-        update.apply(memory, change)
-    learned = (memory.duplicate_of(edit.draft) for edit in update.edits if edit.draft)
+        written, _ = update.apply(sheet, change, scope)
+        learned = [
+            *written,
+            *(memory.duplicate_of(edit.draft, [scope]) for edit in update.edits if edit.draft),
+        ]
+        if given.comment:  # It is teaching, and not a problem, so any server may be shown it.
+            comment, taught = (
+                comment_on(answered.problem, given.comment),
+                register(replace(sheet.scope, servers=None)),
+            )
+            learned.append(change.add(comment, taught) or memory.duplicate_of(comment, [taught]))
     change_id = change.id if memory.stands(change.id) else None
-    answered.feedback = [*in_force, (given, change_id)]
+    answered.feedback.append((given, change_id))
     answered.save(memory, uid)
-    withdrawn = sorted(id_ for id_ in before if memory.find(id_) is None)
-    return Feedback(uid, [entry.id for entry in learned if entry], withdrawn, change_id)
+    ids = list(dict.fromkeys(entry.id for entry in learned if entry))
+    return Feedback(uid, ids, sorted(_touched(memory, change_id, Action.RETIRE)), change_id)
+
+
+def _touched(memory: Memory, change_id: int | None, *actions: Action) -> list[int]:
+    revisions = memory.revisions(change_id=change_id) if change_id else ()
+    return [each.entry_id for each in revisions if each.entry_id and each.action in actions]
 
 
 def _in_force(answered: Answer, memory: Memory) -> list[tuple[Given, int | None]]:
     return [(given, change) for given, change in answered.feedback if change is None or memory.stands(change)]
 
 
+def _verdicts(answered: Answer, memory: Memory) -> list[tuple[Given, int | None]]:
+    """Earliest first. Each replaced the one before it."""
+    return [each for each in _in_force(answered, memory) if each[0].right is not None]
+
+
 def _repeated(answered: Answer, given: Given, memory: Memory) -> tuple[Given, int | None] | None:
-    return next((each for each in _in_force(answered, memory) if each[0] == given), None)
+    """The same feedback, if nothing has replaced it and what it taught is still there."""
+    earlier = _in_force(answered, memory) if given.right is None else _verdicts(answered, memory)[-1:]
+    for same, change_id in reversed(earlier):
+        if same == given and all(map(memory.find, _touched(memory, change_id, Action.ADD, Action.REVISE))):
+            return same, change_id
+    return None

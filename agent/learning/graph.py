@@ -17,6 +17,8 @@ from lampwright.agent.wiring import Graph, GraphBuilder, Node, isolated, run_gra
 from lampwright.memory.edits import Edit
 from lampwright.memory.learning import learn
 
+_OVERRULED = "Where an answer key goes against your feedback, your feedback stands."
+
 
 @cache
 def learning_graph() -> Graph:
@@ -49,11 +51,9 @@ def curate(state: State, context: Context) -> State:
     """Asks the curator for lessons, where the memory's mode wants them."""
     if context.memory is None or not has_curator(context):
         return {}
-    brief = partial(
-        context.memory_settings.mode.brief_after, context.memory, fits=partial(fits_curator, context)
-    )
-    answered = [lesson for lesson in lessons_in(state) if lesson.outcome.reply.strip()]
-    briefed = [(lesson, briefing) for lesson in answered if (briefing := brief(lesson.outcome))]
+    brief = partial(context.memory_settings.mode.brief_after, fits=partial(fits_curator, context))
+    answered = [each for each in lessons_in(state) if each.outcome.reply.strip() and not _is_overruled(each)]
+    briefed = [(each, b) for each in answered if (b := brief(context.sheets[each.position], each.outcome))]
     curations = ask_curator([(lesson.outcome.problem, briefing) for lesson, briefing in briefed], context)
     return with_lessons(
         _with_curators_edits(lesson.charging(cost), edits)
@@ -62,12 +62,19 @@ def curate(state: State, context: Context) -> State:
 
 
 def _reflected(lesson: Lesson, context: Context) -> Lesson:
-    assert context.memory is not None
     mode, run = context.memory_settings.mode, context.runtime.sandbox.output_of
-    update = learn(lesson.outcome, lesson.supervision, context.memory, mode, run)
+    update = learn(lesson.outcome, lesson.supervision, context.sheets[lesson.position], mode, run)
     note = "nothing confirmed the answer" if lesson.outcome.success is None else ""
+    if update.is_overruled:
+        note = "it goes against your feedback"
+        if context.graders[lesson.position].learn_from_key:
+            context.runtime.notify(_OVERRULED)
     lesson = replace(lesson, update=update.adding(lesson.prompt.recall.edits), note=note)
     return repair.given_up(lesson, context)
+
+
+def _is_overruled(lesson: Lesson) -> bool:
+    return lesson.update is not None and lesson.update.is_overruled
 
 
 def _with_curators_edits(lesson: Lesson, edits: list[Edit]) -> Lesson:

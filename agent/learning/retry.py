@@ -12,7 +12,7 @@ from lampwright.rewards.candidates import Candidate
 
 def fresh_attempt(lesson: Lesson, context: Context, recalled: Recall | None = None) -> Attempt:
     """An attempt that is ready to generate, with what was recalled before unless something else is given."""
-    attempt = Attempt(lesson.outcome.problem, lesson.position, context.backbone.context, stage=Stage.GENERATE)
+    attempt = context.attempt(lesson.position, stage=Stage.GENERATE)
     prompt, cross_check = prompts_for(attempt, recalled or lesson.prompt.recall, context)
     return replace(attempt, prompt=prompt, cross_check=cross_check)
 

@@ -45,6 +45,7 @@ def _outcome(attempt: Attempt, chosen: Candidate, context: Context) -> Outcome:
         chosen.answer,
         success,
         evidence,
+        has_verdict=exact is not None,
         model=context.card.name,
         used=chosen.followed,
         on_trial=attempt.prompt.recall.on_trial,
@@ -54,7 +55,7 @@ def _outcome(attempt: Attempt, chosen: Candidate, context: Context) -> Outcome:
         program=kept.code.program,
         is_program=kept.code.is_answer,
         messages=tuple(dict.fromkeys(c.message for c in candidates if c.message)),
-        skill_answers=(*skills, *((skill, None) for skill in attempt.failed_skills)),
+        skill_answers=(*skills, *attempt.unused_skills),
     )
 
 

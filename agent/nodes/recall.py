@@ -1,7 +1,7 @@
 """Builds each problem's prompt from what the memory has for it."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from lampwright.agent.backbones.base import overflow
 from lampwright.agent.context import Context
@@ -10,8 +10,10 @@ from lampwright.agent.events import Recalled
 from lampwright.agent.formats import prompts_for
 from lampwright.agent.state import Attempt, Prompt, Stage, State, attempts_at, with_attempts
 from lampwright.agent.wiring import isolated
+from lampwright.memory.corrections import UsersWord
 from lampwright.memory.edits import preview
 from lampwright.memory.recall import Recall, RecallLimits, most_that_fit, with_pinned
+from lampwright.memory.records import Entry
 from lampwright.rewards.calibration import Weights
 from lampwright.rewards.refitting import weights_for
 from lampwright.tasks.errors import ProblemError
@@ -25,22 +27,30 @@ def recall(state: State, context: Context) -> State:
         memory.embedder.embed([attempt.problem.own_text for attempt in waiting], as_queries=True)
     attempts = [isolated(_looked_up, attempt, context) for attempt in waiting]
     ready = _curated([attempt for attempt in attempts if attempt.stage is Stage.RECALL], context)
-    weights = context.runtime.settings.calibration or weights_for(context.card.name, memory)
-    return with_attempts([*attempts, *(_prompted(attempt, weights, context) for attempt in ready)])
+    weights = cache(
+        lambda sheet: context.runtime.settings.calibration or weights_for(context.card.name, sheet)
+    )
+    prompted = (_prompted(each, weights(context.sheets.get(each.position)), context) for each in ready)
+    return with_attempts([*attempts, *prompted])
+
+
+def overflow_of(attempt: Attempt, context: Context) -> str | None:
+    """Why the problem and the pinned notes leave no room for a reply, if they do not."""
+    length = _prompt_length(attempt, Recall(_pinned(attempt, context)), context)
+    return overflow(length, context.search_settings.max_tokens, attempt.context)
 
 
 def recall_for(attempt: Attempt, context: Context) -> Recall:
     """The entries to show, within the room that the model's context and `recall_tokens` leave."""
-    memory, settings, longest = context.memory, context.memory_settings, context.search_settings.max_tokens
-    reads_sheet = memory is not None and context.card.follows_instructions
-    pinned = memory.pinned() if memory and reads_sheet else []
+    settings, longest = context.memory_settings, context.search_settings.max_tokens
+    sheet, pinned = context.sheets.get(attempt.position), _pinned(attempt, context)
 
     def length(some: Recall) -> int:
         return _prompt_length(attempt, with_pinned(some, pinned), context)
 
     if error := overflow(bare := length(Recall()), longest, attempt.context):
         raise ProblemError(f"{error} That includes the pinned notes." if pinned else error)
-    if not (memory and reads_sheet):
+    if not (sheet and context.card.follows_instructions):
         return Recall()
     room = attempt.context - longest
     limits = RecallLimits(
@@ -49,17 +59,26 @@ def recall_for(attempt: Attempt, context: Context) -> Recall:
         lesson_floor=settings.recall_floor,
         example_floor=settings.example_floor,
     )
-    return with_pinned(settings.mode.recall(memory, attempt.problem, limits), pinned)
+    return with_pinned(settings.mode.recall(sheet, attempt.problem, limits), pinned)
+
+
+def _pinned(attempt: Attempt, context: Context) -> list[Entry]:
+    sheet = context.sheets.get(attempt.position)
+    return sheet.pinned() if sheet and context.card.follows_instructions else []
 
 
 def _looked_up(attempt: Attempt, context: Context) -> Attempt:
     if refusal := context.graders[attempt.position].refusal:
         raise ProblemError(refusal)
-    recalled, memory, problem = recall_for(attempt, context), context.memory, attempt.problem
+    recalled, problem = recall_for(attempt, context), attempt.problem
+    if (sheet := context.sheets.get(attempt.position)) is None:
+        return attempt
     for notice in recalled.notices:
         context.runtime.notify(notice)
-    met_before = memory is not None and any(map(memory.has_met, {problem.question, problem.own_text}))
-    return replace(attempt, prompt=Prompt(recall=recalled), met_before=met_before)
+    rejected = UsersWord.on(problem, sheet).rejected
+    return replace(
+        attempt, prompt=Prompt(recall=recalled), met_before=sheet.has_met(problem), rejected=rejected
+    )
 
 
 def _curated(attempts: list[Attempt], context: Context) -> list[Attempt]:
@@ -67,7 +86,9 @@ def _curated(attempts: list[Attempt], context: Context) -> list[Attempt]:
     if context.memory is None or not has_curator(context):
         return attempts
     mode, fits = context.memory_settings.mode, partial(fits_curator, context)
-    briefed = [(a, b) for a in attempts if (b := mode.brief_before(context.memory, a.problem, fits))]
+    briefed = [
+        (a, b) for a in attempts if (b := mode.brief_before(context.sheets[a.position], a.problem, fits))
+    ]
     curations = ask_curator([(attempt.problem, briefing) for attempt, briefing in briefed], context)
     revised = {attempt.position: attempt for attempt in attempts}
     for (attempt, _), (edits, cost) in zip(briefed, curations, strict=True):

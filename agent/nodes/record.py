@@ -6,18 +6,19 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lampwright.agent.context import Context
 from lampwright.agent.events import Curated
 from lampwright.agent.result import Result
+from lampwright.agent.settings import Settings
 from lampwright.agent.state import Attempt, Lesson, Stage, State, attempts_at, with_attempts
 from lampwright.memory.answers import Answer
 from lampwright.memory.examples import is_about
 from lampwright.memory.records import Entry, Evidence
 from lampwright.memory.store import Memory
 from lampwright.tasks.errors import ProblemError
-from lampwright.tasks.problem import UNSCORED, Verdict
+from lampwright.tasks.problem import UNSCORED, Problem, Verdict
 
 _EARLIER = "an earlier run or import"
 _MOST_LISTED = 100
@@ -70,14 +71,16 @@ def _stored(
     attempt, run = graded.attempt, context.provenance["id"]
     uid, learned = _uid(attempt, None), list[Entry]()
     if memory and lesson and lesson.update and attempt.chosen:
+        sheet = context.sheets[attempt.position]
+        scope, episode = sheet.register(), lesson.outcome.episode
         with memory.change(f"problem {attempt.problem.id}", run) as change:
-            if episode := lesson.outcome.episode:
-                change.add_episode(episode)
-            learned, retired = lesson.update.apply(memory, change)
+            if episode and not attempt.is_rejected(episode.answer):
+                change.add_episode(replace(episode, scope=scope))
+            learned, retired = lesson.update.apply(sheet, change, scope)
         curated = Curated(tuple(learned), tuple(retired), lesson.note)
         attempt, uid = replace(attempt, events=(*attempt.events, curated)), _uid(attempt, change.id)
         is_served = bool(context.card.base_url or context.runtime.settings.host)
-        Answer.of(lesson.outcome, is_served=is_served, change=change.id).save(memory, uid)
+        Answer.of(lesson.outcome, scope=scope, is_served=is_served, change=change.id).save(memory, uid)
     result = _result(graded._replace(attempt=attempt), uid, learned, context)
     if memory and run:
         target = context.graders[attempt.position].item.target
@@ -110,6 +113,8 @@ def _result(graded: _Graded, uid: str, learned: Sequence[Entry], context: Contex
         position=attempt.position,
         question=problem.question,
         task=problem.task,
+        cheatsheet=sheet.name if (sheet := context.sheets.get(attempt.position)) else None,
+        definition=_beyond_the_settings(problem, context.runtime.asked),
         target=None,
         reply=chosen.reply if chosen else "",
         answer=chosen.answer if chosen else None,
@@ -133,6 +138,14 @@ def _result(graded: _Graded, uid: str, learned: Sequence[Entry], context: Contex
         trace=[event.trace() for event in attempt.events],
         run=dict(context.provenance),
     )
+
+
+def _beyond_the_settings(problem: Problem, settings: Settings) -> dict[str, Any]:
+    """What feedback needs to know of the problem's task, if the memory did not keep this result."""
+    own = {name: value for name, value in vars(problem.spec).items() if value != getattr(settings, name)}
+    own |= {"labels": list(problem.spec.labels)} if "labels" in own else {}
+    lengths = {"preamble": len(problem.preamble), "turns": len(problem.history)}
+    return own | {name: length for name, length in lengths.items() if length}
 
 
 def _file_behind(entry: Entry, context: Context) -> str:

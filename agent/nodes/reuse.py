@@ -6,19 +6,25 @@ from lampwright.agent.context import Context
 from lampwright.agent.events import Proposed
 from lampwright.agent.nodes import for_each
 from lampwright.agent.state import Attempt, Stage
-from lampwright.memory.records import Evidence
+from lampwright.memory.records import Evidence, Kind
 from lampwright.memory.reuse.source import Origin, Proposal, Query, Source
 from lampwright.rewards.candidates import CodeUse
 from lampwright.rewards.trust import trusted_evidence
+from lampwright.tasks.grading import extract_answer
+
+_OLDER_THAN_A_NOTE = (
+    "What was learned before a note that applies does not answer alone, until `learn` or feedback "
+    "confirms it again."
+)
 
 
 @for_each(Stage.REUSE)
 def reuse(attempt: Attempt, context: Context) -> Attempt:
-    settings = context.memory_settings
-    if context.memory and not (attempt.is_retry or attempt.candidates):
+    settings, sheet = context.memory_settings, context.sheets.get(attempt.position)
+    if sheet and not (attempt.is_retry or attempt.candidates):
         run = context.runtime.sandbox.output_of if context.runs_code else None
         checker, floor = context.checker(attempt.position), settings.example_floor
-        query = Query(attempt.problem, context.memory, floor, run, checker, may_guess=settings.trust_memory)
+        query = Query(attempt.problem, sheet, floor, run, checker, may_guess=settings.trust_memory)
         for source in settings.mode.sources:
             if not (source.is_fallback and attempt.latest):
                 attempt = _with_proposals(attempt, source, query, context)
@@ -28,16 +34,31 @@ def reuse(attempt: Attempt, context: Context) -> Attempt:
 def _with_proposals(attempt: Attempt, source: Source, query: Query, context: Context) -> Attempt:
     """Takes the source's proposals up to the first that a checker will judge, or that is trusted."""
     for proposal in source.propose(query):
-        if proposal.reply is None:
-            attempt = replace(
-                attempt, failed_skills=(*attempt.failed_skills, *filter(None, [proposal.entry]))
-            )
+        answer = extract_answer(attempt.problem, proposal.reply) if proposal.reply else None
+        if (
+            proposal.reply is None
+            or attempt.is_rejected(answer)
+            or _is_outdated(proposal, attempt, query, context)
+        ):
+            if proposal.entry and proposal.origin is Origin.SKILL:
+                attempt = replace(attempt, unused_skills=(*attempt.unused_skills, (proposal.entry, answer)))
             continue
         attempt = _with_candidate(attempt, proposal, proposal.reply, context)
         trusted = trusted_evidence(proposal, trust_memory=context.memory_settings.trust_memory)
         if query.checker or trusted is not Evidence.NONE:
             break
     return attempt
+
+
+def _is_outdated(proposal: Proposal, attempt: Attempt, query: Query, context: Context) -> bool:
+    """Whether it predates the task's definition, or a note that applies. A checker can still vouch for it."""
+    notes = [entry for entry in attempt.prompt.recall.entries if entry.kind is Kind.NOTE]
+    entry, sheet = proposal.entry, query.sheet
+    if query.checker or (sheet.is_current(entry, notes) if entry else not notes):
+        return False
+    if entry and sheet.is_confirmed(entry):
+        context.runtime.notify(_OLDER_THAN_A_NOTE)
+    return True
 
 
 def _with_candidate(attempt: Attempt, proposal: Proposal, reply: str, context: Context) -> Attempt:

@@ -76,4 +76,5 @@ def elect(
     """The best candidate of the answer with most support. An exact check overrules any vote."""
     if best(candidates).evidence.is_exact:
         return best(candidates)
-    return best(max(by_answer(problem, candidates), key=support, default=list(candidates)))
+    standing = [each for each in candidates if not (each.verdict and each.verdict.correct is False)]
+    return best(max(by_answer(problem, standing or candidates), key=support, default=list(candidates)))

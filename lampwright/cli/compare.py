@@ -44,6 +44,7 @@ def compare(
     lampwright compare countdown --model countdown-tiny --limit 100 --vary solver=direct,lamp --out cmp
     lampwright compare mine.csv --arm "solver=direct memory_mode=off" --arm "solver=lamp" --out cmp
     """
+    from lampwright.agent.cheatsheets import with_stored_definition
     from lampwright.agent.settings import Settings
     from lampwright.comparison import Comparison, arm_assignments
     from lampwright.reports.report import Report
@@ -52,7 +53,7 @@ def compare(
     from lampwright.views.progress import follow
 
     arms = {
-        label: Settings.of(assign(values, assignments))
+        label: with_stored_definition(Settings.of(assign(values, assignments)))
         for label, assignments in arm_assignments(picked or [], varied or []).items()
     }
     seed = Settings.of(values).seed  # The shared one, so that an arm's own seed changes only its sampling.

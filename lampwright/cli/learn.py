@@ -16,7 +16,8 @@ from lampwright.terminal import notice, out, plain, print_json
 
 if TYPE_CHECKING:
     from lampwright.agent.result import Result
-    from lampwright.runs.training import Training
+    from lampwright.memory.store import Memory
+    from lampwright.runs.baseline import Baseline
     from lampwright.solver import Solver
     from lampwright.tasks.problem import Item
 
@@ -35,27 +36,27 @@ def learn(
 ) -> None:
     """Teach the memory from problems with their answers. If it is stopped, the same command continues."""
     from lampwright.agent.settings import Settings
+    from lampwright.runs.baseline import Baseline
     from lampwright.solver import Solver
     from lampwright.tasks.sources import open_source
     from lampwright.views.training import follow_training, learned_view
 
-    settings = Settings.of(values)
-    with Solver.of(settings, notice) as solver, solver.training(source) as training:
-        items = training.teachable(open_source(source, settings.source_options(limit), notice))
-        held_out = []
+    with Solver.of(Settings.of(values), notice) as solver, solver.training(source) as training:
+        options = solver.agent.asked.source_options
+        rows, validation = training.teachable(open_source(source, options(limit), notice)), None
         if validate:
-            held_out = _apart_from(
-                items, training.teachable(open_source(validate, settings.source_options(), notice))
-            )
-        before = _solved(held_out, solver, "before")
-        learned = follow_training(training.teach(items), len(items), training.run)
+            others = training.teachable(open_source(validate, options(), notice)).items
+            held_out = _apart_from(rows.items, others)
+            baseline = Baseline(training, held_out, lambda: _solved(held_out, solver, "before"))
+        learned = follow_training(training.teach(rows.items), rows, training.run)
         if not as_json:
             out.print(learned_view(learned), soft_wrap=True)
-        after = _solved(held_out, solver, "after")
-        validation = _compared(before, after, training, as_json) if held_out else None
+        if validate:
+            validation = _compared(baseline, _solved(held_out, solver, "after"), training.memory, as_json)
+            baseline.finish()
     if as_json:
         print_json(vars(learned) | {"validation": validation})
-    if len(learned.missed) == len(items):
+    if len(learned.missed) == len(rows.items):
         raise typer.Exit(1)
 
 
@@ -72,8 +73,6 @@ def _solved(items: "list[Item]", solver: "Solver", when: str) -> "list[Result]":
     """As `run --freeze-memory` would solve them, where a larger wave only saves time."""
     from lampwright.views.progress import follow
 
-    if not items:
-        return []
     notice(f"Validating {when} learning.")
     frozen = solver.agent.asked.with_defaults({"batch_size": 16}).but(
         freeze_memory=True, learn_from_key=False
@@ -84,12 +83,11 @@ def _solved(items: "list[Item]", solver: "Solver", when: str) -> "list[Result]":
         return list(kept)
 
 
-def _compared(
-    before: "list[Result]", after: "list[Result]", training: "Training", as_json: bool
-) -> dict[str, Any]:
+def _compared(baseline: "Baseline", after: "list[Result]", memory: "Memory", as_json: bool) -> dict[str, Any]:
     from lampwright.statistics import PairedDifference, Summary
     from lampwright.views.result import row
 
+    before = baseline.results
     summaries = {"before": Summary.of(before), "after": Summary.of(after)}
     gain = PairedDifference.of((r.correct for r in before), (r.correct for r in after))
     if not as_json:
@@ -98,20 +96,19 @@ def _compared(
         out.print(row("Gain", f"{gain} points: {gain.gained:,} gained and {gain.lost:,} lost"))
         for caveat in summaries["after"].caveats:
             out.print(plain(caveat, "yellow"), soft_wrap=True)
-    is_undone = gain.lost > gain.gained and _offer_undo(training)
+    is_undone = gain.lost > gain.gained and _offer_undo(memory, baseline.runs)
     figures = {"gained": gain.gained, "lost": gain.lost, "interval": gain.interval, "undone": is_undone}
     return {when: summary.record() for when, summary in summaries.items()} | figures
 
 
-def _offer_undo(training: "Training") -> bool:
-    if next(training.memory.history(training.run), None) is None:
+def _offer_undo(memory: "Memory", runs: list[str]) -> bool:
+    if not (runs := [run for run in runs if next(memory.history(run), None)]):
         return False
     if sys.stdin.isatty() and typer.confirm("That made things worse. Undo what was learned?", err=True):
-        training.memory.undo_run(training.run)
+        memory.undo_run(*runs)
         notice("Undone.")
         return True
-    undo = shlex.join(
-        ["lampwright", "memory", "undo", "--run", training.run, "--memory", str(training.memory.path)]
-    )
+    named = [word for run in runs for word in ("--run", run)]
+    undo = shlex.join(["lampwright", "memory", "undo", *named, "--memory", str(memory.path)])
     notice(f"Validation got worse. This undoes the learning: {undo}")
     return False

@@ -36,9 +36,8 @@ def run(
 
     if retry_errors and results is None:
         raise InputError("--retry-errors needs --out, the results file that has the errors.")
-    settings = Settings.of(values)
-    problems = open_source(source, settings.source_options(limit), notice)
-    with Solver.of(settings, notice) as solver:
+    with Solver.of(Settings.of(values), notice) as solver:
+        problems = open_source(source, solver.agent.asked.source_options(limit), notice)
         solving = solver.run_items(
             problems, results, is_live=problems.total is None, retry_errors=retry_errors
         )

@@ -27,9 +27,10 @@ def solve(
     from lampwright.views.thinking import thinking
     from lampwright.waves import Question
 
-    settings = Settings.of(values)
-    item = settings.item(0, standard_input(MAX_QUESTION_CHARACTERS) if problem == "-" else problem, target)
-    with Solver.of(settings, notice) as solver:
+    question = standard_input(MAX_QUESTION_CHARACTERS) if problem == "-" else problem
+    with Solver.of(Settings.of(values), notice) as solver:
+        settings = solver.agent.asked
+        item = settings.item(0, question, target)
         solver.agent.check()
         solver.agent.refuse_unsolvable(item)
         solver.agent.load()  # Its notices come before the live view.

@@ -47,6 +47,7 @@ _SOLVING: Options = {
     "reward": (str, "auto (default), self, rules, checker, model:ID, or oracle, which uses the answer key."),
     "lamp_variant": (LampVariant, "Default: corrected."),
     "memory": (Path, "The memory database. Default: in your data folder, or LAMPWRIGHT_HOME."),
+    "cheatsheet": (str, "Names the task's cheatsheet, to keep it across edits and to reuse its definition."),
     "memory_mode": (str, "adaptive (default), off, empty, history, retrieval, cumulative or synthesis."),
     "freeze_memory": (bool, "Recall from the memory without writing to it."),
     "learn_from_key": (bool, "After each answer, let the memory learn from the answer key."),

@@ -3,7 +3,6 @@
 import difflib
 import re
 import shlex
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,7 +13,6 @@ from rich.text import Text
 
 from lampwright.agent.backbones.catalogue import COUNTDOWN_TINY
 from lampwright.config import assign
-from lampwright.memory.exchange import export_memory, import_memory
 from lampwright.memory.notes import add_note, note
 from lampwright.repl.session import Session
 from lampwright.tasks.errors import InputError, LampwrightError
@@ -60,7 +58,7 @@ def execute(session: Session, line: str) -> None:
 
 
 def solve(session: Session, question: str) -> None:
-    _solve(session, session.agent.asked.item(0, question, history=session.history_for(question)))
+    _solve(session, session.item_for(question))
 
 
 def _solve(session: Session, item: Item, *, is_retry: bool = False) -> None:
@@ -124,7 +122,8 @@ def _note(session: Session, text: str) -> None:
     is_pinned = first == "--pin"
     if not (words := "".join(rest) if is_pinned else text):
         raise InputError("Usage: /note [--pin] TEXT")
-    entry, is_new = add_note(session.agent.memory, note(words, pinned=is_pinned), "your note")
+    agent, draft = session.agent, note(words, pinned=is_pinned)
+    entry, is_new = add_note(agent.memory, draft, "your note", agent.asked.cheatsheet)
     _say(
         session,
         f"Added {'pinned ' * is_pinned}note #{entry.id}." if is_new else "The cheatsheet already has that.",
@@ -169,13 +168,13 @@ def _why(session: Session, what: str) -> None:
 @command("/memory", "[TEXT]")
 def _memory(session: Session, text: str) -> None:
     """Show the newest entries, or those nearest to a text."""
-    memory = session.agent.memory
-    if not (count := memory.count()):
+    memory = session.solver.memory
+    if not (count := len(memory)):
         _say(session, "The cheatsheet is empty.")
     elif text:
         _say(session, matches_view(memory.search(text, _ENTRIES_SHOWN)))
     else:
-        _say(session, entries_view(deque(memory.entries(), _ENTRIES_SHOWN)), f"{count:,} in all.")
+        _say(session, entries_view(memory.list()[-_ENTRIES_SHOWN:]), f"{count:,} in all.")
 
 
 @command("/forget", "ID")
@@ -197,13 +196,13 @@ def _undo(session: Session, _: str) -> None:
 @command("/export", "FILE")
 def _export(session: Session, name: str) -> None:
     """Save the memory as .db, .jsonl or .md."""
-    _say(session, export_memory(session.agent.memory, _path(name)).summary)
+    _say(session, session.solver.memory.export(_path(name)).summary)
 
 
 @command("/import", "FILE")
 def _import(session: Session, name: str) -> None:
     """Merge another memory into this one."""
-    _say(session, import_memory(session.agent.memory, _path(name)).summary)
+    _say(session, session.solver.memory.import_(_path(name)).summary)
 
 
 @command("/run", "FILE [LIMIT]")
@@ -228,6 +227,7 @@ def _switch(setting: str, session: Session, value: str) -> None:
 
 COMMANDS["/model"] = Command(partial(_switch, "model"), "[NAME]", "Show or change the model.")
 COMMANDS["/solver"] = Command(partial(_switch, "solver"), "[NAME]", "Show or change the solver.")
+COMMANDS["/cheatsheet"] = Command(partial(_switch, "cheatsheet"), "[NAME]", "Show or change the cheatsheet.")
 COMMANDS["/mode"] = Command(partial(_switch, "memory_mode"), "[NAME]", "Show or change the memory mode.")
 
 

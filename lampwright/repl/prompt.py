@@ -14,6 +14,7 @@ from lampwright.agent.backbones.catalogue import COUNTDOWN_TINY, CPU_DEFAULTS, G
 from lampwright.agent.solvers import SOLVERS
 from lampwright.memory.modes import MODES
 from lampwright.memory.store import default_path
+from lampwright.memory.store.files import create_private_folder
 from lampwright.repl.commands import COMMANDS
 from lampwright.repl.session import Session
 from lampwright.terminal import harmless, leave_bar
@@ -49,7 +50,7 @@ def typed_lines(session: Session) -> Iterator[str]:
 def _history() -> History:
     file = default_path().with_name("history")
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
+        create_private_folder(file.parent)
         file.touch(mode=0o600)
     except OSError:
         return InMemoryHistory()

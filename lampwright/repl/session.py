@@ -5,12 +5,13 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from lampwright.agent.settings import Settings
 from lampwright.tasks.errors import InputError
-from lampwright.tasks.problem import Turn
-from lampwright.tasks.talk import is_follow_up, is_small_talk
+from lampwright.tasks.problem import Item, Turn
+from lampwright.tasks.text import counted, folded
 from lampwright.terminal import err, notice
 
 if TYPE_CHECKING:
@@ -18,8 +19,6 @@ if TYPE_CHECKING:
     from lampwright.solver import Solver
 
 T = TypeVar("T")
-
-_LATEST_EXCHANGES = 3
 
 
 class Session:
@@ -67,24 +66,32 @@ class Session:
             raise InputError("There is no earlier problem. Type one first.")
         return self._last
 
-    def history_for(self, line: str) -> tuple[Turn, ...]:
-        """Empty for a problem that stands alone, which can then be remembered and recalled like any other."""
-        is_itemwise = (
-            self.agent.settings.spec.labels or not self.agent.runtime.cards.policy.follows_instructions
-        )
-        is_opening = self.conversation and self.conversation[0].content == line
-        return () if is_itemwise or is_opening or not is_follow_up(line) else self.conversation
+    def item_for(self, line: str) -> Item:
+        """The line as the conversation's next turn. A repeat of the last line is asked in its place."""
+        agent, history = self.agent, self.conversation
+        # With labels or a template, each line is an item of its own.
+        if agent.asked.labels or agent.asked.template or not agent.runtime.cards.policy.follows_instructions:
+            history = ()
+        elif history and folded(history[-2].content) == folded(line):
+            history = history[:-2]
+        item = agent.asked.item(0, line, history=history)
+        return self._shortened(item) if history else item
 
     def remember(self, solution: Solution) -> None:
         problem, self._last = solution.attempt.problem, solution
-        if not (solution.result.error or is_small_talk(problem.question)):
-            turns = (
-                *problem.history,
-                Turn("user", problem.question),
-                Turn("assistant", solution.result.reply),
-            )
-            # The opening has the facts that the rest builds on, so it is the middle that is forgotten.
-            self.conversation = (*turns[:2], *turns[2:][-2 * _LATEST_EXCHANGES :])
+        if not solution.result.error:
+            exchange = (Turn("user", problem.question), Turn("assistant", solution.result.reply))
+            self.conversation = (*problem.history, *exchange)
+
+    def _shortened(self, item: Item) -> Item:
+        """Drops exchanges until the rest fit. The opening has what the others build on, so it goes last."""
+        agent, whole = self.loaded_solver.agent, item.problem.history
+        while (turns := item.problem.history) and not agent.fits(item):
+            kept = (*turns[:2], *turns[4:]) if len(turns) > 2 else ()
+            item = replace(item, problem=replace(item.problem, history=kept))
+        if dropped := (len(whole) - len(item.problem.history)) // 2:
+            notice(f"The model's context is full, so the conversation loses {counted(dropped, 'exchange')}.")
+        return item
 
     def change(self, values: dict[str, Any]) -> None:
         """Switches to other settings. If they are refused, the old ones stay."""

@@ -14,6 +14,7 @@ from typing import Any
 from filelock import lock_descriptor
 from pydantic import ValidationError
 
+from lampwright.agent.digests import of_secret
 from lampwright.agent.result import Result, dotted
 from lampwright.tasks.errors import InputError, LampwrightError
 
@@ -59,10 +60,9 @@ def _is_torn(line: bytes) -> bool:
 
 def recorded_settings(run: Mapping[str, Any]) -> dict[str, Any]:
     """A result's settings under their dotted names, and the model's revision."""
-    settings = run.get("settings")
-    return {"model_revision": run.get("model_revision")} | dotted(
-        settings if isinstance(settings, dict) else {}
-    )
+    settings = dotted(given if isinstance(given := run.get("settings"), dict) else {})
+    secrets = {name: of_secret(value) for name, value in settings.items() if name.startswith("extra_body.")}
+    return {"model_revision": run.get("model_revision")} | settings | secrets
 
 
 class ResultsWriter:

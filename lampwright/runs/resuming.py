@@ -33,6 +33,8 @@ def continuing(agent: Agent, out: Path, earlier: Mapping[str, Any]) -> Agent:
     given_then = earlier.get("given", [name for name in _COUNTED_AS_GIVEN if before.get(name) is not None])
     still_exist = [name for name in given_then if name.partition(".")[0] in Settings.model_fields]
     given = {*still_exist, *agent.runtime.given} - _FREE_TO_CHANGE
+    if agent.asked.cheatsheet and not before.get("labels"):  # It has kept the labels that the file had.
+        before |= {name: now[name] for name in ("labels", "multi_label")}
     # What has a digest is compared by that, wherever it is now. A memory that learns must hold the run.
     digests = earlier.get("contents", {})
     moved = (digests.keys() & agent.contents.keys() & given) | (

@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal
 
 from lampwright.agent.agent import Agent, Solution
@@ -15,22 +16,24 @@ from lampwright.agent.learning.graph import learn_from
 from lampwright.agent.learning.repair import correction_of
 from lampwright.agent.spending import Meter
 from lampwright.agent.state import Lesson
-from lampwright.memory.examples import example, examples_of
+from lampwright.memory.cheatsheets import Cheatsheet, Finder
+from lampwright.memory.examples import example
 from lampwright.memory.outcome import Outcome
 from lampwright.memory.recall import RecallLimits
-from lampwright.memory.records import Evidence
+from lampwright.memory.records import Evidence, Kind
 from lampwright.memory.store import Memory
 from lampwright.memory.store.rows import batched
 from lampwright.memory.templates import method_of, program_of
 from lampwright.rewards.grader import Grader
 from lampwright.runs.batch import new_run
+from lampwright.runs.teachable import Conflict, Teachable, teachable
 from lampwright.tasks.errors import InputError, ProblemError
 from lampwright.tasks.grading import extract_answer
-from lampwright.tasks.problem import Item
+from lampwright.tasks.problem import Item, Problem
 from lampwright.tasks.readers.files import locate
 from lampwright.tasks.text import counted
 
-How = Literal["known", "stated", "adapted", "solved", "repaired", "missed"]
+How = Literal["known", "overruled", "stated", "adapted", "solved", "repaired", "missed"]
 
 # One short reply first, since the repair spends more on a miss. A curator would only slow that down.
 _DEFAULTS = {"solver": "direct", "prompt": "program", "curate": False, "batch_size": 16}
@@ -57,6 +60,9 @@ class Learned:
     run: str
     total: int
     known: int
+    overruled: list[str]
+    """The ids of the known problems whose keys go against the user's feedback, which stands."""
+    conflicts: list[Conflict]
     stated: int
     adapted: int
     solved: int
@@ -81,14 +87,16 @@ class Tally:
         self._calls += sum(taught.model_calls for taught in wave)
         self._tokens += sum(taught.completion_tokens for taught in wave)
 
-    def learned(self, run: str) -> Learned:
+    def learned(self, run: str, conflicts: Sequence[Conflict] = ()) -> Learned:
         every = self._latest.values()
         counts = Counter(taught.how for taught in every)
         missed = [(taught.item, taught.detail) for taught in every if taught.how == "missed"]
         return Learned(
             run,
             len(every),
-            known=counts["known"],
+            known=counts["known"] + counts["overruled"],
+            overruled=[taught.item.problem.id for taught in every if taught.how == "overruled"],
+            conflicts=list(conflicts),
             stated=counts["stated"],
             adapted=counts["adapted"],
             solved=counts["solved"],
@@ -121,8 +129,8 @@ class Training:
         self._settings = settings.with_defaults(_DEFAULTS).but(
             learn_from_key=True, reward="auto" if settings.check else "oracle"
         )
-        self._source = str(file.resolve()) if (file := locate(source)) else source
-        self._agent, self._notify = agent.with_settings(self._settings), agent.notify
+        self.source = str(file.resolve()) if (file := locate(source)) else source
+        self._agent, self._notify = agent.with_settings(self._settings, is_training=True), agent.notify
         self._position, self.run, self._meter = 0, new_run(), Meter(settings)
 
     @property
@@ -132,28 +140,15 @@ class Training:
     def close(self) -> None:
         self._agent.close()
 
-    def teachable(self, items: Iterable[Item]) -> list[Item]:
-        """The problems that have an answer, each once."""
-        latest, unanswered, conflicts = dict[tuple[str, str], Item](), 0, []
-        for item in items:
-            name = (item.problem.shared_text, item.problem.own_text)
-            if not self._agent.grader(item).has_answer:
-                unanswered += 1
-                continue
-            if name in latest and latest[name].target != item.target:
-                conflicts.append(f"{latest[name].problem.id} and {item.problem.id}")
-            latest[name] = item
-        if not latest:
-            raise InputError("No problem has an answer to learn from. Name its column with --answer-column.")
-        if unanswered:
-            self._notify(f"Passing over {counted(unanswered, 'problem')} without an answer.")
-        if conflicts:
-            self._notify(f"One question has two answers, so the later is taken: {'; '.join(conflicts[:10])}.")
-        return list(latest.values())
+    def teachable(self, items: Iterable[Item]) -> Teachable:
+        return teachable(items, lambda item: self._agent.grader(item).has_answer, self._notify)
+
+    def start(self) -> None:
+        self.memory.start_run(self.run, self.source, {"settings": self._settings.record()})
 
     def teach(self, items: Sequence[Item]) -> Iterator[list[Taught]]:
         """Yields each wave once it is stored."""
-        self.memory.start_run(self.run, self._source, {"settings": self._settings.record()})
+        self.start()
         unsolved: list[Item] = []
         for some in batched(items, _STATED_AT_ONCE):
             taught = self._without_model(some)
@@ -162,7 +157,7 @@ class Training:
                 yield done
         self.memory.embed_missing()
         # After an interruption, what has never been tried comes before what was tried in vain.
-        unsolved.sort(key=lambda item: self.memory.has_met(item.problem.own_text))
+        unsolved.sort(key=self._has_met)
         missed: list[tuple[Item, set[object]]] = []
         for wave in batched(unsolved, self._settings.batch_size or 1):
             tried = list(map(self._methods_near, wave))
@@ -176,11 +171,19 @@ class Training:
             )
             yield from map(self._by_solving, batched(hopeful, self._settings.batch_size or 1))
 
+    def _placed(self, item: Item) -> tuple[Problem, Cheatsheet]:
+        return Finder(self.memory).find(item.problem, self._agent.sorter.request)
+
+    def _has_met(self, item: Item) -> bool:
+        problem, sheet = self._placed(item)
+        return sheet.has_met(problem)
+
     def _methods_near(self, item: Item) -> set[object]:
         """What the examples that the problem would recall have to teach."""
         settings = self._settings
         limits = RecallLimits(lambda _: True, lambda _: True, settings.recall_floor, settings.example_floor)
-        recalled = settings.mode.recall(self.memory, item.problem, limits).entries
+        problem, sheet = self._placed(item)
+        recalled = settings.mode.recall(sheet, problem, limits).entries
         return {method_of(program_of(entry)) or entry.id for entry in recalled}
 
     def _without_model(self, items: Sequence[Item]) -> list[Taught | None]:
@@ -190,17 +193,23 @@ class Training:
         taught, lessons = list[Taught | None]([None] * len(items)), []
         for position, grader in context.graders.items():
             try:
-                lessons.append(_lesson_from_key(position, grader, self.memory))
+                lessons.append(_lesson_from_key(position, grader, context.sheets[position]))
             except ProblemError as error:
                 taught[position] = Taught(grader.item, "missed", str(error))
         lessons = learn_from(lessons, context)
+        scope_of, last_note = cache(Cheatsheet.register), cache(Cheatsheet.last_note)
         with self.memory.change("answers", self.run, embed=False) as change:
             for lesson in lessons:
-                taught[lesson.position] = _taught_by_key(items[lesson.position], lesson)
-                if lesson.update:
-                    lesson.update.apply(self.memory, change)
-                if known := lesson.outcome.source and self.memory.find(lesson.outcome.source.id):
-                    change.reaffirm(known.id)  # It stays if another file that taught it is undone.
+                sheet, taught[lesson.position] = (
+                    context.sheets[lesson.position],
+                    _taught_by_key(items[lesson.position], lesson),
+                )
+                if not lesson.update or lesson.update.is_overruled:
+                    continue
+                lesson.update.apply(sheet, change, scope_of(sheet))
+                if (known := lesson.outcome.source) and sheet.is_confirmed(known):
+                    # It is now newer than the notes, and stays if another file that taught it is undone.
+                    change.reaffirm(known.id, since=last_note(sheet))
         return taught
 
     def _by_solving(self, wave: Sequence[Item]) -> list[Taught]:
@@ -212,11 +221,11 @@ class Training:
         return list(map(_taught_by_solving, wave, solutions))
 
 
-def _lesson_from_key(position: int, grader: Grader, memory: Memory) -> Lesson:
+def _lesson_from_key(position: int, grader: Grader, sheet: Cheatsheet) -> Lesson:
     """The key's verdict on the stored answer. If there is no right one, the key itself may be the reply."""
     problem, supervision = grader.item.problem, grader.supervision()
-    for stored in examples_of(memory, problem):
-        if supervision.is_right(stored.reply) is not False:
+    for stored in sheet.about(Kind.EXAMPLE, problem):
+        if sheet.fits(stored, problem) and supervision.is_right(stored.reply) is not False:
             answer = extract_answer(problem, stored.reply)
             known = Outcome(problem, stored.reply, answer, True, Evidence.KEY, source=stored)
             return Lesson(position, known, supervision)
@@ -228,6 +237,8 @@ def _lesson_from_key(position: int, grader: Grader, memory: Memory) -> Lesson:
 def _taught_by_key(item: Item, lesson: Lesson) -> Taught | None:
     if lesson.update is None:
         return Taught(item, "missed", lesson.error or "")
+    if lesson.update.is_overruled:
+        return Taught(item, "overruled")
     if lesson.outcome.success:
         return Taught(item, "known")
     if lesson.supervision.correction is None:

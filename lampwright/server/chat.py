@@ -10,8 +10,10 @@ from typing import Any
 
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 
+from lampwright.agent.cheatsheets import sheet_request
 from lampwright.agent.events import Event, Scored
 from lampwright.agent.result import Result
+from lampwright.agent.settings import Settings
 from lampwright.server.faults import error_body, explain, refusal, status_of
 from lampwright.server.host import Host
 from lampwright.server.memories import memory_name
@@ -27,7 +29,8 @@ _DETAILS = {"uid", "answer", "correct", "status", "reward", "evidence", "model_c
 async def complete(host: Host, request: ChatRequest, named: str | None) -> Response:
     if request.model != host.greeting.model:
         return refusal(HTTPStatus.NOT_FOUND, f"This host serves only the model {host.greeting.model}.")
-    completion = _Completion(host, request, memory_name(named, request.memory))
+    memory = memory_name(named, request.memory)
+    completion = _Completion(host, request, memory, await host.settings_for(memory, request.cheatsheet))
     headers = {IGNORED_HEADER: ", ".join(request.ignored)} if request.ignored else {}
     if request.stream:
         return StreamingResponse(completion.streamed(), headers=headers, media_type="text/event-stream")
@@ -35,9 +38,10 @@ async def complete(host: Host, request: ChatRequest, named: str | None) -> Respo
 
 
 class _Completion:
-    def __init__(self, host: Host, request: ChatRequest, memory: str | None) -> None:
+    def __init__(self, host: Host, request: ChatRequest, memory: str | None, settings: Settings) -> None:
         self._host, self._request, self._memory, self._uid = host, request, memory, uuid.uuid4().hex
-        self._item = request.item(host.agent.settings)
+        self._item = request.item(settings)
+        self._sheet = sheet_request(settings, user=request.user_digest)
         host.agent.refuse_unsolvable(self._item)
         longest = host.longest_reply
         self._cap = min(request.max_completion_tokens or request.max_tokens or longest, longest)
@@ -100,7 +104,7 @@ class _Completion:
 
     async def _solve(self, listen: Callable[[Event], Any] | None) -> tuple[Result, str]:
         solution = await self._host.solve(
-            Question(self._item, max_tokens=self._cap, uid=self._uid), self._memory, listen
+            Question(self._item, max_tokens=self._cap, uid=self._uid, sheet=self._sheet), self._memory, listen
         )
         if (chosen := solution.attempt.chosen) is None:
             raise InputError(solution.result.error)

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from lampwright.agent.agent import Solution
 from lampwright.agent.backbones.base import Judgement, Piece, Request, Watcher
 from lampwright.agent.backbones.diffusion.schedule import resolve_schedule
+from lampwright.agent.cheatsheets import with_stored_definition
 from lampwright.agent.defaults import solver_of
 from lampwright.agent.events import Decoding, Event
 from lampwright.agent.executors.host.wire import Greeting
@@ -19,6 +20,7 @@ from lampwright.agent.executors.queue import Batch, Job, stop_if_abandoned
 from lampwright.agent.learning.feedback import Feedback
 from lampwright.agent.settings import Settings
 from lampwright.memory.answers import UnknownResultError
+from lampwright.memory.cheatsheets.catalogue import scopes_open_to
 from lampwright.memory.records import Entry, Kind, Match
 from lampwright.rewards.generation import Generation
 from lampwright.server.memories import Memories
@@ -35,7 +37,7 @@ class Host:
             raise InputError("A host runs its own model, so it takes neither --host nor --ray.")
         if settings.uses_key:
             raise InputError("Requests have no answer key, which --reward oracle and --learn-from-key need.")
-        self.solver = Solver.of(settings, notify)
+        self._given, self.solver = settings, Solver.of(settings, notify)
         self.agent, self.queue = self.solver.agent, self.solver.agent.shared.queue
         self.agent.check()
         self.agent.load()
@@ -82,6 +84,16 @@ class Host:
         judgements: list[Judgement] = await self._queued(Job(Batch(self._judge, question), texts))
         return judgements
 
+    async def settings_for(self, memory: str | None, cheatsheet: str | None) -> Settings:
+        """The host's task, or that of the cheatsheet that a request names."""
+        if cheatsheet is None:
+            return self.agent.asked
+        named = self._given.but(cheatsheet=cheatsheet)
+        if not (self._memories.exists(memory) and named.mode.uses_memory):
+            return named
+        agent = self._memories.solver(memory).agent
+        return await self.alone(lambda: with_stored_definition(named, agent.memory))
+
     async def solve(
         self, question: Question, memory: str | None, listen: Callable[[Event], None] | None
     ) -> Solution:
@@ -105,12 +117,17 @@ class Host:
         return await self.alone(lambda: solver.feedback(uid, right=right, answer=answer, comment=comment))
 
     async def search(
-        self, memory: str | None, text: str, limit: int, kinds: list[Kind] | None
+        self, memory: str | None, text: str, limit: int, kinds: list[Kind] | None, user: str, name: str | None
     ) -> list[Match[Entry]]:
         if not (self._memories.exists(memory) and self.agent.asked.mode.uses_memory):
             return []
-        solver = self._memories.solver(memory)
-        return await self.alone(lambda: solver.memory.search(text, limit, kinds))
+        agent, name = self._memories.solver(memory).agent, name or self._given.cheatsheet
+
+        def search() -> list[Match[Entry]]:
+            with agent.lock:
+                return agent.memory.search(text, limit, kinds, scopes_open_to(agent.memory, user, name))
+
+        return await self.alone(search)
 
     async def alone(self, work: Callable[[], T]) -> T:
         """Does work that cannot be batched, on the model's thread."""

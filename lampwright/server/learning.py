@@ -2,30 +2,31 @@
 
 from typing import Any
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, JsonValue, StrictBool
+from pydantic import AliasChoices, ConfigDict, Field, JsonValue, StrictBool
 
 from lampwright.memory.records import Kind
 from lampwright.server.host import Host
 from lampwright.server.memories import memory_name
+from lampwright.server.requests import AddressedRequest
 
 
-class FeedbackRequest(BaseModel):
+class FeedbackRequest(AddressedRequest):
+    """It is learned for the user and in the cheatsheet of the request that it is about."""
+
     model_config = ConfigDict(extra="forbid")
 
     id: str = Field(validation_alias=AliasChoices("id", "uid"))
     right: StrictBool | None = None
     answer: JsonValue = None
     comment: str | None = None
-    memory: str | None = None
 
 
-class SearchRequest(BaseModel):
+class SearchRequest(AddressedRequest):
     model_config = ConfigDict(extra="forbid")
 
     query: str = Field(min_length=1, max_length=100_000, validation_alias=AliasChoices("query", "q"))
     limit: int = Field(10, ge=1, le=100)
     kind: Kind | None = None
-    memory: str | None = None
 
 
 async def give_feedback(host: Host, request: FeedbackRequest, named: str | None) -> dict[str, Any]:
@@ -36,5 +37,6 @@ async def give_feedback(host: Host, request: FeedbackRequest, named: str | None)
 
 async def search_memory(host: Host, request: SearchRequest, named: str | None) -> dict[str, Any]:
     kinds = [request.kind] if request.kind else None
-    matches = await host.search(memory_name(named, request.memory), request.query, request.limit, kinds)
+    memory, user = memory_name(named, request.memory), request.user_digest
+    matches = await host.search(memory, request.query, request.limit, kinds, user, request.cheatsheet)
     return {"object": "list", "data": [{**vars(match.item), "score": match.score} for match in matches]}

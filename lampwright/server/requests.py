@@ -1,10 +1,11 @@
 """What an OpenAI client sends, and which of it is ignored."""
 
+import hashlib
 import json
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveInt
 
 from lampwright.agent.settings import Settings
 from lampwright.tasks.errors import InputError
@@ -23,6 +24,8 @@ class _TextPart(BaseModel):
 class _Message(BaseModel):
     role: str
     content: str | list[_TextPart] | None = None
+    tool_calls: list[JsonValue] | None = None
+    function_call: JsonValue = None
 
     @property
     def text(self) -> str:
@@ -30,6 +33,19 @@ class _Message(BaseModel):
             [part.text for part in self.content] if isinstance(self.content, list) else [self.content or ""]
         )
         return well_formed("\n".join(parts))
+
+    @property
+    def turn(self) -> Turn:
+        """A tool's call and its result are shown as text, since what follows may depend on them."""
+        if self.role not in ("user", "assistant"):
+            return Turn("user", f"A tool returned: {self.text}")
+        calls = [
+            call.get("function", call) if isinstance(call, dict) else call for call in self.tool_calls or ()
+        ]
+        called = [f"I call a tool: {json.dumps(call)}" for call in (*calls, self.function_call) if call]
+        return Turn(
+            "user" if self.role == "user" else "assistant", "\n".join(filter(None, [self.text, *called]))
+        )
 
 
 class _StreamOptions(BaseModel):
@@ -45,7 +61,22 @@ class _Format(BaseModel):
     json_schema: _Schema = _Schema(schema=None)
 
 
-class ChatRequest(BaseModel):
+class AddressedRequest(BaseModel):
+    """A request that says whose it is, and which memory and cheatsheet it is for."""
+
+    memory: str | None = None
+    cheatsheet: str | None = None
+    user: str | None = None
+    safety_identifier: str | None = None
+
+    @property
+    def user_digest(self) -> str:
+        """The name may be an email address, so it is not stored. Empty stands for the host's operator."""
+        name = self.user or self.safety_identifier
+        return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:32] if name else ""
+
+
+class ChatRequest(AddressedRequest):
     """Other fields are ignored: clients send sampling options unasked, and here the solver decides those."""
 
     model_config = ConfigDict(extra="allow")
@@ -59,7 +90,6 @@ class ChatRequest(BaseModel):
     n: Literal[1] | None = None
     response_format: _Format | None = None
     tool_choice: Literal["none", "auto"] | None = None
-    memory: str | None = None
 
     @property
     def wants_json(self) -> bool:
@@ -69,8 +99,7 @@ class ChatRequest(BaseModel):
     def ignored(self) -> list[str]:
         """The names are the client's own, and go into a header, so only plain characters are kept."""
         fields = [name for name, value in (self.model_extra or {}).items() if value is not None]
-        roles = {each.role for each in self.messages} - {*_INSTRUCTING, "user", "assistant"}
-        names = sorted([*fields, *(f"messages.{role}" for role in roles)])[:_MOST_NAMED]
+        names = sorted(fields)[:_MOST_NAMED]
         return [re.sub(r"[^A-Za-z0-9_.-]", "_", name[:64]) for name in names]
 
     def item(self, settings: Settings) -> Item:
@@ -78,11 +107,8 @@ class ChatRequest(BaseModel):
         if last.role != "user":
             raise InputError("The last message is the problem, so it must be the user's.")
         instructions = "\n\n".join(each.text for each in earlier if each.role in _INSTRUCTING).strip()
-        history = tuple(
-            Turn("user" if each.role == "user" else "assistant", each.text)
-            for each in earlier
-            if each.role in ("user", "assistant") and each.text.strip()
-        )
+        turns = (each.turn for each in earlier if each.role not in _INSTRUCTING)
+        history = tuple(turn for turn in turns if turn.content.strip())
         if self.response_format and self.wants_json:
             schema = self.response_format.json_schema.shape
             task = {"task": "json", "labels": (), "json_schema": json.dumps(schema) if schema else None}

@@ -18,6 +18,7 @@ from lampwright.terminal import excerpt, plain
 
 if TYPE_CHECKING:
     from lampwright.agent.learning.feedback import Feedback
+    from lampwright.memory.cheatsheets.catalogue import Listing
     from lampwright.memory.store import ChangeSummary, EraseReport, Memory, Revision, Stats
 
 _EXCERPT_LENGTH = 240
@@ -56,16 +57,26 @@ def matches_view(matches: Iterable[Match[Entry]]) -> Table:
     return table
 
 
-def entry_view(entry: Entry) -> Group:
+def entry_view(entry: Entry, cheatsheet: str | None) -> Group:
     """Shows the whole entry. It has no frame, so a program can be copied from it."""
     facts = f"from {entry.origin}; evidence: {entry.evidence}; helped {entry.helped}, harmed {entry.harmed}"
     title = Text.assemble((f"{entry.kind} {entry.id}  ", f"bold {_COLOURS[entry.kind]}"), plain(facts, "dim"))
     parts: list[RenderableType] = [title, plain(entry.text)]
-    for name, value in [("cue", entry.cue), *entry.data.items()]:
+    for name, value in [("cheatsheet", cheatsheet), ("cue", entry.cue), *entry.data.items()]:
         if value:
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             parts.append(Text.assemble(plain(f"{name}: ", "dim"), plain(text)))
     return Group(*parts)
+
+
+def cheatsheets_view(listings: Iterable["Listing"]) -> Table:
+    table = _table("name", "entries", "helped", "harmed", "definition")
+    for each in listings:
+        entries = f"{each.entries:,}" + (f" ({each.unconfirmed:,} unconfirmed)" if each.unconfirmed else "")
+        parts = (f"{name}: {', '.join(v) if name == 'labels' else v}" for name, v in each.definition.items())
+        definition = "; ".join(excerpt(part, _EXCERPT_LENGTH // 3) for part in parts)
+        table.add_row(*map(plain, (each.name, entries, str(each.helped), str(each.harmed), definition)))
+    return table
 
 
 def history_view(changes: Iterable["ChangeSummary"]) -> Table:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from rich.text import Text
 
+from lampwright.runs.teachable import Teachable
 from lampwright.runs.training import Learned, Tally, Taught
 from lampwright.tasks.text import counted
 from lampwright.terminal import excerpt
@@ -20,14 +21,14 @@ _WAYS = {
 _MISSES_SHOWN = 20
 
 
-def follow_training(waves: Iterable[list[Taught]], total: int, run: str) -> Learned:
+def follow_training(waves: Iterable[list[Taught]], rows: Teachable, run: str) -> Learned:
     tally = Tally()
-    with tracking(total) as update:
+    with tracking(len(rows.items)) as update:
         for wave in waves:
             tally.add(wave)
             so_far = tally.learned(run)
             update(so_far.total, so_far.seconds, f"{len(so_far.missed):,} not reached", True)
-    return tally.learned(run)
+    return tally.learned(run, rows.conflicts)
 
 
 def learned_view(learned: Learned) -> Text:
@@ -42,6 +43,10 @@ def _lines(learned: Learned) -> Iterator[Text]:
             yield row("", f"{count:,} {words}")
     for remedy, count in learned.remedies.items():
         yield row("", f"  {count:,} {REMEDIES[remedy]}")
+    if ids := learned.overruled:
+        yield row(
+            "Kept", f"your feedback, in place of the key, on {counted(len(ids), 'problem')}: {', '.join(ids)}"
+        )
     if missed:
         advice = ". Check their keys, since one can be wrong" * any(each["target"] for each in missed)
         yield row("Missed", f"{len(missed):,}{advice}:")

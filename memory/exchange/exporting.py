@@ -1,18 +1,19 @@
 """Writing a memory to a file, in the format that its extension names."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
+from lampwright.memory.cheatsheets.catalogue import scopes_of
 from lampwright.memory.exchange import jsonl, markdown
-from lampwright.memory.exchange.fields import FORMAT
+from lampwright.memory.exchange.fields import FORMAT, Record
 from lampwright.memory.exchange.formats import open_import
 from lampwright.memory.exchange.sharing import without_source
 from lampwright.memory.exchange.source import Skipped
-from lampwright.memory.records import Entry, Episode, Evidence, Kind, choices_of
+from lampwright.memory.records import SHARED, Entry, Episode, Evidence, Kind, Scope, choices_of
 from lampwright.memory.store import Memory
 from lampwright.memory.store.files import opening_of, refuse_to_replace, replacing
 from lampwright.memory.store.lineage import IMPORT_ORIGIN
@@ -34,23 +35,41 @@ class Selection:
     kinds: list[Kind] | None = None
     evidence: list[Evidence] | None = None
     episodes: bool | None = None
+    cheatsheet: str | None = None
 
     @classmethod
     def of(
-        cls, kind: str | Iterable[str] | None, evidence: str | Iterable[str] | None, episodes: bool | None
+        cls,
+        kind: str | Iterable[str] | None,
+        evidence: str | Iterable[str] | None,
+        episodes: bool | None,
+        cheatsheet: str | None = None,
     ) -> Self:
-        return cls(choices_of(Kind, kind or None), choices_of(Evidence, evidence or None), episodes)
+        return cls(
+            choices_of(Kind, kind or None), choices_of(Evidence, evidence or None), episodes, cheatsheet
+        )
 
     def entries_of(self, memory: Memory) -> Iterator[Entry]:
         """Whoever picks entries is sharing them, so they then go without the problems that they came from."""
         chosen = (
-            e for e in memory.entries(self.kinds) if self.evidence is None or e.evidence in self.evidence
+            e
+            for e in memory.entries(self.kinds, scopes_of(memory, self.cheatsheet))
+            if self.evidence is None or e.evidence in self.evidence
         )
         return map(without_source, chosen) if self.kinds or self.evidence else chosen
 
     def episodes_of(self, memory: Memory) -> Iterator[Episode]:
-        every = memory.episodes() if self.episodes else ()
+        every = memory.episodes(scopes_of(memory, self.cheatsheet)) if self.episodes else ()
         return (each for each in every if self.evidence is None or each.evidence in self.evidence)
+
+    def records_of(self, memory: Memory) -> Iterator[Record]:
+        """Each scope comes just before the first record that belongs to it."""
+        declared = {SHARED}
+        for record in chain[Entry | Episode](self.entries_of(memory), self.episodes_of(memory)):
+            if record.scope not in declared and (scope := memory.scopes.get(record.scope)):
+                declared.add(record.scope)
+                yield scope
+            yield record
 
     def counts_in(self, memory: Memory) -> tuple[int, int]:
         if self == EVERYTHING:
@@ -97,7 +116,7 @@ def export_memory(
                 replacing(path, memory=memory.path) as partial,
                 partial.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file,
             ):
-                _WRITERS[suffix](chain(selection.entries_of(memory), selection.episodes_of(memory)), file)
+                _WRITERS[suffix](selection.records_of(memory), file)
         elif selection != EVERYTHING:
             _copy_selection(memory, selection, path)
         else:
@@ -112,10 +131,14 @@ def _copy_selection(memory: Memory, selection: Selection, path: Path) -> None:
         Memory.open(Path(folder, "part.db"), embedder=memory.embedder) as part,
     ):
         with part.change(f"{IMPORT_ORIGIN}a selection", embed=False) as change:
-            for entries in batched(selection.entries_of(memory), 256):
-                change.merge_entries(entries)
-            for episodes in batched(selection.episodes_of(memory), 256):
-                change.merge_episodes(episodes)
+            ids = {SHARED: SHARED}
+            for batch in batched(selection.records_of(memory), 256):
+                ids |= {each.id: part.scopes.register(each) for each in batch if isinstance(each, Scope)}
+                moved = [
+                    replace(each, scope=ids[each.scope]) for each in batch if not isinstance(each, Scope)
+                ]
+                change.merge_entries([each for each in moved if isinstance(each, Entry)])
+                change.merge_episodes([each for each in moved if isinstance(each, Episode)])
         part.snapshot(path)
 
 
@@ -127,9 +150,9 @@ def _is_own_export(path: Path, memory: Memory) -> bool:
         return False
     known = {key_of(text.strip()) for text in memory.texts_ever_held()}
 
-    def is_known(item: Entry | Episode | Skipped) -> bool:
-        if isinstance(item, Skipped):
-            return False
+    def is_known(item: Record | Skipped) -> bool:
+        if isinstance(item, Scope | Skipped):
+            return isinstance(item, Scope)
         return key_of((item.question if isinstance(item, Episode) else item.text).strip()) in known
 
     try:

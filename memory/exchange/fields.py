@@ -1,4 +1,4 @@
-"""Entries and episodes as named fields, which the JSONL and Markdown formats both carry."""
+"""Entries, episodes and their scopes as named fields, which the JSONL and Markdown formats both carry."""
 
 import json
 from collections.abc import Mapping
@@ -7,15 +7,18 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from lampwright.memory.exchange.source import BadFile, Found
-from lampwright.memory.records import Entry, Episode, Evidence, Kind
+from lampwright.memory.records import SHARED, Entry, Episode, Evidence, Kind, Scope
+from lampwright.tasks.definition import Definition
 
 FORMAT = "lampwright-memory"
-VERSION = 1
+VERSION = 2
 MAX_COUNT = 10**9
+
+Record = Scope | Entry | Episode
 
 _Count = Annotated[int, Field(ge=0, le=MAX_COUNT)]
 # These describe a record's place in the memory that it came from.
-_INFORMATIVE = ("id", "origin", "score")
+_INFORMATIVE = ("id", "origin", "score", "cheatsheet")
 
 
 class _EntryFields(BaseModel, extra="forbid"):
@@ -26,6 +29,7 @@ class _EntryFields(BaseModel, extra="forbid"):
     data: dict[str, JsonValue] = {}
     helped: _Count = 0
     harmed: _Count = 0
+    scope: _Count = SHARED
 
 
 class _EpisodeFields(BaseModel, extra="forbid"):
@@ -34,9 +38,25 @@ class _EpisodeFields(BaseModel, extra="forbid"):
     reply: str
     answer: str | None = None
     evidence: Evidence = Evidence.NONE
+    scope: _Count = SHARED
 
 
-def fields_of(record: Entry | Episode) -> dict[str, Any]:
+class _ScopeFields(BaseModel, extra="forbid"):
+    scope: Annotated[int, Field(gt=SHARED, le=MAX_COUNT)]
+    name: str
+    definition: Definition = Definition()
+    user: str = ""
+
+
+def fields_of(record: Record) -> dict[str, Any]:
+    """A scope's servers stay behind, since whoever imports its records is teaching them."""
+    if isinstance(record, Scope):
+        own = {
+            "name": record.cheatsheet,
+            "definition": record.definition.record(),
+            "user": record.user or None,
+        }
+        return {"id": record.id, "kind": "cheatsheet", "scope": record.id, **own}
     kind = record.kind if isinstance(record, Entry) else "episode"
     return {"id": record.id, "kind": kind, **vars(record)}
 
@@ -47,6 +67,10 @@ def record_of(fields: Mapping[str, Any], place: str) -> Found:
         if given.get("kind") == "episode":
             del given["kind"]
             return Found(place, Episode(**vars(_EpisodeFields.model_validate(given))))
+        if given.get("kind") == "cheatsheet":
+            del given["kind"]
+            scope = _ScopeFields.model_validate(given)
+            return Found(place, Scope(scope.name, scope.definition, scope.user, id=scope.scope))
         return Found(place, Entry(id=0, origin="", **vars(_EntryFields.model_validate(given))))
     except ValidationError as error:
         first = error.errors()[0]
@@ -64,8 +88,8 @@ def parse_json(text: str, place: str) -> Any:
 
 
 def check_version(version: object) -> None:
-    if version not in (VERSION, str(VERSION)):
+    if str(version) not in map(str, range(1, VERSION + 1)):
         raise BadFile(
-            f"it is an export of version {str(version)[:20]}, and this Lampwright reads version {VERSION}. "
-            "A newer Lampwright may read it."
+            f"it is an export of version {str(version)[:20]}, and this Lampwright reads up to "
+            f"version {VERSION}. A newer Lampwright may read it."
         )

@@ -80,5 +80,6 @@ def _text_format(lines: Lines) -> tuple[str, Callable[[Lines], Iterator[Found]]]
 
 def _read_snapshot(other: Memory) -> Iterator[Found]:
     """A snapshot's vectors are not trusted, and its history and runs are its own, so they stay behind."""
+    yield from (Found(f"scope {scope.id}", scope) for scope in other.scopes.every())
     yield from (Found(f"entry {entry.id}", entry) for entry in other.entries())
     yield from (Found(f"episode {episode.id}", episode) for episode in other.episodes())

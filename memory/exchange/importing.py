@@ -1,16 +1,17 @@
 """Merging a file into a memory, all or nothing."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lampwright.memory.exchange.formats import SNAPSHOT, open_import
+from lampwright.memory.exchange.placement import Placement
 from lampwright.memory.exchange.precedence import Precedence
 from lampwright.memory.exchange.source import Skipped
 from lampwright.memory.exchange.vetting import vetted
-from lampwright.memory.records import Entry, Episode
+from lampwright.memory.records import Entry, Episode, Scope
 from lampwright.memory.store import Change, Memory
 from lampwright.memory.store.lineage import IMPORT_ORIGIN
 from lampwright.memory.store.rows import batched
@@ -64,7 +65,12 @@ class ImportReport:
 
 
 def import_memory(
-    memory: Memory, path: Path | str, dry_run: bool = False, *, trust: bool = False
+    memory: Memory,
+    path: Path | str,
+    dry_run: bool = False,
+    *,
+    trust: bool = False,
+    cheatsheet: str | None = None,
 ) -> ImportReport:
     """The import is one change. A dry run works on a temporary copy, so `memory` may be read-only."""
     path = Path(path).expanduser()
@@ -72,8 +78,8 @@ def import_memory(
         with TemporaryDirectory() as folder:
             memory.snapshot(Path(folder, "copy.db"))
             with Memory.open(Path(folder, "copy.db"), embedder=memory.embedder) as copy:
-                return _merge(copy, path, dry_run=True, trust=trust)
-    report = _merge(memory, path, dry_run=False, trust=trust)
+                return _merge(copy, path, cheatsheet, dry_run=True, trust=trust)
+    report = _merge(memory, path, cheatsheet, dry_run=False, trust=trust)
     try:
         # Embedding is most of the work. After the commit, it keeps no other writer waiting.
         memory.embed_missing()
@@ -89,23 +95,34 @@ def check_import(path: Path | str) -> None:
             vetted(found)
 
 
-def _merge(memory: Memory, path: Path, *, dry_run: bool, trust: bool) -> ImportReport:
+def _merge(memory: Memory, path: Path, cheatsheet: str | None, *, dry_run: bool, trust: bool) -> ImportReport:
     with open_import(path) as (format_, contents):
         report = ImportReport(path=str(path), format=format_, dry_run=dry_run)
-        if trust and format_ == SNAPSHOT and _restore(memory, path, report):
+        if trust and format_ == SNAPSHOT and not cheatsheet and _restore(memory, path, report):
             return report
         with memory.change(f"{IMPORT_ORIGIN}{path.name}", embed=False) as change:
-            precedence = Precedence(memory, trust=trust)
+            placement = Placement(memory, cheatsheet)
+            precedence = Precedence(memory, placement, trust=trust)
             for found in batched(contents, _BATCH):
                 batch = [vetted(each, trust=trust) for each in found]
                 pairs = zip(found, batch, strict=True)
                 report.distrusted += sum(
                     isinstance(item, Entry) and item != each.item for each, item in pairs
                 )
-                _merge_batch(change, list(map(precedence.admitted, batch)), report, trust=trust)
+                _merge_batch(change, list(_admitted(batch, placement, precedence)), report, trust=trust)
     if not dry_run and (report.entries or report.episodes or report.upgraded):
         report.change = change.id
     return report
+
+
+def _admitted(
+    batch: Sequence[Scope | Entry | Episode | Skipped], placement: Placement, precedence: Precedence
+) -> Iterator[Entry | Episode | Skipped]:
+    for item in batch:
+        if isinstance(item, Scope):
+            placement.declare(item)
+        else:
+            yield item if isinstance(item, Skipped) else precedence.admitted(item)
 
 
 def _merge_batch(

@@ -1,15 +1,22 @@
-"""The JSONL export: a header, then one entry or episode a line."""
+"""The JSONL export: a header, then one record a line. A scope comes before those that belong to it."""
 
 import json
 from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
-from lampwright.memory.exchange.fields import FORMAT, VERSION, check_version, fields_of, parse_json, record_of
+from lampwright.memory.exchange.fields import (
+    FORMAT,
+    VERSION,
+    Record,
+    check_version,
+    fields_of,
+    parse_json,
+    record_of,
+)
 from lampwright.memory.exchange.source import BadFile, Found, Lines
-from lampwright.memory.records import Entry, Episode
 
 
-def write(records: Iterable[Entry | Episode], file: TextIO) -> None:
+def write(records: Iterable[Record], file: TextIO) -> None:
     file.write(json.dumps({"format": FORMAT, "version": VERSION}) + "\n")
     for record in records:
         file.write(json.dumps(fields_of(record), ensure_ascii=False) + "\n")

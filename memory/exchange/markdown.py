@@ -5,9 +5,17 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
-from lampwright.memory.exchange.fields import FORMAT, VERSION, check_version, fields_of, parse_json, record_of
+from lampwright.memory.exchange.fields import (
+    FORMAT,
+    VERSION,
+    Record,
+    check_version,
+    fields_of,
+    parse_json,
+    record_of,
+)
 from lampwright.memory.exchange.source import BadFile, Found, Lines, Passage
-from lampwright.memory.records import Entry, Episode, Kind
+from lampwright.memory.records import Kind
 
 MARKER = re.compile(rf"\s*<!--\s*{FORMAT}\s+(\S+)\s*-->\s*")
 
@@ -15,13 +23,13 @@ _HEADING = re.compile(r"## +(\w+).*")
 _PROPERTY = re.compile(r"[-*] +(\w+): *(.*)")
 _LABEL = re.compile(r"(\w+):")
 _FENCE = re.compile(r"(`{3,}) *(\w*)")
-_PROPERTIES = ("origin", "task", "evidence", "helped", "harmed")
+_PROPERTIES = ("name", "scope", "origin", "task", "evidence", "helped", "harmed")
 _PLAIN_VALUE = re.compile(r"[\w:./-]+(?: [\w:./-]+)*")
 # What an editor would rewrite, or a terminal act on. Such a text is written as a JSON string.
 _FRAGILE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff]")
 
 
-def write(records: Iterable[Entry | Episode], file: TextIO) -> None:
+def write(records: Iterable[Record], file: TextIO) -> None:
     file.write(f"<!-- {FORMAT} {VERSION} -->\n# Lampwright memory\n")
     for record in records:
         fields = fields_of(record)

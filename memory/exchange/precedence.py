@@ -1,57 +1,87 @@
 """Which imported records give way to what was learned, corrected or withdrawn here."""
 
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import replace
+
+from lampwright.memory.exchange.placement import Placement
 from lampwright.memory.exchange.sharing import without_source
 from lampwright.memory.exchange.source import Skipped
-from lampwright.memory.records import Entry, Episode, Kind
-from lampwright.memory.scope import SCOPE
+from lampwright.memory.records import CONVERSATION, Draft, Entry, Episode, Kind
 from lampwright.memory.store import Memory
 from lampwright.memory.store.duplicates import identity
 from lampwright.memory.store.schema import key_of
+from lampwright.tasks.text import folded
 
 
 class Precedence:
     """Made inside an import's transaction, before anything is added."""
 
-    def __init__(self, memory: Memory, *, trust: bool) -> None:
-        self._memory, self._trust = memory, trust
+    def __init__(self, memory: Memory, placement: Placement, *, trust: bool) -> None:
+        self._memory, self._placement, self._trust = memory, placement, trust
         self._last_local = memory.last_entry_id()
-        self._entries: set[int] = set()
-        self._problems: set[tuple[int, str]] = set()
-        for draft in memory.withdrawn_entries():
-            self._entries |= {key_of(identity(draft)), key_of(identity(without_source(draft)))}
-            if draft.kind is Kind.EXAMPLE:
-                self._problems.add((key_of(draft.cue), str(draft.data.get(SCOPE))))
-        self._episodes = {_episode_key(episode) for episode in memory.withdrawn_episodes()}
+        self._withdrawn: dict[Hashable, set[int]] = defaultdict(set)
+        """The scopes from which each entry, each answer to a problem and each episode has been withdrawn."""
+        for draft, scope in memory.withdrawn_entries():
+            problems = [_problem_of(draft)] if draft.kind is Kind.EXAMPLE else []
+            for key in (key_of(identity(draft)), key_of(identity(without_source(draft))), *problems):
+                self._withdrawn[key].add(scope)
+        for episode in memory.withdrawn_episodes():
+            self._withdrawn[_episode_key(episode)].add(episode.scope)
 
-    def admitted(self, item: Entry | Episode | Skipped) -> Entry | Episode | Skipped:
-        """Returns the record, or the reason to leave it out. A duplicate is left for the merge to count."""
-        if isinstance(item, Episode) and _episode_key(item) in self._episodes:
+    def admitted(self, item: Entry | Episode) -> Entry | Episode | Skipped:
+        """Returns the record in its scope here, or the reason to leave it out.
+
+        A duplicate goes to its original's scope, where the merge counts it.
+        """
+        if isinstance(item, Episode):
+            return self._admitted_episode(self._placement.placed(item))
+        entry = self._placement.placed(item)
+        if not self._last_local:
+            return entry
+        scopes = self._placement.neighbours(entry.scope)
+        if original := self._memory.duplicate_of(entry, scopes):
+            return replace(entry, scope=original.scope)
+        return self._objection(entry) or self._original_of(entry) or entry
+
+    def _admitted_episode(self, episode: Episode) -> Episode | Skipped:
+        if self._is_withdrawn(_episode_key(episode), episode.scope):
             return Skipped.WITHDRAWN
-        if not isinstance(item, Entry):
-            return item
-        if reason := self._objection(item):
-            return self._memory.duplicate_of(item) or reason
-        return self._original_of(item) or item
+        stored = self._memory.episodes_of(episode.question, self._placement.neighbours(episode.scope))
+        return next((each for each in stored if each.reply == episode.reply), episode)
 
     def _original_of(self, shared: Entry) -> Entry | None:
         """Returns the local skill of which this is the copy without figures."""
-        skills = self._memory.with_cue(Kind.SKILL, shared.cue) if shared.kind is Kind.SKILL else []
-        others = (skill for skill in skills if identity(skill) != identity(shared))
-        return next((skill for skill in others if identity(without_source(skill)) == identity(shared)), None)
+        scopes = self._placement.neighbours(shared.scope)
+        skills = self._memory.with_cue(Kind.SKILL, shared.cue, scopes) if shared.kind is Kind.SKILL else []
+        return next((skill for skill in skills if identity(without_source(skill)) == identity(shared)), None)
 
     def _objection(self, entry: Entry) -> Skipped | None:
-        if key_of(identity(entry)) in self._entries:
+        if self._is_withdrawn(key_of(identity(entry)), entry.scope):
             return Skipped.WITHDRAWN
         if entry.kind is not Kind.EXAMPLE:
             return None
-        scope = entry.data.get(SCOPE)
-        for local in self._memory.with_cue(Kind.EXAMPLE, entry.cue):
-            is_rival = local.id <= self._last_local and local.data.get(SCOPE) == scope
+        for local in self._memory.with_folded_cue(
+            Kind.EXAMPLE, entry.cue, self._placement.neighbours(entry.scope)
+        ):
+            is_rival = local.id <= self._last_local and _problem_of(local) == _problem_of(entry)
             if is_rival and (local.evidence.is_exact or not self._trust):
                 return Skipped.ANSWERED
         # In other words, it may be the very answer that was withdrawn.
-        is_suspect = not self._trust and (key_of(entry.cue), str(scope)) in self._problems
-        return Skipped.WITHDRAWN if is_suspect else None
+        return (
+            Skipped.WITHDRAWN
+            if not self._trust and self._is_withdrawn(_problem_of(entry), entry.scope)
+            else None
+        )
+
+    def _is_withdrawn(self, key: Hashable, scope: int) -> bool:
+        places, neighbours = self._withdrawn.get(key, set()), self._placement.neighbours(scope)
+        return bool(places if neighbours is None else places & neighbours)
+
+
+def _problem_of(example: Draft) -> tuple[int, str]:
+    setting = [example.data.get("task", "math"), example.data.get(CONVERSATION)]
+    return key_of(folded(example.cue)), str(setting)
 
 
 def _episode_key(episode: Episode) -> tuple[int, int]:

@@ -3,8 +3,7 @@
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from lampwright.memory.records import ABOUT, Draft, Kind
-from lampwright.memory.scope import SCOPE
+from lampwright.memory.records import ABOUT, CONVERSATION, OLD_DIGEST, REJECTED, Draft, Kind
 
 AnyDraft = TypeVar("AnyDraft", bound=Draft)
 
@@ -12,10 +11,16 @@ AnyDraft = TypeVar("AnyDraft", bound=Draft)
 def without_source(entry: AnyDraft) -> AnyDraft:
     """An example is its problem, so it stays whole. A skill keeps only what binding compares."""
     if entry.kind.is_lesson:
-        return replace(entry, cue="", data={key: each for key, each in entry.data.items() if key != ABOUT})
+        return replace(
+            entry,
+            cue="",
+            data={key: each for key, each in entry.data.items() if key not in (ABOUT, REJECTED)},
+        )
     if entry.kind is Kind.EXAMPLE:
         return entry
-    data: dict[str, Any] = {key: entry.data[key] for key in ("parameters", SCOPE) if key in entry.data}
+    data: dict[str, Any] = {
+        key: entry.data[key] for key in ("parameters", CONVERSATION, OLD_DIGEST) if key in entry.data
+    }
     parameters, values = data.get("parameters"), entry.data.get("values")
     if isinstance(parameters, dict) and isinstance(values, list):
         data["values"] = ["0" if at in parameters.values() else value for at, value in enumerate(values)]

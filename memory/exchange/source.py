@@ -7,7 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from lampwright.memory.exchange.placeholders import is_placeholder, without_placeholders
-from lampwright.memory.records import MAX_ENTRY_CHARACTERS, Entry, Episode, Kind
+from lampwright.memory.records import MAX_ENTRY_CHARACTERS, Entry, Episode, Kind, Scope
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.text import encoding_of
 
@@ -35,7 +35,7 @@ class Skipped(StrEnum):
 @dataclass(frozen=True)
 class Found:
     place: str
-    item: Entry | Episode | Skipped
+    item: Scope | Entry | Episode | Skipped
 
 
 class BadFile(InputError):  # noqa: N818

@@ -5,13 +5,15 @@ from dataclasses import replace
 from lampwright.memory.exchange.fields import MAX_COUNT
 from lampwright.memory.exchange.placeholders import is_placeholder
 from lampwright.memory.exchange.source import BadFile, Found, Skipped
-from lampwright.memory.records import CONFIRMED_ON, PINNED, Entry, Episode, Evidence, Kind
+from lampwright.memory.names import UNSORTED, checked_name
+from lampwright.memory.records import CONFIRMED_ON, PINNED, Entry, Episode, Evidence, Kind, Scope
 from lampwright.memory.store.limits import check_draft, check_episode
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.kinds import KINDS
+from lampwright.tasks.options import SourceOptions
 
 
-def vetted(found: Found, *, trust: bool = False) -> Entry | Episode | Skipped:
+def vetted(found: Found, *, trust: bool = False) -> Scope | Entry | Episode | Skipped:
     try:
         match found.item:
             case Entry() as entry:
@@ -23,6 +25,9 @@ def vetted(found: Found, *, trust: bool = False) -> Entry | Episode | Skipped:
                 check_episode(episode)
                 _check_task(episode.task)
                 return episode if trust else replace(episode, evidence=_not_from_this_user(episode.evidence))
+            case Scope() as scope:
+                _check_scope(scope)
+                return scope
             case skipped:
                 return skipped
     except InputError as error:
@@ -40,6 +45,14 @@ def _check_entry(entry: Entry) -> None:
         if not entry.cue.strip():
             raise InputError("An example needs its question as its cue.")
         _check_task(entry.data.get("task", "math"))
+
+
+def _check_scope(scope: Scope) -> None:
+    if scope.cheatsheet != UNSORTED:
+        checked_name(scope.cheatsheet)
+    if scope.definition.task:
+        _check_task(scope.definition.task)
+    SourceOptions(template=scope.definition.template or None, spec=scope.definition.spec)
 
 
 def _without_claims(entry: Entry) -> Entry:

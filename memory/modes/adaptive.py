@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
+from lampwright.memory.cheatsheets import Cheatsheet
 from lampwright.memory.curator import Briefing, FitsCurator, debriefing
 from lampwright.memory.edits import Edit
 from lampwright.memory.examples import example, is_about
@@ -11,14 +13,12 @@ from lampwright.memory.outcome import Outcome
 from lampwright.memory.probation import MOST_TRIALS, failed_trials, is_platitude
 from lampwright.memory.recall import LESSONS, Recall, RecallLimits, most_that_fit
 from lampwright.memory.records import Entry, Evidence, Kind
-from lampwright.memory.retrieval import is_in_scope, nearest, similar_examples
+from lampwright.memory.retrieval import nearest, similar_examples
 from lampwright.memory.reuse.analogy import Analogy
 from lampwright.memory.reuse.exact import StoredAnswer
 from lampwright.memory.reuse.skills import Skills, skill_of
 from lampwright.memory.reuse.source import RunProgram
 from lampwright.memory.reuse.vote import Vote
-from lampwright.memory.scope import has_scope_of
-from lampwright.memory.store import Memory
 from lampwright.memory.templates import method_of, program_of
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Checker, Problem
@@ -27,7 +27,6 @@ from lampwright.tasks.talk import declines, is_small_talk
 _MOST_LESSONS = 5
 _MOST_EXAMPLES = 2
 _MOST_LABELLED = 6
-_OTHER_SCOPE = "Similar examples are not recalled, since they had other instructions or another preamble."
 _TOO_LONG = "Some entries are too long to be recalled. The setting recall_tokens makes more room for them."
 
 
@@ -38,23 +37,22 @@ class Adaptive(Mode):
     needs_instructions = False
     keeps_examples = cross_checks = has_probation = True
 
-    def recall(self, memory: Memory, problem: Problem, limits: RecallLimits) -> Recall:
+    def recall(self, cheatsheet: Cheatsheet, problem: Problem, limits: RecallLimits) -> Recall:
         """Lessons and examples are ranked apart, so that a crowd of examples cannot push out a note."""
-        near = [e for e in nearest(memory, problem, LESSONS, limits.lesson_floor) if not is_platitude(e)]
-        proven = (e for e in near if failed_trials(e) is None and is_in_scope(e, problem))
+        near = [e for e in nearest(cheatsheet, problem, LESSONS, limits.lesson_floor) if not is_platitude(e)]
+        proven = (e for e in near if failed_trials(e) is None)
         lessons = list({lesson.text: lesson for lesson in proven}.values())
-        waiting = (e for e in near if failed_trials(e) in range(MOST_TRIALS) and has_scope_of(e, problem))
+        waiting = (e for e in near if failed_trials(e) in range(MOST_TRIALS))
         if kind_of(problem).closed_set(problem):  # Meaning is what counts here, and an example is short.
-            similar, most = nearest(memory, problem, (Kind.EXAMPLE,), limits.lesson_floor), _MOST_LABELLED
+            similar, most = nearest(cheatsheet, problem, (Kind.EXAMPLE,), limits.lesson_floor), _MOST_LABELLED
         else:
-            similar, most = similar_examples(memory, problem, limits.example_floor), _MOST_EXAMPLES
-        examples = [entry for entry in similar if is_in_scope(entry, problem)]
-        ranked = lessons[:_MOST_LESSONS] + _one_of_each_method(examples[:most])
-        notices = [_OTHER_SCOPE] if similar and not (examples or problem.history) else []
-        sheet = most_that_fit(ranked, lambda some: limits.is_brief(Recall(some)))
-        if any(entry not in sheet and not limits.is_brief(Recall([entry])) for entry in ranked):
-            notices.append(_TOO_LONG)
-        return Recall(sheet, notices=notices, on_trial=next(waiting, None))
+            similar, most = similar_examples(cheatsheet, problem, limits.example_floor), _MOST_EXAMPLES
+        ranked = lessons[:_MOST_LESSONS] + _one_of_each_method(similar[:most])
+        unconfirmed = frozenset(entry.id for entry in similar if not cheatsheet.is_confirmed(entry))
+        recalled = partial(Recall, unconfirmed=unconfirmed)
+        sheet = most_that_fit(ranked, lambda some: limits.is_brief(recalled(some)))
+        is_cut = any(entry not in sheet and not limits.is_brief(recalled([entry])) for entry in ranked)
+        return recalled(sheet, notices=[_TOO_LONG] * is_cut, on_trial=next(waiting, None))
 
     def learn(self, outcome: Outcome, run: RunProgram, checker: Checker | None) -> list[Edit]:
         problem, source, evidence = outcome.problem, outcome.source, outcome.evidence
@@ -71,12 +69,12 @@ class Adaptive(Mode):
         worked = example(problem, outcome.reply, evidence, as_program=outcome.is_program)
         return [Edit(draft) for draft in (worked, skill_of(outcome, run, checker)) if draft]
 
-    def brief_after(self, memory: Memory, outcome: Outcome, fits: FitsCurator) -> Briefing | None:
+    def brief_after(self, cheatsheet: Cheatsheet, outcome: Outcome, fits: FitsCurator) -> Briefing | None:
         """Only a failure can show that a lesson helps. If a program fixed it, that program is the lesson."""
         if not outcome.first_failed or outcome.on_trial or (outcome.success and outcome.is_program):
             return None
         kind = Kind.STRATEGY if outcome.success else Kind.PITFALL
-        return replace(debriefing(outcome), kinds=(kind,), on_probation_for=outcome.problem)
+        return replace(debriefing(outcome), kinds=(kind,), is_on_probation=True)
 
 
 def _confirmation(stored: Entry, evidence: Evidence) -> list[Edit]:

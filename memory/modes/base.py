@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from lampwright.memory.cheatsheets import Cheatsheet
 from lampwright.memory.curator import Briefing, FitsCurator
 from lampwright.memory.edits import Edit
 from lampwright.memory.outcome import Outcome
 from lampwright.memory.recall import Recall, RecallLimits
 from lampwright.memory.reuse.source import RunProgram, Source
-from lampwright.memory.store import Memory
 from lampwright.tasks.problem import Checker, Problem
 
 
@@ -30,7 +30,7 @@ class Mode:
     has_probation = False
     """Whether the curator's lessons have to be seen to help before they are recalled."""
 
-    def recall(self, memory: Memory, problem: Problem, limits: RecallLimits) -> Recall:
+    def recall(self, cheatsheet: Cheatsheet, problem: Problem, limits: RecallLimits) -> Recall:
         """What to show the model. Nothing stored is changed by being left out."""
         return Recall()
 
@@ -38,11 +38,11 @@ class Mode:
         """What the outcome teaches without a curator."""
         return []
 
-    def brief_before(self, memory: Memory, problem: Problem, fits: FitsCurator) -> Briefing | None:
+    def brief_before(self, cheatsheet: Cheatsheet, problem: Problem, fits: FitsCurator) -> Briefing | None:
         """What to ask the curator before solving, if anything. Its edits are shown to the model at once."""
         return None
 
-    def brief_after(self, memory: Memory, outcome: Outcome, fits: FitsCurator) -> Briefing | None:
+    def brief_after(self, cheatsheet: Cheatsheet, outcome: Outcome, fits: FitsCurator) -> Briefing | None:
         """What to ask the curator after solving, if anything."""
         return None
 

@@ -2,26 +2,26 @@
 
 from collections.abc import Sequence
 
+from lampwright.memory.cheatsheets import Cheatsheet
 from lampwright.memory.curator import Briefing, FitsCurator
 from lampwright.memory.modes.base import Mode
 from lampwright.memory.recall import Recall, RecallLimits, most_that_fit, nearest_episodes, whole_sheet
 from lampwright.memory.records import Entry, Episode, Evidence
-from lampwright.memory.store import Memory
 from lampwright.tasks.problem import Problem
 
 
 class Synthesis(Mode):
-    def recall(self, memory: Memory, problem: Problem, limits: RecallLimits) -> Recall:
-        return Recall(whole_sheet(memory, problem.own_text, lambda some: limits.fits(Recall(some))))
+    def recall(self, cheatsheet: Cheatsheet, problem: Problem, limits: RecallLimits) -> Recall:
+        return Recall(whole_sheet(cheatsheet, problem.own_text, lambda some: limits.fits(Recall(some))))
 
-    def brief_before(self, memory: Memory, problem: Problem, fits: FitsCurator) -> Briefing | None:
+    def brief_before(self, cheatsheet: Cheatsheet, problem: Problem, fits: FitsCurator) -> Briefing | None:
         question = problem.own_text
         episodes = most_that_fit(
-            nearest_episodes(memory, question), lambda some: fits(_brief(question, some))
+            nearest_episodes(cheatsheet, question), lambda some: fits(_brief(question, some))
         )
         if not episodes:
             return None
-        sheet = whole_sheet(memory, question, lambda some: fits(_brief(question, episodes, some)))
+        sheet = whole_sheet(cheatsheet, question, lambda some: fits(_brief(question, episodes, some)))
         return _brief(question, episodes, sheet)
 
 

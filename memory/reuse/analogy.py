@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lampwright.memory.retrieval import is_in_scope, similar_examples
+from lampwright.memory.retrieval import similar_examples
 from lampwright.memory.reuse.programs import program_reply
 from lampwright.memory.reuse.source import Origin, Proposal, Query
 from lampwright.memory.templates import analogues, could_be_luck
@@ -17,8 +17,8 @@ class Analogy:
         problem, run, checker = query.problem, query.run, query.checker
         if not (run and checker and query.may_guess):
             return
-        similar = similar_examples(query.memory, problem, query.floor)
-        verified = [entry for entry in similar if entry.evidence.is_exact and is_in_scope(entry, problem)]
+        similar = similar_examples(query.sheet, problem, query.floor)
+        verified = [entry for entry in similar if entry.evidence.is_exact]
         for tried, (example, program) in enumerate(analogues(verified, problem.own_text), 1):
             reply = program_reply(problem, program, run(program) or "")
             verdict = checker(problem, reply) if reply else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lampwright.memory.examples import examples_of
+from lampwright.memory.records import Kind
 from lampwright.memory.reuse.source import Origin, Proposal, Query
 
 
@@ -10,9 +10,6 @@ class StoredAnswer:
     is_fallback = False
 
     def propose(self, query: Query) -> Iterator[Proposal]:
-        problem, examples = query.problem, examples_of(query.memory, query.problem)
-        if problem.task == "json":  # The same question may have been answered in prose before.
-            examples = [entry for entry in examples if entry.data.get("task") == problem.task]
-        if examples:
-            strongest = max(examples, key=lambda entry: (entry.evidence.strength, entry.id))
-            yield Proposal(Origin.EXAMPLE, strongest.reply, strongest)
+        sheet, problem = query.sheet, query.problem
+        for entry in [e for e in sheet.about(Kind.EXAMPLE, problem) if sheet.fits(e, problem)][:1]:
+            yield Proposal(Origin.EXAMPLE, entry.reply, entry)

@@ -4,13 +4,12 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from lampwright.memory.examples import stored_for
+from lampwright.memory.examples import conversation_of, is_from_conversation_of
 from lampwright.memory.outcome import Outcome
 from lampwright.memory.probation import is_harmful
 from lampwright.memory.records import CONFIRMED_ON, Draft, Entry, Kind
 from lampwright.memory.reuse.programs import answer_of
 from lampwright.memory.reuse.source import Origin, Proposal, Query, RunProgram, TrackRecord
-from lampwright.memory.scope import scope_of
 from lampwright.memory.templates import bind_skill, learn_skill, shape
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Checker, Problem
@@ -27,11 +26,13 @@ class Skills:
     def propose(self, query: Query) -> Iterator[Proposal]:
         if query.run is None:
             return
-        problem = query.problem
-        stored = stored_for(query.memory, Kind.SKILL, shape(problem.own_text), problem)
+        problem, sheet = query.problem, query.sheet
+        stored = sheet.with_cue(Kind.SKILL, shape(problem.own_text))
         distinct: dict[str, Entry] = {}  # One wave can teach a skill twice, and copies would seem to agree.
-        for skill in sorted(stored, key=lambda skill: skill.harmed - skill.helped):
-            if not is_harmful(skill):
+        for skill in sorted(
+            stored, key=lambda skill: (not sheet.is_confirmed(skill), skill.harmed - skill.helped)
+        ):
+            if is_from_conversation_of(skill, problem) and not is_harmful(skill):
                 distinct.setdefault(skill.text, skill)
         for skill in list(distinct.values())[:_MOST_TRIED]:
             record = TrackRecord(len(_confirmed_on(skill)), skill.harmed)
@@ -51,15 +52,15 @@ def skill_of(outcome: Outcome, run: RunProgram, checker: Checker | None) -> Draf
     if (draft := learn_skill(problem.own_text, outcome.program, run, passes)) is None:
         return None
     confirmed_on = [_digest(problem)] if outcome.evidence.is_exact else []
-    data = {**draft.data, **scope_of(problem), CONFIRMED_ON: confirmed_on}
+    data = {**draft.data, **conversation_of(problem), CONFIRMED_ON: confirmed_on}
     return replace(draft, evidence=outcome.evidence, data=data)
 
 
-def with_confirmation(skill: Entry, problem: Problem) -> Draft | None:
-    """The skill, confirmed on one more problem. None if that adds nothing to its record."""
-    confirmed_on, digest = _confirmed_on(skill), _digest(problem)
+def with_confirmation(skill: Entry, problem: Problem, *, afresh: bool = False) -> Draft:
+    """The skill, confirmed on one more problem. With `afresh`, its earlier confirmations do not count."""
+    confirmed_on, digest = () if afresh else _confirmed_on(skill), _digest(problem)
     if digest in confirmed_on or len(confirmed_on) >= CONFIRMATIONS:
-        return None
+        return skill
     return replace(skill, data={**skill.data, CONFIRMED_ON: [*confirmed_on, digest]})
 
 

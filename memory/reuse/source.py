@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Protocol
 
+from lampwright.memory.cheatsheets import Cheatsheet
 from lampwright.memory.records import Entry
-from lampwright.memory.store import Memory
 from lampwright.tasks.problem import Checker, Problem
 
 RunProgram = Callable[[str], str | None]
@@ -60,7 +60,7 @@ class Proposal:
 @dataclass(frozen=True)
 class Query:
     problem: Problem
-    memory: Memory
+    sheet: Cheatsheet
     floor: float
     """The least similarity at which an example counts as like the problem."""
     run: RunProgram | None = None

@@ -9,10 +9,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from lampwright.memory.records import Entry, Kind
+from lampwright.memory.cheatsheets import Cheatsheet
+from lampwright.memory.examples import is_from_conversation_of
+from lampwright.memory.records import Entry
 from lampwright.memory.reuse.source import Origin, Proposal, Query, TrackRecord
-from lampwright.memory.scope import has_scope_of
-from lampwright.memory.store import Memory
 from lampwright.memory.store.embedder import Embedder, Vectors
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem
@@ -30,18 +30,18 @@ class Vote:
     is_fallback = True
 
     def propose(self, query: Query) -> Iterator[Proposal]:
-        if proposal := vote(query.memory, query.problem, query.floor):
+        if proposal := vote(query.sheet, query.problem, query.floor):
             yield proposal
 
 
-def vote(memory: Memory, problem: Problem, floor: float) -> Proposal | None:
+def vote(sheet: Cheatsheet, problem: Problem, floor: float) -> Proposal | None:
     """The winning label. None unless the answer is a label, and the task has enough verified examples.
 
     Nearby examples are each left out and voted on. The record counts the votes about as clear as this one.
     """
     if not (names := kind_of(problem).closed_set(problem)):
         return None
-    near = memory.search(problem.own_text, _NEIGHBOURHOOD, (Kind.EXAMPLE,))
+    memory, near = sheet.memory, sheet.confirmed_examples(problem.own_text, _NEIGHBOURHOOD)
     near = [match for match in near if _may_vote(match.item, problem)]
     if len(near) < _FEWEST_EXAMPLES:
         return None
@@ -64,9 +64,8 @@ def vote(memory: Memory, problem: Problem, floor: float) -> Proposal | None:
 
 
 def _may_vote(example: Entry, problem: Problem) -> bool:
-    is_of_task = example.data.get("task") == problem.task and has_scope_of(example, problem)
     return (
-        is_of_task
+        is_from_conversation_of(example, problem)
         and example.evidence.is_exact
         and kind_of(problem).extract(problem, example.reply) is not None
     )

@@ -4,17 +4,19 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
-from lampwright.memory.records import Draft, Entry, Episode, Observation
+from lampwright.memory.names import UNSORTED
+from lampwright.memory.records import SHARED, Draft, Entry, Episode, Kind, Observation
 from lampwright.memory.store.database import Database
-from lampwright.memory.store.duplicates import find_duplicates
+from lampwright.memory.store.duplicates import duplicate_in, find_duplicates
+from lampwright.memory.store.history import revisions_of
 from lampwright.memory.store.journal import Journal
 from lampwright.memory.store.limits import check_draft, check_episode
 from lampwright.memory.store.lineage import IMPORT_ORIGIN, episode_behind, learned_with
-from lampwright.memory.store.rows import IS_ACTIVE_EPISODE, active_entry, entry_row
-from lampwright.memory.store.schema import episodes, key_of
-from lampwright.memory.store.standing import has_taught
+from lampwright.memory.store.rows import IS_ACTIVE_EPISODE, active_entry, content_of, draft_of, entry_row
+from lampwright.memory.store.schema import Action, episodes, key_of, scopes
+from lampwright.memory.store.standing import has_taught, last_confirmed
 from lampwright.memory.store.vectors import VectorStore
 from lampwright.tasks.errors import LampwrightError
 from lampwright.tasks.text import well_formed
@@ -31,27 +33,28 @@ class Change:
         self._ensure_vectors: Callable[[list[str]], None] = vectors.ensure if embed else lambda texts: None
         self._is_open = True
 
-    def add(self, draft: Draft) -> Entry | None:
-        """Returns None if the draft repeats an active entry, which then keeps the stronger evidence."""
+    def add(self, draft: Draft, scope: int = SHARED) -> Entry | None:
+        """Returns None if it repeats an active entry of the scope, which then keeps the stronger evidence."""
         check_draft(draft)
         with self._operation():
-            [original] = find_duplicates(self._db, [draft], self._embedder)
-            if not isinstance(original, Entry):
+            if (original := duplicate_in(self._db, draft, [scope], self._embedder)) is None:
                 self._ensure_vectors([draft.cue or draft.text])
-                return self._journal.add([draft], [(0, 0)])[0]
+                content = vars(draft_of(content_of(draft)))
+                return self._journal.add([Entry(**content, id=0, origin="", scope=scope)])[0]
             if draft.evidence.strength > original.evidence.strength:
                 self._journal.revise(original, replace(original, evidence=draft.evidence))
             self._reaffirm(original.id)
             return None
 
-    def reaffirm(self, entry_id: int) -> None:
+    def reaffirm(self, entry_id: int, *, since: int = 0) -> None:
         """Records that this run also teaches a stored entry, and whatever was learned together with it.
 
-        They then stay until every run that taught them is undone. Outside a run, this does nothing.
+        They then stay until every run that taught them is undone. A file that is learned again is recorded
+        again only if it last confirmed them before the change `since`. Outside a run, this does nothing.
         """
         with self._operation():
             for id_ in learned_with(self._db, entry_id):
-                self._reaffirm(id_)
+                self._reaffirm(id_, since)
 
     def revise(self, entry_id: int, draft: Draft) -> Entry:
         """Replaces the content. The id, origin and counts stay."""
@@ -74,7 +77,7 @@ class Change:
             source = select(episodes.c.question).where(episodes.c.id == episode_behind(self._db, entry_id))
             for question in {entry.cue, *self._db.execute(source).scalars()}:
                 same = select(episodes.c.id).filter_by(key=key_of(question), question=question)
-                for episode_id in self._db.execute(same).scalars().all():
+                for episode_id in self._db.execute(same.where(_is_beside(entry))).scalars().all():
                     self._journal.set_episode_active(episode_id, False)
 
     def credit(self, entry_id: int, helped: bool) -> None:
@@ -83,9 +86,19 @@ class Change:
             if (row := entry_row(self._db, entry_id)) and row.active:
                 self._journal.credit(entry_id, helped=int(helped), harmed=int(not helped))
 
-    def observe(self, seen: Sequence[Observation]) -> None:
+    def take_back(self, change_id: int) -> None:
+        """Takes back the credit that an earlier change gave, and the entries that it added, but no note."""
         with self._operation():
-            self._journal.observe(seen)
+            for done in list(revisions_of(self._db, None, change_id)):
+                row, after = entry_row(self._db, done.entry_id or 0), done.after or {}
+                if row and done.action is Action.CREDIT and min(after.values()) >= 0:
+                    self._journal.credit(row.id, -after["helped"], -after["harmed"])
+                elif row and done.action is Action.ADD and row.active and row.kind != Kind.NOTE:
+                    self.retire(row.id)
+
+    def observe(self, seen: Sequence[Observation], scope: int = SHARED) -> None:
+        with self._operation():
+            self._journal.observe(seen, scope)
 
     def add_episode(self, episode: Episode) -> Episode:
         check_episode(episode)
@@ -106,14 +119,14 @@ class Change:
             originals = find_duplicates(self._db, others, self._embedder)
             new = [entry for entry, original in zip(others, originals, strict=True) if original is None]
             self._ensure_vectors([entry.cue or entry.text for entry in new])
-            return self._journal.add(new, [(entry.helped, entry.harmed) for entry in new])
+            return self._journal.add(new)
 
     def trust_imported(self, others: Sequence[Entry]) -> int:
         """Gives entries that an import left unchecked what their trusted copies claim, and counts them."""
         upgraded = 0
         with self._operation():
             for other, own in zip(others, find_duplicates(self._db, others, self._embedder), strict=True):
-                if not isinstance(own, Entry) or not own.origin.startswith(IMPORT_ORIGIN):
+                if own is None or not own.origin.startswith(IMPORT_ORIGIN):
                     continue
                 is_same = (own.kind, own.text, own.cue) == (other.kind, other.text, other.cue)
                 if not is_same or own.helped or own.harmed or own.evidence.strength > other.evidence.strength:
@@ -127,28 +140,39 @@ class Change:
         return upgraded
 
     def merge_episodes(self, others: Sequence[Episode]) -> list[Episode]:
-        """Adds a batch from another memory, less those whose question and reply are here already."""
-        new: dict[tuple[str, str], Episode] = {}
+        """Adds a batch from another memory, less those whose question and reply their scope has already."""
+        new: dict[tuple[str, str, int], Episode] = {}
         for episode in others:
             check_episode(episode)
-            new.setdefault((well_formed(episode.question), well_formed(episode.reply)), episode)
+            new.setdefault(
+                (well_formed(episode.question), well_formed(episode.reply), episode.scope), episode
+            )
         with self._operation():
-            keys = [key_of(question) for question, _ in new]
-            same_question = select(episodes.c.question, episodes.c.reply).where(episodes.c.key.in_(keys))
-            for question, reply in self._db.execute(same_question.where(IS_ACTIVE_EPISODE)):
-                new.pop((question, reply), None)
-            self._ensure_vectors([question for question, _ in new])
+            keys = [key_of(question) for question, _, _ in new]
+            stored = select(episodes.c.question, episodes.c.reply, episodes.c.scope).where(IS_ACTIVE_EPISODE)
+            for question, reply, scope in self._db.execute(stored.where(episodes.c.key.in_(keys))):
+                new.pop((question, reply, scope), None)
+            self._ensure_vectors([question for question, _, _ in new])
             return self._journal.add_episodes(list(new.values()))
 
     def close(self) -> None:
         self._is_open = False
 
-    def _reaffirm(self, entry_id: int) -> None:
+    def _reaffirm(self, entry_id: int, since: int = 0) -> None:
         run, row = self._journal.run, entry_row(self._db, entry_id)
-        if run and row and row.active and not has_taught(self._db, run, entry_id):
+        if not (run and row and row.active):
+            return
+        if not has_taught(self._db, run, entry_id) or (since and last_confirmed(self._db, entry_id) < since):
             self._journal.reaffirm(entry_id)
 
     def _operation(self) -> AbstractContextManager[None]:
         if not self._is_open:
             raise LampwrightError(f"Change {self.id} has ended. Start another.")
         return self._db.writing()
+
+
+def _is_beside(entry: Entry) -> ColumnElement[bool]:
+    """Whether an episode may be recalled where the entry was. Another task keeps its own."""
+    name = select(scopes.c.cheatsheet).where(scopes.c.id == entry.scope).scalar_subquery()
+    others = select(scopes.c.id).where(scopes.c.cheatsheet != name, scopes.c.cheatsheet != UNSORTED)
+    return episodes.c.scope.not_in(others)

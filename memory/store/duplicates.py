@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from itertools import combinations
 from zlib import crc32
@@ -27,6 +27,7 @@ _CANDIDATES = (
     .where(signatures.c.signature.in_(bindparam("signatures", expanding=True)), IS_ACTIVE_ENTRY)
     .order_by(entries.c.id)
 )
+_IN_SCOPES = _CANDIDATES.where(entries.c.scope.op("+")(0).in_(bindparam("scopes", expanding=True)))
 _ADD_IF_ROOM = (
     "INSERT OR IGNORE INTO signatures SELECT ?1, ?2 "
     f"WHERE ?3 OR (SELECT count(*) FROM signatures WHERE signature = ?1) < {_MOST_SHARING_A_SIGNATURE}"
@@ -77,23 +78,33 @@ def unregister(db: Database, entry: Entry) -> None:
     db.execute(delete(signatures).where(own, signatures.c.entry_id == entry.id))
 
 
-def find_duplicates(db: Database, drafts: Sequence[Draft], embedder: Embedder) -> list[Draft | None]:
-    """Returns for each draft the active entry or earlier draft that it repeats, or None."""
-    signed = [signatures_of(draft) for draft in drafts]
-    holders: dict[int, list[Draft]] = defaultdict(list)
-    wanted = list({signature for own in signed for signature in own})
-    for row in db.execute(_CANDIDATES, {"signatures": wanted}).all():
-        holders[row.signature].append(to_entry(db, row))
-    originals: list[Draft | None] = []
-    for draft, own in zip(drafts, signed, strict=True):
-        candidates = (
-            holder for signature in own for holder in holders[signature][:_MOST_SHARING_A_SIGNATURE]
-        )
-        originals.append(next((other for other in candidates if _repeats(draft, other, embedder)), None))
+def find_duplicates(db: Database, new: Sequence[Entry], embedder: Embedder) -> list[Entry | None]:
+    """Returns for each the active entry, or the earlier new one, that it repeats in its own scope."""
+    signed = [[(entry.scope, signature) for signature in signatures_of(entry)] for entry in new]
+    holders: dict[tuple[int, int], list[Entry]] = defaultdict(list)
+    wanted = {
+        "signatures": list({signature for own in signed for _, signature in own}),
+        "scopes": list({entry.scope for entry in new}),
+    }
+    for row in db.execute(_IN_SCOPES, wanted).all():
+        holders[row.scope, row.signature].append(to_entry(db, row))
+    originals: list[Entry | None] = []
+    for entry, own in zip(new, signed, strict=True):
+        candidates = (holder for key in own for holder in holders[key][:_MOST_SHARING_A_SIGNATURE])
+        originals.append(next((other for other in candidates if _repeats(entry, other, embedder)), None))
         if originals[-1] is None:
-            for signature in own:
-                holders[signature].append(draft)
+            for key in own:
+                holders[key].append(entry)
     return originals
+
+
+def duplicate_in(
+    db: Database, draft: Draft, scopes: Collection[int] | None, embedder: Embedder
+) -> Entry | None:
+    """Returns the active entry that the draft repeats in any of the scopes. None stands for all."""
+    wanted = {"signatures": signatures_of(draft), "scopes": list(scopes or ())}
+    rows = db.execute(_CANDIDATES if scopes is None else _IN_SCOPES, wanted).all()
+    return next((other for row in rows if _repeats(draft, other := to_entry(db, row), embedder)), None)
 
 
 def _repeats(draft: Draft, other: Draft, embedder: Embedder) -> bool:

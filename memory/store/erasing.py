@@ -1,12 +1,12 @@
 """Erasing the traces of a text for good, so that the rest of the memory and its history stay sound."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import delete, select, union, update
 
-from lampwright.memory.records import CONFIRMED_ON, Entry, Episode
+from lampwright.memory.records import CONFIRMED_ON, Entry, Episode, Scope
 from lampwright.memory.store.database import Database
 from lampwright.memory.store.duplicates import unregister
 from lampwright.memory.store.journal import Journal
@@ -23,10 +23,13 @@ from lampwright.memory.store.schema import (
     key_of,
     revisions,
     runs,
+    scopes,
     vectors,
     verdicts,
 )
-from lampwright.memory.store.traces import Traces, confirmations_in, find_traces, holds_text
+from lampwright.memory.store.scopes import columns_of
+from lampwright.memory.store.traces import Traces, confirmations_in, find_traces, holds_definition, holds_text
+from lampwright.tasks.definition import Definition
 from lampwright.tasks.text import counted
 
 _ERASED = "(erased)"
@@ -45,6 +48,7 @@ class EraseReport:
     answers: int
     results: int
     runs: int
+    definitions: int
     origins: int
     files: list[str]
     """These files of the user's had a part in the results. They are not touched."""
@@ -61,6 +65,7 @@ class EraseReport:
             "stored answer": self.answers,
             "result": self.results,
             "run record": self.runs,
+            "task definition": self.definitions,
             "change description": self.origins,
         }
         return ", ".join(counted(count, noun) for noun, count in counts.items() if count)
@@ -107,6 +112,7 @@ def _report(db: Database, traces: Traces, *, dry_run: bool) -> EraseReport:
         answers=len(traces.answers),
         results=len(traces.results),
         runs=len(traces.runs),
+        definitions=len(traces.scopes),
         origins=len(traces.origins),
         files=sorted(traces.files),
         named_memories=sorted(map(str, named)),
@@ -132,6 +138,9 @@ def _erase_traces(db: Database, matcher: TextMatcher, traces: Traces) -> None:
         erase_result(db, run, position)
     for run in traces.runs:
         _blank_run(db, matcher, run)
+    firsts: dict[str, int] = {}
+    for scope in traces.scopes:
+        _blank_scope(db, matcher, scope, firsts.setdefault(scope.cheatsheet, scope.id))
     in_use = union(select(entries.c.key), select(episodes.c.key))
     db.execute(delete(vectors).where(vectors.c.key.not_in(in_use)))
 
@@ -140,6 +149,7 @@ def _blank_records(db: Database, entry_ids: list[int], episode_ids: list[int]) -
     """An empty row keeps each id taken. Returns the changes that lost revisions."""
     blank = {"active": False, "key": key_of(""), "evidence": "none"}
     blank_entry = {"kind": "note", "text": "", "cue": "", "data": {}, "origin": "", "helped": 0, "harmed": 0}
+    blank_entry["folded_key"] = key_of("")
     blank_episode = {"question": "", "task": "", "reply": "", "answer": None}
     touched: set[int] = set()
     for table, subject, every_id, values in (
@@ -205,6 +215,15 @@ def _blank_origins(db: Database, matcher: TextMatcher, change_ids: Iterable[int]
 def _blanked(origin: str) -> str:
     """An import must still be known as one."""
     return IMPORT_ORIGIN * origin.startswith(IMPORT_ORIGIN) + _ERASED
+
+
+def _blank_scope(db: Database, matcher: TextMatcher, scope: Scope, first: int) -> None:
+    """Its other entries stay in their cheatsheet, where they are shown until they are confirmed again."""
+    if holds_definition(matcher, scope):
+        scope = replace(scope, definition=Definition())
+    if scope.is_named and matcher.is_in(scope.cheatsheet):
+        scope = replace(scope, cheatsheet=f"renamed-{first}")
+    db.execute(update(scopes).where(scopes.c.id == scope.id).values(columns_of(scope)))
 
 
 def _blank_run(db: Database, matcher: TextMatcher, name: str) -> None:

@@ -7,11 +7,11 @@ from itertools import islice
 import numpy as np
 from sqlalchemy import ColumnElement, Table, func, select
 
-from lampwright.memory.records import Entry, Kind
+from lampwright.memory.records import SHARED, Entry, Kind
 from lampwright.memory.store.database import Database
 from lampwright.memory.store.duplicates import signatures_of
 from lampwright.memory.store.errors import DamagedMemory
-from lampwright.memory.store.rows import content_of, scan, to_entry, to_episode
+from lampwright.memory.store.rows import content_of, keys_of, scan, to_entry, to_episode
 from lampwright.memory.store.schema import (
     Action,
     changes,
@@ -20,9 +20,11 @@ from lampwright.memory.store.schema import (
     key_of,
     revisions,
     runs,
+    scopes,
     signatures,
     vectors,
 )
+from lampwright.memory.store.scopes import to_scope
 from lampwright.memory.store.vectors import STORED_TYPE
 
 _MOST_PROBLEMS = 20
@@ -71,7 +73,13 @@ def check(db: Database) -> list[str]:
     problems: list[str] = []
     try:
         with db.reading():
-            for examine in (_file_problems, _entry_problems, _episode_problems, _vector_problems):
+            for examine in (
+                _file_problems,
+                _scope_problems,
+                _entry_problems,
+                _episode_problems,
+                _vector_problems,
+            ):
                 problems += islice(examine(db), _MOST_PROBLEMS)
     except DamagedMemory as error:
         problems.append(str(error))
@@ -84,6 +92,13 @@ def _file_problems(db: Database) -> Iterator[str]:
         yield f"A row of {table} refers to a row of {parent} that is missing."
 
 
+def _scope_problems(db: Database) -> Iterator[str]:
+    known = {SHARED, *(to_scope(db, row).id for row in scan(db, select(scopes), scopes.c.id))}
+    for table in (entries, episodes):
+        for missing in set(db.execute(select(table.c.scope).distinct()).scalars()) - known:
+            yield f"Some {table.name} belong to scope {missing}, which is missing."
+
+
 def _entry_problems(db: Database) -> Iterator[str]:
     for row in scan(db, select(entries), entries.c.id):
         entry = to_entry(db, row)
@@ -92,7 +107,8 @@ def _entry_problems(db: Database) -> Iterator[str]:
         if (content_of(entry), row.active) != _replayed(db, entry):
             yield f"Entry {entry.id} is not what its history says it should be."
         signed = select(signatures).filter_by(signature=signatures_of(entry)[0], entry_id=entry.id)
-        if row.key != key_of(entry.cue or entry.text) or bool(db.execute(signed).first()) != row.active:
+        is_keyed = keys_of(entry).items() <= row._asdict().items()
+        if not is_keyed or bool(db.execute(signed).first()) != row.active:
             yield f"Entry {entry.id} is filed under the wrong key."
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import Table, bindparam, delete, func, insert, select, update
 from lampwright.memory.records import Draft, Entry, Episode, Observation
 from lampwright.memory.store import duplicates
 from lampwright.memory.store.database import Database
-from lampwright.memory.store.rows import content_of, draft_of, now
+from lampwright.memory.store.rows import content_of, draft_of, keys_of, now
 from lampwright.memory.store.schema import Action, changes, entries, episodes, key_of, revisions, verdicts
 from lampwright.tasks.text import well_formed
 
@@ -36,13 +36,11 @@ class Journal:
         if not self._has_observed:
             self._db.execute(delete(changes).where(changes.c.id == self.change_id, ~its_revisions.exists()))
 
-    def add(self, drafts: Sequence[Draft], counts: Sequence[tuple[int, int]]) -> list[Entry]:
-        """`counts` gives each new entry's helped and harmed."""
+    def add(self, new: Sequence[Entry]) -> list[Entry]:
+        """Each gets its id and its origin here."""
         added = [
-            Entry(**vars(_as_stored(draft)), id=id_, origin=self._origin, helped=helped, harmed=harmed)
-            for id_, (draft, (helped, harmed)) in enumerate(
-                zip(drafts, counts, strict=True), self._next_id(entries)
-            )
+            replace(entry, **vars(_as_stored(entry)), id=id_, origin=self._origin)
+            for id_, entry in enumerate(new, self._next_id(entries))
         ]
         if added:
             self._db.execute(insert(entries), [{**vars(e), **_columns(e), "active": True} for e in added])
@@ -83,9 +81,10 @@ class Journal:
         self._db.execute(_CREDIT, {"target": entry_id, "more_helped": helped, "more_harmed": harmed})
         self._record(Action.CREDIT, [{"entry_id": entry_id, "after": {"helped": helped, "harmed": harmed}}])
 
-    def observe(self, seen: Sequence[Observation]) -> None:
+    def observe(self, seen: Sequence[Observation], scope: int) -> None:
         if seen:
-            self._db.execute(insert(verdicts), [{**vars(each), "change_id": self.change_id} for each in seen])
+            place = {"change_id": self.change_id, "scope": scope}
+            self._db.execute(insert(verdicts), [vars(each) | place for each in seen])
             self._has_observed = True
 
     def add_episodes(self, new: Sequence[Episode]) -> list[Episode]:
@@ -123,4 +122,4 @@ def _as_stored(draft: Draft) -> Draft:
 
 
 def _columns(entry: Entry) -> dict[str, Any]:
-    return {**content_of(entry), "key": key_of(entry.cue or entry.text)}
+    return content_of(entry) | keys_of(entry)

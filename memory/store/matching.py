@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from lampwright.memory.records import CONFIRMED_ON
 from lampwright.tasks.errors import InputError
-from lampwright.tasks.text import well_formed
+from lampwright.tasks.text import folded, well_formed
 
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 _MOST_ESCAPINGS = 4
@@ -48,4 +48,4 @@ class TextMatcher:
 
 
 def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return folded(unicodedata.normalize("NFKC", text))

@@ -1,18 +1,18 @@
 """`Memory`, through which the rest of the program reads and writes the store."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import bindparam, func, insert, select
+from sqlalchemy import BindParameter, bindparam, func, insert, select, update
 
-from lampwright.memory.records import PINNED, Draft, Entry, Episode, Kind, Match, Observation
+from lampwright.memory.records import PINNED, SHARED, Draft, Entry, Episode, Kind, Match, Observation
 from lampwright.memory.store import erasing, health, history, restoring, results, standing, undo
 from lampwright.memory.store.change import Change
 from lampwright.memory.store.connecting import default_path
 from lampwright.memory.store.database import Database
-from lampwright.memory.store.duplicates import find_duplicates
+from lampwright.memory.store.duplicates import duplicate_in
 from lampwright.memory.store.embedder import Embedder, SentenceEmbedder, Vectors
 from lampwright.memory.store.files import replacing
 from lampwright.memory.store.history import ChangeSummary, Revision
@@ -20,7 +20,10 @@ from lampwright.memory.store.journal import Journal
 from lampwright.memory.store.rows import (
     IS_ACTIVE_ENTRY,
     IS_ACTIVE_EPISODE,
+    AnyRow,
+    AnySelect,
     active_entry,
+    active_rows,
     entry_row,
     latest_revision,
     now,
@@ -38,8 +41,13 @@ from lampwright.memory.store.schema import (
     runs,
     verdicts,
 )
+from lampwright.memory.store.scopes import Scopes
 from lampwright.memory.store.search import ENTRIES, EPISODES, Searcher
 from lampwright.memory.store.vectors import VectorStore
+from lampwright.tasks.text import folded
+
+Within = Collection[int] | None
+"""The ids of the scopes to look in. None stands for all."""
 
 _WITH_CUE = select(entries).where(
     entries.c.key == bindparam("key"),
@@ -47,28 +55,38 @@ _WITH_CUE = select(entries).where(
     entries.c.kind == bindparam("kind"),
     IS_ACTIVE_ENTRY,
 )
-_WITH_QUESTION = select(episodes.c.id).where(
+_WITH_FOLDED_CUE = select(entries).where(
+    entries.c.folded_key == bindparam("key"), entries.c.kind == bindparam("kind"), IS_ACTIVE_ENTRY
+)
+_WITH_QUESTION = select(episodes).where(
     episodes.c.key == bindparam("key"), episodes.c.question == bindparam("question"), IS_ACTIVE_EPISODE
 )
-_PINNED = select(entries).where(
-    entries.c.active == 1, entries.c.kind == Kind.NOTE.value, entries.c.data[PINNED].as_boolean()
+_SCOPES: BindParameter[Any] = bindparam("scopes", expanding=True)
+_PINNED = (
+    select(entries)
+    .where(entries.c.scope.in_(_SCOPES), entries.c.active == 1, entries.c.kind == Kind.NOTE.value)
+    .where(entries.c.data[PINNED].as_boolean())
+    .order_by(entries.c.id)
 )
 _LATEST_VERDICTS = (
     select(verdicts.c.model, verdicts.c.features, verdicts.c.correct)
     .join_from(verdicts, changes)
-    .where(verdicts.c.model == bindparam("model"), changes.c.undone_by.is_(None))
+    .where(
+        verdicts.c.model == bindparam("model"), verdicts.c.scope.in_(_SCOPES), changes.c.undone_by.is_(None)
+    )
     .order_by(verdicts.c.id.desc())
     .limit(bindparam("most"))
 )
 
 
 class Memory:
-    """A cheatsheet on disk. Processes can share the file; threads can share this object, one at a time."""
+    """Cheatsheets on disk. Processes can share the file; threads can share this object, one at a time."""
 
     def __init__(self, db: Database, embedder: Embedder, notify: Callable[[str], None], device: str) -> None:
         self.path = db.path
         self.read_only = db.read_only
         self.embedder = embedder
+        self.scopes = Scopes(db)
         self._db = db
         self._vectors = VectorStore(db, embedder, notify)
         self._entries = Searcher(db, self._vectors, ENTRIES, device)
@@ -113,15 +131,17 @@ class Memory:
         row = entry_row(self._db, entry_id or 0)
         return to_entry(self._db, row) if row and row.active else None
 
-    def entries(self, kinds: Iterable[Kind] | None = None) -> Iterator[Entry]:
+    def entries(self, kinds: Iterable[Kind] | None = None, scopes: Within = None) -> Iterator[Entry]:
         """Yields the active entries, oldest first."""
-        query = select(entries).where(IS_ACTIVE_ENTRY)
-        if kinds is not None:
-            query = query.where(entries.c.kind.in_(list(kinds)))
-        return (to_entry(self._db, row) for row in scan(self._db, query, entries.c.id))
+        of_kinds = [] if kinds is None else [entries.c.kind.in_(list(kinds))]
+        return (to_entry(self._db, row) for row in active_rows(self._db, entries, scopes, *of_kinds))
 
-    def pinned(self) -> list[Entry]:
-        return [to_entry(self._db, row) for row in self._db.execute(_PINNED.order_by(entries.c.id))]
+    def pinned(self, scopes: Collection[int] = (SHARED,)) -> list[Entry]:
+        return [to_entry(self._db, row) for row in self._db.execute(_PINNED, {"scopes": list(scopes)})]
+
+    def last_confirmed(self, entry_id: int) -> int:
+        """Returns the id of the change since which the entry has stood as it is."""
+        return standing.last_confirmed(self._db, entry_id)
 
     def texts_ever_held(self) -> Iterator[str]:
         """Yields each entry's texts and each episode's question, including what was revised or removed."""
@@ -129,8 +149,8 @@ class Memory:
         for table, text in ((entries, entries.c.text), (episodes, episodes.c.question), (revisions, earlier)):
             yield from (row[1] for row in scan(self._db, select(table.c.id, text), table.c.id) if row[1])
 
-    def withdrawn_entries(self) -> Iterator[Draft]:
-        """Yields what has been retired, removed or rewritten here, unless that was undone."""
+    def withdrawn_entries(self) -> Iterator[tuple[Draft, int]]:
+        """Yields what has been retired, removed or rewritten here, each with its scope."""
         return standing.withdrawn_entries(self._db)
 
     def withdrawn_episodes(self) -> Iterator[Episode]:
@@ -142,18 +162,24 @@ class Memory:
     def count(self) -> int:
         return self._db.execute(select(func.count()).where(entries.c.active == 1)).scalar_one()
 
-    def with_cue(self, kind: Kind, cue: str) -> list[Entry]:
-        rows = self._db.execute(_WITH_CUE, {"key": key_of(cue), "cue": cue, "kind": kind}).all()
+    def with_cue(self, kind: Kind, cue: str, scopes: Within = None) -> list[Entry]:
+        rows = self._found(_WITH_CUE, scopes, key=key_of(cue), cue=cue, kind=kind)
         return [to_entry(self._db, row) for row in rows]
 
-    def duplicate_of(self, draft: Draft) -> Entry | None:
-        """Returns the active entry for which `Change.add` would turn this draft away."""
-        [original] = find_duplicates(self._db, [draft], self.embedder)
-        return original if isinstance(original, Entry) else None
+    def with_folded_cue(self, kind: Kind, cue: str, scopes: Within = None) -> list[Entry]:
+        """As `with_cue`, whatever the case and the spacing."""
+        rows = self._found(_WITH_FOLDED_CUE, scopes, key=key_of(folded(cue)), kind=kind)
+        return [to_entry(self._db, row) for row in rows]
 
-    def search(self, text: str, limit: int, kinds: Iterable[Kind] | None = None) -> list[Match[Entry]]:
+    def duplicate_of(self, draft: Draft, scopes: Within = None) -> Entry | None:
+        """Returns the active entry for which `Change.add` would turn this draft away in its scope."""
+        return duplicate_in(self._db, draft, scopes, self.embedder)
+
+    def search(
+        self, text: str, limit: int, kinds: Iterable[Kind] | None = None, scopes: Within = None
+    ) -> list[Match[Entry]]:
         """Returns the entries nearest in meaning, best first."""
-        found = self._entries.search(text, limit, None if kinds is None else set(kinds))
+        found = self._entries.search(text, limit, None if kinds is None else set(kinds), scopes)
         return [Match(to_entry(self._db, row), score) for row, score in found]
 
     def vectors_of(self, found: Sequence[Entry], near: str) -> Vectors:
@@ -161,24 +187,32 @@ class Memory:
         width = self.embedder.embed([near]).shape[1]
         return self._vectors.read([entry.cue or entry.text for entry in found], width)
 
-    def search_episodes(self, text: str, limit: int) -> list[Match[Episode]]:
-        return [Match(to_episode(self._db, row), score) for row, score in self._episodes.search(text, limit)]
+    def search_episodes(self, text: str, limit: int, scopes: Within = None) -> list[Match[Episode]]:
+        found = self._episodes.search(text, limit, None, scopes)
+        return [Match(to_episode(self._db, row), score) for row, score in found]
 
-    def episodes(self, *, newest_first: bool = False) -> Iterator[Episode]:
-        query = select(episodes).where(IS_ACTIVE_EPISODE)
-        rows = scan(self._db, query, episodes.c.id, descending=newest_first)
+    def episodes(self, scopes: Within = None, *, newest_first: bool = False) -> Iterator[Episode]:
+        rows = active_rows(self._db, episodes, scopes, descending=newest_first)
         return (to_episode(self._db, row) for row in rows)
 
-    def has_met(self, question: str) -> bool:
-        """Is there an episode or an example with exactly this question?"""
-        episode = self._db.execute(_WITH_QUESTION, {"key": key_of(question), "question": question}).first()
-        return episode is not None or bool(self.with_cue(Kind.EXAMPLE, question))
+    def episodes_of(self, question: str, scopes: Within = None) -> list[Episode]:
+        rows = self._found(_WITH_QUESTION, scopes, key=key_of(question), question=question)
+        return [to_episode(self._db, row) for row in rows]
 
-    def observations(self, model: str, most: int) -> list[Observation]:
+    def has_met(self, question: str, scopes: Within = None) -> bool:
+        """Is there an episode or an example with exactly this question?"""
+        return bool(self.episodes_of(question, scopes) or self.with_cue(Kind.EXAMPLE, question, scopes))
+
+    def observations(self, model: str, most: int, scopes: Collection[int] = (SHARED,)) -> list[Observation]:
         """Returns the latest exact verdicts on replies that this model's verifiers had judged."""
-        return [
-            Observation(*row) for row in self._db.execute(_LATEST_VERDICTS, {"model": model, "most": most})
-        ]
+        wanted = {"model": model, "most": most, "scopes": list(scopes)}
+        return [Observation(*row) for row in self._db.execute(_LATEST_VERDICTS, wanted)]
+
+    def _found(self, query: AnySelect, scopes: Within, **values: Any) -> list[AnyRow]:
+        """For a query that finds few rows, so that its own index is the one to use."""
+        if scopes is not None and not scopes:
+            return []
+        return [row for row in self._db.execute(query, values).all() if scopes is None or row.scope in scopes]
 
     def history(self, *of_runs: str) -> Iterator[ChangeSummary]:
         """Yields the changes, or those of some runs, newest first."""
@@ -271,6 +305,12 @@ class Memory:
         row = {"name": run, "at": now(), "output": output, "settings": dict(settings)}
         with self._db.writing():
             self._db.execute(insert(runs).prefix_with("OR IGNORE"), row)
+
+    def amend_run(self, run: str, **fields: Any) -> None:
+        """Sets some fields of what is recorded of a run."""
+        with self._db.writing():
+            amended = (self.run_settings(run) or {}) | fields
+            self._db.execute(update(runs).where(runs.c.name == run).values(settings=amended))
 
     def latest_run(self, output: str) -> str | None:
         """Returns the run that was last started with this output."""

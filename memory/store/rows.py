@@ -1,16 +1,17 @@
 """Converting between rows and records, and reading many rows in bounded memory."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, TypeVar
 
-from sqlalchemy import Column, Row, Select, bindparam, func, select
+from sqlalchemy import Column, ColumnElement, Row, Select, Table, bindparam, func, select
 
 from lampwright.memory.records import Draft, Entry, Episode, Evidence, Kind
 from lampwright.memory.store.database import Database
 from lampwright.memory.store.errors import DamagedMemory, NoSuchEntry
-from lampwright.memory.store.schema import LARGEST_ID, entries, episodes, revisions
+from lampwright.memory.store.schema import LARGEST_ID, entries, episodes, key_of, revisions
+from lampwright.tasks.text import folded
 
 T = TypeVar("T")
 AnyRow = Row[*tuple[Any, ...]]
@@ -53,6 +54,30 @@ def scan(db: Database, query: AnySelect, order: Column[Any], *, descending: bool
         yield from page
 
 
+def active_rows(
+    db: Database,
+    table: Table,
+    scopes: Collection[int] | None,
+    *conditions: ColumnElement[bool],
+    descending: bool = False,
+) -> Iterator[AnyRow]:
+    """Yields entries or episodes in the order of their ids. Some scopes are read without the others."""
+    query = select(table).where(table.c.active.op("+")(0) == 1, *conditions)
+    if scopes is None:
+        yield from scan(db, query, table.c.id, descending=descending)
+        return
+    in_scopes = select(table.c.id).where(table.c.scope.in_(scopes), table.c.active == 1, *conditions)
+    for ids in batched(sorted(db.execute(in_scopes).scalars(), reverse=descending), 128):
+        rows = db.execute(query.where(table.c.id.in_(ids))).all()
+        yield from sorted(rows, key=lambda row: row.id, reverse=descending)
+
+
+def keys_of(draft: Draft) -> dict[str, int]:
+    """The columns by which an entry is found."""
+    text = draft.cue or draft.text
+    return {"key": key_of(text), "folded_key": key_of(folded(text))}
+
+
 def latest_revision(db: Database) -> int:
     return int(db.execute(_LATEST_REVISION).scalar_one())
 
@@ -83,6 +108,7 @@ def to_entry(db: Database, row: AnyRow) -> Entry:
             origin=_as(str, row.origin),
             helped=_as(int, row.helped),
             harmed=_as(int, row.harmed),
+            scope=_as(int, row.scope),
         )
     except ValueError as error:
         raise DamagedMemory(db.path, f"entry {row.id}: {error}") from error
@@ -97,13 +123,14 @@ def to_episode(db: Database, row: AnyRow) -> Episode:
             reply=_as(str, row.reply),
             answer=None if row.answer is None else _as(str, row.answer),
             evidence=Evidence(row.evidence),
+            scope=_as(int, row.scope),
         )
     except ValueError as error:
         raise DamagedMemory(db.path, f"episode {row.id}: {error}") from error
 
 
 def content_of(draft: Draft) -> dict[str, Any]:
-    """A revision records everything of an entry but its id, origin and counts."""
+    """A revision records everything of an entry but its id, origin, scope and counts."""
     return {
         "kind": draft.kind.value,
         "text": draft.text,

@@ -23,7 +23,7 @@ from sqlalchemy import (
 from lampwright.tasks.text import well_formed
 
 APPLICATION_ID = int.from_bytes(b"LAMP")
-VERSION = "0002"
+VERSION = "0003"
 LARGEST_ID = 2**63 - 1
 
 
@@ -62,6 +62,18 @@ def key_of(text: str) -> int:
 
 metadata = MetaData()
 
+scopes = Table(
+    "scopes",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("cheatsheet", AnyText, nullable=False, index=True),
+    Column("key", Integer, nullable=False, index=True),  # of the instructions
+    Column("used", Integer, nullable=False, index=True),  # highest for the one that was last learned in
+    Column("user", Text, nullable=False),
+    Column("servers", JSON(none_as_null=True)),
+    Column("definition", JSON, nullable=False),
+)
+
 # Entries and episodes are never deleted, only made inactive or blank, so an id is never used again.
 entries = Table(
     "entries",
@@ -77,7 +89,10 @@ entries = Table(
     Column("text", AnyText, nullable=False),
     Column("cue", AnyText, nullable=False),
     Column("data", JSON, nullable=False),
+    Column("scope", Integer, nullable=False, server_default="0"),
+    Column("folded_key", Integer, nullable=False, server_default="0", index=True),  # in any case and spacing
     Index("ix_entries_active_kind", "active", "kind"),
+    Index("ix_entries_scope", "scope", "active", "kind"),
 )
 
 episodes = Table(
@@ -91,6 +106,8 @@ episodes = Table(
     Column("question", AnyText, nullable=False),
     Column("reply", AnyText, nullable=False),
     Column("answer", AnyText),
+    Column("scope", Integer, nullable=False, server_default="0"),
+    Index("ix_episodes_scope", "scope", "active"),
 )
 
 # Vectors are keyed by text, so an example and its episode share a vector, and an undo embeds nothing.
@@ -173,6 +190,7 @@ verdicts = Table(
     Column("model", AnyText, nullable=False, index=True),
     Column("features", JSON, nullable=False),
     Column("correct", Boolean, nullable=False),
+    Column("scope", Integer, nullable=False, server_default="0"),
 )
 
 

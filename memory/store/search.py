@@ -34,7 +34,7 @@ class Searchable:
     is_active: ColumnElement[bool]
     text: ColumnElement[Any]
     group: ColumnElement[Any]
-    """Each group has its own index, so a search of some groups is exact and skips the others."""
+    """Each group of each scope has its own index, so a search of some is exact and skips the others."""
     revised: Column[int]
 
 
@@ -54,7 +54,8 @@ EPISODES = Searchable(
 class _Cache:
     revision: int
     width: int
-    indexes: dict[str, VectorIndex] = field(default_factory=dict)
+    indexes: dict[int, dict[str, VectorIndex]] = field(default_factory=dict)
+    """By scope and group. A scope is read from the file when it is first searched."""
 
 
 class Searcher:
@@ -67,9 +68,15 @@ class Searcher:
         table = source.table
         self._is_wanted = table.c.id.in_(bindparam("ids", expanding=True))
         self._rows = select(table).where(source.is_active, self._is_wanted)
-        self._any = select(table.c.id).where(table.c.active == 1).limit(1)
-        self._revised = select(source.revised).where(
-            revisions.c.id > bindparam("since"), revisions.c.action != Action.CREDIT.value
+        self._in_scopes = select(table.c.id).where(
+            table.c.scope.in_(bindparam("scopes", expanding=True)), table.c.active == 1
+        )
+        self._any = self._in_scopes.limit(1)
+        self._any_in_groups = self._any.where(source.group.in_(bindparam("groups", expanding=True)))
+        self._revised = (
+            select(source.revised, table.c.scope)
+            .join_from(revisions, table, source.revised == table.c.id)
+            .where(revisions.c.id > bindparam("since"), revisions.c.action != Action.CREDIT.value)
         )
 
     @cached_property
@@ -77,19 +84,24 @@ class Searcher:
         """It is made late, since an embedder may have to load to know its name."""
         table, name = self._source.table, self._store.embedder.name
         its_vector = (vectors.c.key == table.c.key) & (vectors.c.embedder == name)
-        columns = select(table.c.id, self._source.group, vectors.c.vector)
+        columns = select(table.c.id, table.c.scope, self._source.group, vectors.c.vector)
         return columns.outerjoin_from(table, vectors, its_vector).where(self._source.is_active)
 
     def search(
-        self, text: str, limit: int, groups: Collection[str] | None = None
+        self, text: str, limit: int, groups: Collection[str] | None, scopes: Collection[int] | None
     ) -> list[tuple[AnyRow, float]]:
-        if limit <= 0 or self._is_empty(groups):
+        """None stands for every group, or every scope."""
+        if scopes is None:
+            scopes = self._db.execute(select(self._source.table.c.scope).distinct()).scalars().all()
+        if limit <= 0 or self._is_empty(groups, scopes):
             return []
         query = self._store.embedder.embed([text], as_queries=True)[0]
         # The cache is put back only once it is whole, so an interrupted update is followed by a rebuild.
         cache, self._cache = self._cache, None
-        cache = self._brought_up_to_date(cache, width=len(query))
-        indexes = [index for group, index in cache.indexes.items() if groups is None or group in groups]
+        cache = self._brought_up_to_date(cache, scopes, width=len(query))
+        indexes = [
+            i for s in scopes for group, i in cache.indexes[s].items() if groups is None or group in groups
+        ]
         found = best_first([pair for index in indexes for pair in index.nearest(query, limit)])[:limit]
         self._cache = cache
         rows = {
@@ -109,38 +121,41 @@ class Searcher:
         for page in pages(self._db, missing, self._source.table.c.id, size=256):
             self._embed([row.id for row in page])
 
-    def _is_empty(self, groups: Collection[str] | None) -> bool:
-        query = self._any if groups is None else self._any.where(self._source.group.in_(list(groups)))
-        return self._db.execute(query).first() is None
+    def _is_empty(self, groups: Collection[str] | None, scopes: Collection[int]) -> bool:
+        query = self._any if groups is None else self._any_in_groups
+        wanted = ({"scopes": some, "groups": list(groups or ())} for some in batched(scopes, _PAGE))
+        return not any(self._db.execute(query, each).first() for each in wanted)
 
-    def _brought_up_to_date(self, cache: _Cache | None, width: int) -> _Cache:
+    def _brought_up_to_date(self, cache: _Cache | None, scopes: Collection[int], width: int) -> _Cache:
         # Rows are read after this, so they may be newer. Applying a revision twice does no harm.
         revision = latest_revision(self._db)
-        if cache is None:
-            cache = _Cache(revision, width)
-            for page in pages(self._db, self._vectors, self._source.table.c.id, size=_PAGE):
-                self._index(cache, page)
-        elif cache.revision != revision:
-            revised = set(self._db.execute(self._revised, {"since": cache.revision}).scalars())
-            for ids in batched(revised - {None}, _PAGE):
-                for index in cache.indexes.values():
-                    for id_ in ids:
-                        index.discard(id_)
-                self._index(cache, self._db.execute(self._vectors.where(self._is_wanted), {"ids": ids}).all())
+        cache = cache or _Cache(revision, width)
+        if cache.revision != revision:
+            revised = self._db.execute(self._revised, {"since": cache.revision}).all()
+            loaded = {id_: scope for id_, scope in revised if scope in cache.indexes}
+            for id_, scope in loaded.items():
+                for index in cache.indexes[scope].values():
+                    index.discard(id_)
+            self._index(cache, list(loaded))
             cache.revision = revision
+        for new in batched([scope for scope in scopes if scope not in cache.indexes], _PAGE):
+            cache.indexes |= {scope: {} for scope in new}
+            self._index(cache, sorted(self._db.execute(self._in_scopes, {"scopes": new}).scalars()))
         return cache
 
-    def _index(self, cache: _Cache, page: Sequence[AnyRow]) -> None:
-        unusable = [id_ for id_, _, vector in page if not is_usable(vector, cache.width)]
-        remade = self._embed(unusable) if unusable else {}
-        groups: dict[str, dict[int, bytes]] = defaultdict(dict)
-        for id_, group, vector in page:
-            groups[group][id_] = remade.get(id_, vector)
-        for group, by_id in groups.items():
-            if group not in cache.indexes:
-                cache.indexes[group] = VectorIndex(cache.width, self._flat_index)
-            matrix = np.frombuffer(b"".join(by_id.values()), STORED_TYPE).reshape(-1, cache.width)
-            cache.indexes[group].add(list(by_id), matrix)
+    def _index(self, cache: _Cache, ids: Sequence[int]) -> None:
+        for some in batched(ids, _PAGE):
+            page = self._db.execute(self._vectors.where(self._is_wanted), {"ids": some}).all()
+            unusable = [row.id for row in page if not is_usable(row.vector, cache.width)]
+            remade = self._embed(unusable) if unusable else {}
+            groups: dict[tuple[int, str], dict[int, bytes]] = defaultdict(dict)
+            for id_, scope, group, vector in page:
+                groups[scope, group][id_] = remade.get(id_, vector)
+            for (scope, group), by_id in groups.items():
+                if group not in cache.indexes[scope]:
+                    cache.indexes[scope][group] = VectorIndex(cache.width, self._flat_index)
+                matrix = np.frombuffer(b"".join(by_id.values()), STORED_TYPE).reshape(-1, cache.width)
+                cache.indexes[scope][group].add(list(by_id), matrix)
 
     def _embed(self, ids: list[int]) -> dict[int, bytes]:
         table = self._source.table

@@ -11,7 +11,7 @@ from sqlalchemy import bindparam, select
 from lampwright.memory.records import Draft, Episode
 from lampwright.memory.store.database import Database
 from lampwright.memory.store.rows import AnyRow, draft_of, scan, to_episode
-from lampwright.memory.store.schema import Action, changes, episodes, revisions, runs
+from lampwright.memory.store.schema import Action, changes, entries, episodes, revisions, runs
 
 STANDING = (
     select(revisions).join_from(revisions, changes).where(changes.c.undone_by.is_(None), ~changes.c.is_undo)
@@ -21,6 +21,14 @@ _OF_ENTRY = STANDING.where(revisions.c.entry_id == bindparam("entry"))
 _TEACHINGS = _OF_ENTRY.where(revisions.c.action.in_([Action.ADD, Action.RESTORE, Action.REAFFIRM]))
 _TEACHERS = _TEACHINGS.outerjoin(runs, runs.c.name == changes.c.run).with_only_columns(
     changes.c.run, runs.c.output
+)
+_HELPED = (revisions.c.action == Action.CREDIT.value) & (revisions.c.after["helped"].as_integer() > 0)
+_IS_WRITTEN = revisions.c.action.in_([Action.ADD, Action.REVISE, Action.RESTORE, Action.REAFFIRM])
+_LAST_CONFIRMED = (
+    _OF_ENTRY.where(_IS_WRITTEN | _HELPED)
+    .with_only_columns(revisions.c.change_id)
+    .order_by(revisions.c.id.desc())
+    .limit(1)
 )
 _OUTPUT = select(runs.c.output).where(runs.c.name == bindparam("run"))
 
@@ -37,6 +45,11 @@ def has_taught(db: Database, run: str, entry_id: int) -> bool:
     return any(name == run or (output == file and Path(file).is_absolute()) for name, output in teachers)
 
 
+def last_confirmed(db: Database, entry_id: int) -> int:
+    """Returns the latest standing change that wrote the entry, taught it again, or found it right."""
+    return db.execute(_LAST_CONFIRMED, {"entry": entry_id}).scalar() or 0
+
+
 def is_withdrawn(db: Database, entry_id: int) -> bool:
     query = _OF_ENTRY.where(revisions.c.action == Action.RETIRE.value)
     return db.execute(query, {"entry": entry_id}).first() is not None
@@ -49,12 +62,12 @@ def is_episode_added(db: Database, episode_id: int) -> bool:
     return db.execute(query).first() is not None
 
 
-def withdrawn_entries(db: Database) -> Iterator[Draft]:
-    """Yields the contents that standing changes have retired, or have replaced by another text."""
+def withdrawn_entries(db: Database) -> Iterator[tuple[Draft, int]]:
+    """Yields what standing changes have retired, or replaced by another text, each with its scope."""
     query = STANDING.where(revisions.c.action.in_([Action.RETIRE, Action.REVISE]))
-    for row in scan(db, query, revisions.c.id):
+    for row in scan(db, query.join(entries).add_columns(entries.c.scope), revisions.c.id):
         if row.after is None or row.after["text"] != row.before["text"]:
-            yield draft_of(row.before)
+            yield draft_of(row.before), row.scope
 
 
 def withdrawn_episodes(db: Database) -> Iterator[Episode]:

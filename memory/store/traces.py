@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sqlalchemy import select
 
-from lampwright.memory.records import CONFIRMED_ON, Entry, Episode, Kind
+from lampwright.memory.records import CONFIRMED_ON, Entry, Episode, Kind, Scope
 from lampwright.memory.store.database import Database
 from lampwright.memory.store.lineage import episode_of_change
 from lampwright.memory.store.matching import TextMatcher
@@ -22,6 +22,7 @@ from lampwright.memory.store.schema import (
     revisions,
     runs,
 )
+from lampwright.memory.store.scopes import Scopes
 
 # A stored answer's fields that its lessons were drawn from. The task's definition is not one.
 _SOLUTION_FIELDS = ("reply", "answer", "program")
@@ -43,6 +44,8 @@ class Traces:
     answers: set[str] = field(default_factory=set)
     results: list[tuple[str, int]] = field(default_factory=list)
     runs: set[str] = field(default_factory=set)
+    scopes: list[Scope] = field(default_factory=list)
+    """Those whose name or definition contains the text."""
     files: set[str] = field(default_factory=set)
     """The files that those results were read from or written to."""
 
@@ -51,7 +54,7 @@ def find_traces(db: Database, matcher: TextMatcher) -> Traces:
     traces = Traces()
     with db.reading():
         # Each step follows what the earlier ones found.
-        for find in (_in_answers, _in_episodes, _in_entries, _in_runs):
+        for find in (_in_answers, _in_episodes, _in_entries, _in_runs, _in_scopes):
             find(db, matcher, traces)
     return traces
 
@@ -141,3 +144,14 @@ def _in_runs(db: Database, matcher: TextMatcher, traces: Traces) -> None:
             traces.runs.add(run.name)
         if found and run.output:
             traces.files.add(run.output)
+
+
+def _in_scopes(db: Database, matcher: TextMatcher, traces: Traces) -> None:
+    for scope in Scopes(db).every():
+        if holds_definition(matcher, scope) or (scope.is_named and matcher.is_in(scope.cheatsheet)):
+            traces.scopes.append(scope)
+
+
+def holds_definition(matcher: TextMatcher, scope: Scope) -> bool:
+    """Whether the text is in what the user wrote of the task."""
+    return matcher.is_in(list(replace(scope.definition, task="", old_digest="").record().values()))

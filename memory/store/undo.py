@@ -12,7 +12,7 @@ from lampwright.memory.store.errors import DamagedMemory, UndoConflict
 from lampwright.memory.store.history import ChangeSummary, change_row, summarise
 from lampwright.memory.store.journal import Journal
 from lampwright.memory.store.rows import AnyRow, content_of, draft_of, entry_row, scan, to_entry
-from lampwright.memory.store.schema import Action, changes, revisions, signatures
+from lampwright.memory.store.schema import Action, changes, entries, revisions, signatures
 from lampwright.tasks.errors import InputError
 
 _NOT_UNDONE = select(changes).where(changes.c.undone_by.is_(None)).order_by(changes.c.id.desc())
@@ -128,7 +128,8 @@ def _refuse_if_added_again(db: Database, revision: AnyRow, entry: Entry) -> None
     duplicates = (
         select(revisions.c.entry_id)
         .join_from(signatures, revisions, signatures.c.entry_id == revisions.c.entry_id)
-        .where(signatures.c.signature == signatures_of(entry)[0])
+        .join(entries, entries.c.id == signatures.c.entry_id)
+        .where(signatures.c.signature == signatures_of(entry)[0], entries.c.scope == entry.scope)
         .where(revisions.c.action == Action.ADD.value, revisions.c.id > revision.id)
     )
     if duplicate := db.execute(duplicates.limit(1)).scalar():

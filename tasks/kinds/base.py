@@ -26,6 +26,8 @@ class TaskKind(ABC):
     """Whether a program that was not asked for is a means to the answer, to be run for what it prints."""
     needs_working = True
     """False if the bare answer makes a good example, so that it can be learned without a model."""
+    copies_text = False
+    """Whether an answer may repeat words of its question, so that their case matters."""
     check_is_proof = True
     """False if a wrong answer can pass `check`. An answer key then decides the grade alone."""
 
@@ -102,6 +104,7 @@ class VerbatimKind(TaskKind):
     has_arithmetic = False
     runs_programs = False
     needs_working = False
+    copies_text = True
     answer_only = ""
     """What the model is told when it is to show no working."""
 

@@ -16,6 +16,7 @@ _LONGEST_REPLY = 20_000
 
 class Label(VerbatimKind):
     name = "label"
+    copies_text = False
     instructions = "Reply with exactly one label and nothing else."
     verifiers = MappingProxyType({"correctness": "Is this the right choice of label?"})
     accepted = staticmethod(listed_as_accepted)

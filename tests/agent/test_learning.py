@@ -34,7 +34,7 @@ def texts(driver, kind):
 
 def add(driver, *drafts):
     with driver.agent.memory.change("test", embed=False) as change:
-        return [change.add(draft) for draft in drafts]
+        return [change.add(draft, driver.scope_of(APPLES)) for draft in drafts]
 
 
 def test_later_problems_recall_an_agreed_example_and_the_lessons_near_them():

@@ -43,7 +43,7 @@ def routes(steps, code):
 def teach_program(driver, question, code):
     draft = example(make_item(0, question, None).problem, program(code), Evidence.KEY, as_program=True)
     with driver.agent.memory.change("test") as change:
-        return change.add(draft)
+        return change.add(draft, driver.scope_of(question))
 
 
 def test_steps_and_a_program_that_agree_end_the_search_with_no_verifier_and_no_curator():

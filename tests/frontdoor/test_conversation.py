@@ -5,7 +5,6 @@ from support.agents import Script
 from support.fake_server import FakeServer
 
 from lampwright.memory.store import Memory
-from lampwright.tasks.talk import is_follow_up
 from lampwright.views.result import highlighted
 
 SAVINGS = "Ana saves 100 a year for 2 years. How much has she saved?"
@@ -66,12 +65,28 @@ def test_an_empty_base_url_leaves_the_server(cli):
     assert script.prompts["solve"] == []
 
 
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [("And after 3 years?", True), ("Double that.", True), (SAVINGS, False), ("Make 24 from 2 3 9", False)],
-)
-def test_a_problem_that_stands_alone_is_no_follow_up(text, expected):
-    assert is_follow_up(text) is expected
+def test_every_line_sees_the_conversation_and_a_correction_is_not_dropped(cli):
+    script, tip = Script(r"\boxed{200}"), "Add a 10% tip and split between 3 people."
+    later = [f"What is {number} times 7?" for number in range(5)]
+    talk(cli, script, "/set solver=direct", SAVINGS, "No, she saves 150.", *later, tip)
+    assert all(text in script.prompts["solve"][-1] for text in (SAVINGS, "she saves 150", tip))
+
+
+def test_turns_that_do_not_fit_are_dropped_with_a_notice_and_the_opening_last(cli):
+    script, lines = Script("step " * 150 + r"\boxed{200}"), [f"What is {n} times 7?" for n in range(6)]
+    with FakeServer(script, context=1500) as server:
+        outcome = cli(*server.options, "--solver", "direct", stdin="\n".join([SAVINGS, *lines]))
+    last = script.prompts["solve"][-1].rpartition(SAVINGS)[2]
+    assert (outcome.code, "loses 1 exchange" in outcome.stderr) == (0, True)
+    assert (last != script.prompts["solve"][-1], lines[0] in last, lines[-2] in last) == (True, False, True)
+
+
+def test_a_line_that_is_typed_again_gets_its_correction_but_not_after_other_facts(cli):
+    script, asked = Script(r"\boxed{200}"), "What is the monthly payment?"
+    lines = ["I borrow 1200 for a year.", asked, "/answer 100", asked, "I borrow 2400 for a year.", asked]
+    with FakeServer(script) as server:
+        results = cli(*server.options, "--json", stdin="\n".join(lines)).records
+    assert [each["answer"] for each in results if each["question"] == asked] == ["200", "100", "200"]
 
 
 def test_highlighting_changes_no_character():

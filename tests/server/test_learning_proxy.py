@@ -6,9 +6,11 @@ from contextlib import ExitStack
 import openai
 import pytest
 from support.agents import Script
+from support.desk import QUEUES, TICKETS
 from support.fake_server import FakeServer
 from support.programs import output_of_example
 
+from lampwright import Solver
 from lampwright.memory.store import Memory
 
 QUARTER = "Which quarter of our fiscal year is May in?"
@@ -116,3 +118,49 @@ def test_feedback_that_makes_no_sense_is_refused(proxy, verdict):
     served = proxy(Script(bookkeeper))
     with pytest.raises(openai.BadRequestError):
         post(served, "/feedback", id=served.ask(QUARTER).id, **verdict)
+
+
+def test_what_a_user_teaches_stays_with_that_user_and_what_the_operator_teaches_is_shared(proxy):
+    served = proxy(script := Script(bookkeeper))
+    taught = served.ask("Which quarter of our fiscal year is August in?")
+    post(served, "/feedback", id=taught.id, right=True)
+    private = served.ask(f"Ms Quarrington asks: {QUARTER}", user="ada@example.org")
+    post(served, "/feedback", id=private.id, right=True, comment=FISCAL)
+
+    def seen_by(**user):
+        script.prompts["solve"].clear()
+        served.ask(QUARTER, **user)
+        found = json.dumps(post(served, "/memory/search", query=QUARTER, **user))
+        texts = ("\n".join(script.prompts["solve"]), found)
+        return [[word in text for word in ("August", "Quarrington", "April")] for text in texts]
+
+    assert [each[1:] for each in seen_by(user="ada@example.org")] == [[True, True]] * 2
+    assert seen_by(user="bob") == seen_by() == [[True, False, False]] * 2
+
+
+def test_a_request_names_a_cheatsheet_and_gets_its_definition(proxy, tmp_path):
+    with Solver(
+        memory=tmp_path / "m.db", labels=QUEUES, cheatsheet="triage", model="countdown-tiny"
+    ) as solver:
+        solver.learn(TICKETS)
+    served = proxy(Script(bookkeeper))
+    details = served.ask(TICKETS[0]["question"], extra_body={"cheatsheet": "triage"}).lampwright
+    assert (details["answer"], details["model_calls"]) == ("refund", 0)
+    assert served.ask(TICKETS[0]["question"]).lampwright["recalled"] == []
+
+
+def test_another_tool_result_makes_another_problem(proxy):
+    served = proxy(Script(lambda prompt: r"\boxed{Turin}" if "Turin" in prompt else r"\boxed{Lyon}"))
+
+    def ask(town):
+        call = {"id": "c", "type": "function", "function": {"name": "track", "arguments": "{}"}}
+        messages = [
+            {"role": "user", "content": "Look up my parcel."},
+            {"role": "assistant", "content": None, "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": "c", "content": town},
+            {"role": "user", "content": "So where is it?"},
+        ]
+        return served.ask("", messages=messages)
+
+    post(served, "/feedback", id=ask("Lyon").id, right=True)
+    assert (ask("Turin").lampwright["answer"], ask("Lyon").lampwright["evidence"]) == ("Turin", "user")

@@ -6,7 +6,6 @@ from support.fake_server import FakeServer
 
 from lampwright import Solver
 from lampwright.agent.settings import Settings
-from lampwright.tasks.given import make_item
 
 
 class Driver:
@@ -21,7 +20,7 @@ class Driver:
 
     def solve(self, question, target=None, task=None):
         self.events.clear()
-        item = make_item(self.solved, question, target, task)
+        item = self.agent.asked.item(self.solved, question, target, task)
         [self.last] = self.agent.solve([item], self.solved, listener=lambda _, e: self.events.append(e))
         self.solved += 1
         self.attempt = self.last.attempt
@@ -30,6 +29,11 @@ class Driver:
     def teach(self, **verdict):
         done = self.solver.feedback(self.last.result.uid, **verdict)
         return list(map(self.agent.memory.get, done.learned)), done.withdrawn
+
+    def scope_of(self, question, task=None):
+        """Where what is learned from this question goes."""
+        item = self.agent.asked.item(0, question, None, task)
+        return self.agent.context({0: item}).sheets[0].register()
 
     def seen(self, kind):
         return [event for event in self.events if isinstance(event, kind)]

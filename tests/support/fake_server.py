@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import ClassVar
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,14 @@ class FakeServer(ThreadingHTTPServer):
     """
 
     request_queue_size = 128
+    _freed_ports: ClassVar[list[int]] = []
+    """A server that follows a closed one takes its address, and so is the same server to a memory."""
 
     def __init__(self, reply, *, model="fake", context=32_768, owner="tests"):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        try:
+            super().__init__(("127.0.0.1", self._freed_ports.pop()), _Handler)
+        except (IndexError, OSError):
+            super().__init__(("127.0.0.1", 0), _Handler)
         self.reply = reply
         self.model = model
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
@@ -84,6 +90,7 @@ class FakeServer(ThreadingHTTPServer):
     def __exit__(self, *exception):
         self.shutdown()
         self.server_close()
+        self._freed_ports.append(self.server_port)
 
 
 class _Handler(BaseHTTPRequestHandler):

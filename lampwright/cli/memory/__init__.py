@@ -2,10 +2,12 @@
 
 import typer
 
-from lampwright.cli.memory import editing, erasing, exchange, history, pruning, reading
+from lampwright.cli.memory import cheatsheets, editing, erasing, exchange, history, pruning, reading
 
 app = typer.Typer(help="Read and edit the cheatsheet.", no_args_is_help=True, rich_markup_mode=None)
 app.command("list")(reading.list_entries)
+app.command()(cheatsheets.cheatsheets)
+app.command()(cheatsheets.rename)
 app.command()(reading.show)
 app.command()(reading.search)
 app.command()(editing.add)

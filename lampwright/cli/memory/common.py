@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 EntryId = Annotated[int, typer.Argument(metavar="ID", help="An entry's id, from `memory list`.")]
 Kinds = Annotated[list[Kind] | None, typer.Option("--kind", help="Only entries of this kind. Repeatable.")]
+Sheet = Annotated[str | None, typer.Option("--cheatsheet", help="Only this cheatsheet.")]
 Limit = Annotated[int | None, typer.Option(min=1, max=10**9, help="The most to show.")]
 
 

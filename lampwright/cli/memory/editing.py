@@ -23,6 +23,9 @@ _ORIGIN = "user"
 def add(
     text: str,
     pin: Annotated[bool, typer.Option("--pin", help="Recall it for every problem.")] = False,
+    cheatsheet: Annotated[
+        str | None, typer.Option("--cheatsheet", help="Add it to this cheatsheet. Default: it is for all.")
+    ] = None,
     file: MemoryFile = None,
     json: Json = False,
 ) -> None:
@@ -31,7 +34,7 @@ def add(
 
     draft = note(_given(text), pinned=pin)
     with open_memory(file, write=True, create=True) as memory:
-        entry, is_new = add_note(memory, draft, _ORIGIN)
+        entry, is_new = add_note(memory, draft, _ORIGIN, cheatsheet)
     message = f"Added {'pinned ' * pin}note {entry.id}." if is_new else f"Entry {entry.id} already says that."
     report(json, {**entry_record(entry), "added": is_new}, message)
 
@@ -53,7 +56,7 @@ def edit(
             is_new = text.strip() != entry.text.strip()
             if is_new:
                 draft = _edited(entry, text)
-                if (original := memory.duplicate_of(draft)) and original.id != entry_id:
+                if (original := memory.duplicate_of(draft, [entry.scope])) and original.id != entry_id:
                     raise InputError(f"Entry {original.id} already says that.")
                 entry = change.revise(entry_id, draft)
     report(json, entry_record(entry), f"Entry {entry_id} is {'revised' if is_new else 'unchanged'}.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lampwright.cli.memory.common import Kinds, memory_path, open_memory, report
+from lampwright.cli.memory.common import Kinds, Sheet, memory_path, open_memory, report
 from lampwright.cli.options import Force, Json, MemoryFile
 from lampwright.memory.records import Evidence
 from lampwright.tasks.errors import InputError
@@ -15,6 +15,7 @@ from lampwright.terminal import err
 def export_to(
     target: Annotated[Path, typer.Argument(metavar="FILE")],
     kinds: Kinds = None,
+    cheatsheet: Sheet = None,
     evidence: Annotated[
         list[Evidence] | None, typer.Option("--evidence", help="Only what has this evidence. Repeatable.")
     ] = None,
@@ -35,7 +36,7 @@ def export_to(
     if file and not memory_path(file).exists():
         raise InputError(f"There is no memory at {file}.")  # a typing slip must not empty an older export
     with open_memory(file) as memory:
-        done = export_memory(memory, target, Selection.of(kinds, evidence, episodes), force=force)
+        done = export_memory(memory, target, Selection.of(kinds, evidence, episodes, cheatsheet), force=force)
     report(json, vars(done), done.summary)
 
 
@@ -49,6 +50,9 @@ def import_from(
             help="For your own export: keep evidence, pins and counts. A new memory restores a .db whole.",
         ),
     ] = False,
+    cheatsheet: Annotated[
+        str | None, typer.Option("--cheatsheet", help="Put everything into this cheatsheet.")
+    ] = None,
     file: MemoryFile = None,
     json: Json = False,
 ) -> None:
@@ -62,5 +66,5 @@ def import_from(
         if not memory_path(file).exists():
             check_import(source)  # so that a bad file does not leave a new, empty memory behind
         with open_memory(file, write=not dry_run, create=True) as memory:
-            done = import_memory(memory, source, dry_run, trust=trust)
+            done = import_memory(memory, source, dry_run, trust=trust, cheatsheet=cheatsheet)
     report(json, vars(done), done.summary)

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from lampwright.memory.store import Memory
 
 Run = Annotated[
-    str | None, typer.Option(help="A run's name, or a file for all runs that learned or wrote it.")
+    list[str] | None,
+    typer.Option(help="A run's name, or a file for all runs that learned or wrote it. Repeatable."),
 ]
 
 
@@ -48,14 +49,18 @@ def undo(
     with open_memory(file, write=True) as memory:
         if memory.read_only:
             raise InputError(f"There is nothing to undo: {memory.path} does not exist.")
-        if run is not None:
+        if run:
             done = memory.undo_run(*_run_names(memory, run))
         else:
             done = memory.undo_last() if change is None else memory.undo(change)
     report(json, vars(done), f"Change {done.id}, {done.origin}: {views.describe(done)}.")
 
 
-def _run_names(memory: "Memory", run: str) -> list[str]:
+def _run_names(memory: "Memory", runs: list[str]) -> list[str]:
+    return [name for run in runs for name in _named_by(memory, run)]
+
+
+def _named_by(memory: "Memory", run: str) -> list[str]:
     if memory.run_settings(run) is not None or next(memory.history(run), None):
         return [run]
     if by_output := run and (memory.runs_of(str(Path(run).resolve())) or memory.runs_of(run)):
@@ -65,6 +70,6 @@ def _run_names(memory: "Memory", run: str) -> list[str]:
     )
 
 
-def _refuse_both(change: int | None, run: str | None) -> None:
-    if change is not None and run is not None:
+def _refuse_both(change: int | None, run: list[str] | None) -> None:
+    if change is not None and run:
         raise InputError("Give a change or --run, not both.")

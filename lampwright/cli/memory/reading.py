@@ -1,12 +1,15 @@
 """The commands that look at a memory."""
 
 import os
+from collections.abc import Callable
 from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 from lampwright.cli.memory.common import (
     EntryId,
     Kinds,
     Limit,
+    Sheet,
     entry_record,
     memory_path,
     open_memory,
@@ -14,41 +17,59 @@ from lampwright.cli.memory.common import (
     report,
 )
 from lampwright.cli.options import Json, MemoryFile
+from lampwright.memory.records import Entry
 from lampwright.tasks.errors import InputError, LampwrightError
 from lampwright.tasks.text import counted
 from lampwright.terminal import out, print_json
 from lampwright.views import memory as views
 
+if TYPE_CHECKING:
+    from lampwright.memory.store import Memory
+
 
 def list_entries(
-    kinds: Kinds = None, limit: Limit = None, file: MemoryFile = None, json: Json = False
+    kinds: Kinds = None,
+    cheatsheet: Sheet = None,
+    limit: Limit = None,
+    file: MemoryFile = None,
+    json: Json = False,
 ) -> None:
     """List the entries, oldest first."""
+    from lampwright.memory.cheatsheets.catalogue import scopes_of
+
     with open_memory(file) as memory:
-        entries = islice(memory.entries(kinds), limit)
-        print_all(entries, json, entry_record, views.entries_view, f"No entries in {memory.path}.")
+        entries = islice(memory.entries(kinds, scopes_of(memory, cheatsheet)), limit)
+        print_all(entries, json, _recorder(memory), views.entries_view, f"No entries in {memory.path}.")
 
 
 def show(entry_id: EntryId, file: MemoryFile = None, json: Json = False) -> None:
     """Show one entry in full, with its revisions."""
     with open_memory(file) as memory:
         entry, revisions = memory.get(entry_id), list(memory.revisions(entry_id=entry_id))
+        record = _recorder(memory)(entry)
     if json:
-        print_json({**entry_record(entry), "revisions": [vars(each) for each in revisions]})
+        print_json({**record, "revisions": [vars(each) for each in revisions]})
     else:
-        out.print(views.entry_view(entry), "", views.revisions_view(revisions))
+        out.print(views.entry_view(entry, record["cheatsheet"]), "", views.revisions_view(revisions))
 
 
 def search(
-    text: str, kinds: Kinds = None, limit: Limit = 10, file: MemoryFile = None, json: Json = False
+    text: str,
+    kinds: Kinds = None,
+    cheatsheet: Sheet = None,
+    limit: Limit = 10,
+    file: MemoryFile = None,
+    json: Json = False,
 ) -> None:
     """Rank the entries by how near they are in meaning to TEXT."""
+    from lampwright.memory.cheatsheets.catalogue import scopes_of
+
     if not text.strip():
         raise InputError("Give some text to search for.")
     # Writable where it can be, so that any vectors the search has to make are kept.
     with open_memory(file, write=os.access(memory_path(file), os.W_OK)) as memory:
         print_all(
-            memory.search(text, limit or 10, kinds),
+            memory.search(text, limit or 10, kinds, scopes_of(memory, cheatsheet)),
             json,
             lambda match: {**entry_record(match.item), "score": round(match.score, 4)},
             views.matches_view,
@@ -72,3 +93,9 @@ def check(file: MemoryFile = None, json: Json = False) -> None:
     report(json, {"ok": not problems, "problems": problems}, "\n".join(problems) or sound)
     if problems:
         raise LampwrightError(f"{memory.path} has {counted(len(problems), 'problem')}.")
+
+
+def _recorder(memory: "Memory") -> Callable[[Entry], dict[str, Any]]:
+    """Makes entries into JSON records that name their cheatsheet. A shared note has none."""
+    names = {scope.id: scope.cheatsheet for scope in memory.scopes.every()}
+    return lambda entry: entry_record(entry) | {"cheatsheet": names.get(entry.scope)}

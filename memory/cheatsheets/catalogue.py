@@ -1,0 +1,89 @@
+"""Listing and renaming a memory's cheatsheets, and reading the definition that a name stands for."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from lampwright.memory.names import UNSORTED, checked_name, is_automatic
+from lampwright.memory.records import SHARED, Scope
+from lampwright.memory.store import Memory
+from lampwright.tasks.definition import Definition
+from lampwright.tasks.errors import InputError
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    definition: dict[str, Any]
+    """The one that it last learned under."""
+    entries: int
+    kinds: dict[str, int]
+    unconfirmed: int
+    """The entries that were learned under an earlier definition."""
+    episodes: int
+    helped: int
+    harmed: int
+    users: int
+    """How many of a host's users have entries of their own in it."""
+
+
+def cheatsheets_in(memory: Memory) -> list[Listing]:
+    """The one that learned last comes first. An empty one is listed only if the user named it."""
+    by_name: dict[str, list[Scope]] = defaultdict(list)
+    for scope in memory.scopes.every():
+        by_name[scope.cheatsheet].append(scope)
+    listed = (_listing(memory, name, scopes) for name, scopes in by_name.items())
+    return [each for each in listed if each.entries or each.episodes or not is_automatic(each.name)]
+
+
+def current_definition(memory: Memory, name: str) -> Definition | None:
+    return next((s.definition for s in memory.scopes.of_cheatsheet(name) if s.definition.task), None)
+
+
+def scopes_of(memory: Memory, name: str | None) -> list[int] | None:
+    """The ids that select a cheatsheet's records. None, for no name, selects all."""
+    if name is None:
+        return None
+    if not (scopes := memory.scopes.every(name)):
+        raise InputError(
+            f"There is no cheatsheet {name[:100]!r}. `lampwright memory cheatsheets` lists them."
+        )
+    return [scope.id for scope in scopes]
+
+
+def scopes_open_to(memory: Memory, user: str, name: str | None) -> list[int]:
+    """What one of a host's users may search: their own, and what the owner has taught."""
+    return [SHARED, *(scope.id for scope in memory.scopes.every(name) if scope.user in ("", user))]
+
+
+def scope_for_notes(memory: Memory, name: str | None) -> int:
+    """Where the user's own lessons go: into the named cheatsheet, or else to the whole memory."""
+    return SHARED if name is None else memory.scopes.register(Scope(checked_name(name), Definition()))
+
+
+def rename(memory: Memory, old: str, new: str) -> None:
+    """A name that was made from a definition may be in use. That task then gets both cheatsheets' entries."""
+    scopes_of(memory, old)
+    with memory.transaction():
+        if old == UNSORTED:
+            raise InputError(f"{UNSORTED} holds entries of several tasks, and cannot be renamed.")
+        if not is_automatic(old) and not is_automatic(checked_name(new)) and memory.scopes.every(new):
+            raise InputError(f"There is a cheatsheet {new} already.")
+        memory.scopes.rename(old, checked_name(new))
+
+
+def _listing(memory: Memory, name: str, scopes: list[Scope]) -> Listing:
+    size = memory.scopes.size([scope.id for scope in scopes])
+    current = Definition() if name == UNSORTED else current_definition(memory, name) or scopes[0].definition
+    earlier = [s.id for s in scopes if s.definition.task and s.definition.digest != current.digest]
+    return Listing(
+        name,
+        current.record(),
+        sum(size.kinds.values()),
+        {kind.value: count for kind, count in size.kinds.items()},
+        sum(memory.scopes.size(earlier).kinds.values()),
+        size.episodes,
+        size.helped,
+        size.harmed,
+        len({scope.user for scope in scopes if scope.user}),
+    )

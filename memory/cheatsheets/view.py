@@ -1,0 +1,153 @@
+"""One task's cheatsheet, as one user may see it. Recall, reuse and learning reach the memory through this."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from lampwright.memory.examples import is_same_question
+from lampwright.memory.records import (
+    CONVERSATION,
+    PINNED,
+    SHARED,
+    Entry,
+    Episode,
+    Evidence,
+    Kind,
+    Match,
+    Observation,
+    Scope,
+)
+from lampwright.memory.store import Memory
+from lampwright.tasks.grading import extract_answer
+from lampwright.tasks.problem import Problem
+from lampwright.tasks.text import folded
+
+
+@dataclass(frozen=True, eq=False)
+class Cheatsheet:
+    memory: Memory
+    scope: Scope
+    """Where what is learned now goes. It is stored only once something is."""
+    servers: tuple[str, ...]
+    """Those that a prompt would be sent to."""
+    members: Sequence[Scope]
+    """Its stored scopes, under any of its definitions, and old ones that may be its own."""
+    confirmed: frozenset[int]
+    """The ids of those that have the present definition. Only their entries may answer alone."""
+    standalone: Sequence[Scope] = ()
+    """The scopes of the same task without its preamble, where a problem that came alone is stored whole."""
+
+    @property
+    def name(self) -> str:
+        return self.scope.cheatsheet
+
+    @cached_property
+    def shown(self) -> frozenset[int]:
+        """The scopes whose records may go into a prompt."""
+        is_named, sent_to = self.scope.is_named, set(self.servers)
+        cleared = (s for s in self.members if is_named or s.servers is None or sent_to <= set(s.servers))
+        return frozenset({SHARED, *(scope.id for scope in cleared)})
+
+    # What may be shown to a model
+
+    def search(self, text: str, limit: int, kinds: Iterable[Kind] | None = None) -> list[Match[Entry]]:
+        return self.memory.search(text, limit, kinds, self.shown)
+
+    def confirmed_examples(self, text: str, limit: int) -> list[Match[Entry]]:
+        return self.distinct(self.memory.search(text, limit, [Kind.EXAMPLE], self.shown & self.confirmed))
+
+    def distinct(self, matches: Iterable[Match[Entry]]) -> list[Match[Entry]]:
+        """Nearest first. Of one question's examples, only the one with most authority is kept."""
+        groups: dict[object, list[Match[Entry]]] = {}
+        for match in sorted(matches, key=lambda match: -match.score):
+            entry = match.item
+            question = (folded(entry.cue), str(entry.data.get(CONVERSATION)))
+            groups.setdefault(question if entry.kind is Kind.EXAMPLE else entry.id, []).append(match)
+        return [max(group, key=lambda match: self._authority(match.item)) for group in groups.values()]
+
+    def entries(self, kinds: Iterable[Kind] | None = None) -> Iterator[Entry]:
+        return self.memory.entries(kinds, self.shown)
+
+    def pinned(self) -> list[Entry]:
+        return self.memory.pinned(self.shown)
+
+    def search_episodes(self, text: str, limit: int) -> list[Match[Episode]]:
+        return self.memory.search_episodes(text, limit, self.shown)
+
+    def episodes(self, *, newest_first: bool = False) -> Iterator[Episode]:
+        return self.memory.episodes(self.shown, newest_first=newest_first)
+
+    # What is stored for one problem
+
+    def with_cue(self, kind: Kind, cue: str) -> list[Entry]:
+        return self.memory.with_cue(kind, cue, self._scopes.keys() | {SHARED})
+
+    def about(self, kind: Kind, problem: Problem) -> list[Entry]:
+        """The entries that come from this very problem, the one with most authority first."""
+        members, alone = [scope.id for scope in self.members], [scope.id for scope in self.standalone]
+        found = self.memory.with_folded_cue(kind, problem.own_text, members)
+        found += self.memory.with_folded_cue(kind, problem.question, alone)
+        same = (entry for entry in found if is_same_question(entry, problem))
+        return sorted(same, key=self._authority, reverse=True)
+
+    def has_met(self, problem: Problem) -> bool:
+        return any(self.memory.has_met(text, self._scopes) for text in {problem.question, problem.own_text})
+
+    def observations(self, model: str, most: int) -> list[Observation]:
+        return self.memory.observations(model, most, [scope.id for scope in self.members])
+
+    # An entry's standing
+
+    def is_confirmed(self, entry: Entry) -> bool:
+        """Whether it was learned under the present definition."""
+        return entry.scope in self.confirmed
+
+    def fits(self, example: Entry, problem: Problem) -> bool:
+        """Whether an example's answer has a form that the present definition allows."""
+        if self.is_confirmed(example) and not problem.spec.labels:  # A file may have only some of its labels.
+            return True
+        is_same_kind = example.data.get("task", problem.task) == problem.task
+        return is_same_kind and extract_answer(problem, example.reply) is not None
+
+    def is_current(self, entry: Entry, notes: Sequence[Entry]) -> bool:
+        """Whether it has been confirmed under this definition, and since the last of these notes.
+
+        The user's own answer to a problem gives way only to a pinned note.
+        """
+        if entry.kind is Kind.EXAMPLE and entry.evidence is Evidence.USER:
+            notes = [note for note in notes if PINNED in note.data]
+        at = self.memory.last_confirmed
+        return self.is_confirmed(entry) and (not notes or at(entry.id) >= max(at(note.id) for note in notes))
+
+    def owns(self, entry: Entry) -> bool:
+        """Whether a verdict here may withdraw the entry, or count for or against it."""
+        scope = self._scopes.get(entry.scope)
+        is_same_user = scope is not None and scope.user == self.scope.user
+        return is_same_user and (entry.kind.is_lesson or self.is_confirmed(entry))
+
+    def holds(self, entry: Entry) -> bool:
+        """Whether the entry already serves wherever a copy that was learned now would."""
+        if not self.is_confirmed(entry):
+            return False
+        return self.scope.is_named or self._scopes[entry.scope].servers in (None, self.scope.servers)
+
+    def last_note(self) -> int:
+        """The change that wrote the latest note, or 0."""
+        return max((self.memory.last_confirmed(note.id) for note in self.entries([Kind.NOTE])), default=0)
+
+    def register(self) -> int:
+        """Stores the scope if it is new, and makes its definition the one that the name supplies."""
+        return self.memory.scopes.register(self.scope, makes_current=True)
+
+    @cached_property
+    def _scopes(self) -> dict[int, Scope]:
+        return {scope.id: scope for scope in (*self.members, *self.standalone)}
+
+    def _authority(self, entry: Entry) -> tuple[bool, int, bool, bool, int]:
+        return (
+            self.is_confirmed(entry),
+            entry.evidence.strength,
+            self.owns(entry),
+            self.holds(entry),
+            entry.id,
+        )

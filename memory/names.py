@@ -1,0 +1,30 @@
+"""The names of cheatsheets: those that users give, and those that are made from a definition."""
+
+import re
+
+from lampwright.tasks.definition import Definition
+from lampwright.tasks.errors import InputError
+
+UNSORTED = "unsorted"
+"""The cheatsheet of old entries whose task cannot be told."""
+
+_AUTOMATIC = re.compile(r".+-[0-9a-f]{8}")
+_NAME = re.compile(r"\w[\w .-]{0,79}(?<! )")
+
+
+def automatic_name(definition: Definition) -> str:
+    return f"{definition.task or 'task'}-{definition.digest[:8]}"
+
+
+def is_automatic(name: str) -> bool:
+    return name == UNSORTED or _AUTOMATIC.fullmatch(name) is not None
+
+
+def checked_name(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise InputError(
+            f"{name[:100]!r} cannot name a cheatsheet. Use up to 80 letters, digits, spaces, - and _."
+        )
+    if name == UNSORTED:
+        raise InputError(f"The name {UNSORTED} is kept for old entries whose task is not known.")
+    return name

@@ -23,14 +23,17 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from lampwright.memory.cheatsheets import Finder, SheetRequest
 from lampwright.memory.exchange import export_memory, import_memory
 from lampwright.memory.records import Draft, Kind
 from lampwright.memory.store import Memory, faiss_build
+from lampwright.tasks.given import make_item
 
 SIZES = (1_000, 10_000, 100_000)
 WIDTH = 384
 ROUNDS = 100
 NEIGHBOURS = 10
+OWN_ENTRIES = 1_000
 FORMATS = ("db", "jsonl", "md")
 
 
@@ -85,9 +88,9 @@ def first_recall(path):
         memory.search("first", NEIGHBOURS)
 
 
-def learn(memory, text):
+def learn(memory, text, scope):
     with memory.change("benchmark") as change:
-        assert change.add(Draft(kind=Kind.STRATEGY, text=text))
+        assert change.add(Draft(kind=Kind.STRATEGY, text=text), scope)
 
 
 def steady_state(paths):
@@ -105,12 +108,30 @@ def steady_state(paths):
             # A search empties the processor's cache, so each size takes its turn to come after one.
             order = sorted(memories, key=lambda size: zlib.crc32(f"{turn} {size}".encode()) % 997)
             for size in order:
-                times["learn", size].append(seconds(learn, memories[size], text))
+                times["learn", size].append(seconds(learn, memories[size], text, 1))
             for size in order:
                 query = memories[size].embedder.embed([text])
                 times["bare FAISS", size].append(seconds(bare[size].search, query, NEIGHBOURS))
                 times["recall", size].append(seconds(memories[size].search, text, NEIGHBOURS))
     return {key: 1000 * statistics.median(samples) for key, samples in times.items()}
+
+
+def among_others(path):
+    """Median milliseconds to find a cheatsheet and recall from it, beside another task's entries."""
+    problem, times = make_item(0, "What is 2 + 2?").problem, []
+    with open_memory(path) as memory:
+        with memory.change("benchmark") as change:
+            scope = Finder(memory).find(problem, SheetRequest())[1].register()
+            for text in islice(lessons(seed=2), OWN_ENTRIES):
+                change.add(Draft(kind=Kind.STRATEGY, text=text), scope)
+
+        def recall(text):
+            assert len(Finder(memory).find(problem, SheetRequest())[1].search(text, NEIGHBOURS)) == NEIGHBOURS
+
+        for text in islice(lessons(seed=3), ROUNDS):
+            learn(memory, text, scope)
+            times.append(seconds(recall, text))
+    return 1000 * statistics.median(times)
 
 
 def in_fresh_process(job, *arguments):
@@ -124,8 +145,10 @@ def measure(sizes, folder):
     for size, path in paths.items():
         source = folder / "source.jsonl"
         with source.open("w") as file:
+            print(json.dumps({"kind": "cheatsheet", "scope": 1, "name": "another task"}), file=file)
             for n, text in enumerate(islice(lessons(seed=0), size)):
-                print(json.dumps({"kind": ("strategy", "pitfall", "note")[n % 3], "text": text}), file=file)
+                kind = ("strategy", "pitfall", "note")[n % 3]
+                print(json.dumps({"kind": kind, "text": text, "scope": 1}), file=file)
         jobs = {"import jsonl": (import_memory, path, source)}
         jobs |= {f"export {suffix}": (export_memory, path, folder / f"out.{suffix}") for suffix in FORMATS}
         for name, job in jobs.items():
@@ -134,6 +157,8 @@ def measure(sizes, folder):
         figures["file, MB"][size] = path.stat().st_size / 1e6
     for (name, size), milliseconds in in_fresh_process(steady_state, paths).items():
         figures[f"{name}, ms"][size] = milliseconds
+    for size, path in paths.items():
+        figures["recall in one cheatsheet, ms"][size] = in_fresh_process(among_others, path)
     return figures
 
 
@@ -147,6 +172,11 @@ def targets(figures, sizes):
         f"learning, {large:,} over {small:,}",
         figures["learn, ms"][large] / figures["learn, ms"][small],
         1.5,
+    )
+    yield (
+        f"recall in one cheatsheet among {large:,} other entries, ms",
+        figures["recall in one cheatsheet, ms"][large],
+        figures["recall, ms"][large],
     )
     yield f"opening {large:,}, s", figures["open and first recall, s"][large], 3
     for name in ("import jsonl", *(f"export {suffix}" for suffix in FORMATS)):

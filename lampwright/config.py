@@ -57,10 +57,8 @@ def read_config(path: Path) -> Values:
     for name in FROM_FILES:
         if isinstance(value := values.get(name), str) and value.startswith("@"):
             values[name] = f"@{path.parent / Path(value[1:]).expanduser()}"
-    # A checker in the current folder comes first, since that is where the first release looked.
-    file = Path(str(values.get("check")).rpartition(":")[0])
-    if not file.exists() and (path.parent / file).is_file():
-        values["check"] = str(path.parent / values["check"])
+    if isinstance(check := values.get("check"), str):
+        values["check"] = str(path.parent / Path(check).expanduser())
     return values
 
 

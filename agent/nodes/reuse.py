@@ -6,7 +6,8 @@ from lampwright.agent.context import Context
 from lampwright.agent.events import Proposed
 from lampwright.agent.nodes import for_each
 from lampwright.agent.state import Attempt, Stage
-from lampwright.memory.records import Evidence, Kind
+from lampwright.memory.records import PINNED, Entry, Evidence, Kind
+from lampwright.memory.retrieval import nearest
 from lampwright.memory.reuse.source import Origin, Proposal, Query, Source
 from lampwright.rewards.candidates import CodeUse
 from lampwright.rewards.trust import trusted_evidence
@@ -52,13 +53,29 @@ def _with_proposals(attempt: Attempt, source: Source, query: Query, context: Con
 
 def _is_outdated(proposal: Proposal, attempt: Attempt, query: Query, context: Context) -> bool:
     """Whether it predates the task's definition, or a note that applies. A checker can still vouch for it."""
-    notes = [entry for entry in attempt.prompt.recall.entries if entry.kind is Kind.NOTE]
     entry, sheet = proposal.entry, query.sheet
-    if query.checker or (sheet.is_current(entry, notes) if entry else not notes):
+    if query.checker:
+        return False
+    notes = _notes_over(proposal, attempt, query, context)
+    if sheet.is_current(entry, notes) if entry else not notes:
         return False
     if entry and sheet.is_confirmed(entry):
         context.runtime.notify(_OLDER_THAN_A_NOTE)
     return True
+
+
+def _notes_over(proposal: Proposal, attempt: Attempt, query: Query, context: Context) -> list[Entry]:
+    """The notes that apply. The user's own answer gives way only to a pinned one about the same matter."""
+    notes = [entry for entry in attempt.prompt.recall.entries if entry.kind is Kind.NOTE]
+    if not (
+        notes
+        and proposal.origin is Origin.EXAMPLE
+        and proposal.entry
+        and proposal.entry.evidence is Evidence.USER
+    ):
+        return notes
+    near = nearest(query.sheet, query.problem, [Kind.NOTE], context.memory_settings.recall_floor)
+    return [note for note in near if PINNED in note.data]
 
 
 def _with_candidate(attempt: Attempt, proposal: Proposal, reply: str, context: Context) -> Attempt:

@@ -7,11 +7,9 @@ from functools import cached_property
 from lampwright.memory.examples import is_same_question
 from lampwright.memory.records import (
     CONVERSATION,
-    PINNED,
     SHARED,
     Entry,
     Episode,
-    Evidence,
     Kind,
     Match,
     Observation,
@@ -110,12 +108,7 @@ class Cheatsheet:
         return is_same_kind and extract_answer(problem, example.reply) is not None
 
     def is_current(self, entry: Entry, notes: Sequence[Entry]) -> bool:
-        """Whether it has been confirmed under this definition, and since the last of these notes.
-
-        The user's own answer to a problem gives way only to a pinned note.
-        """
-        if entry.kind is Kind.EXAMPLE and entry.evidence is Evidence.USER:
-            notes = [note for note in notes if PINNED in note.data]
+        """Whether it has been confirmed under this definition, and since the last of these notes."""
         at = self.memory.last_confirmed
         return self.is_confirmed(entry) and (not notes or at(entry.id) >= max(at(note.id) for note in notes))
 

@@ -40,9 +40,10 @@ class Precedence:
         if not self._last_local:
             return entry
         scopes = self._placement.neighbours(entry.scope)
-        if original := self._memory.duplicate_of(entry, scopes):
-            return replace(entry, scope=original.scope)
-        return self._objection(entry) or self._original_of(entry) or entry
+        original, objection = self._memory.duplicate_of(entry, scopes), self._objection(entry)
+        if original:  # With an objection, it gets none of the copy's claims.
+            return original if objection else replace(entry, scope=original.scope)
+        return objection or self._original_of(entry) or entry
 
     def _admitted_episode(self, episode: Episode) -> Episode | Skipped:
         if self._is_withdrawn(_episode_key(episode), episode.scope):

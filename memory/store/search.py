@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Column, ColumnElement, Table, bindparam, func, literal, select
 
+from lampwright.memory.records import SHARED
+from lampwright.memory.store import schema
 from lampwright.memory.store.database import Database
 from lampwright.memory.store.index import VectorIndex, best_first, best_flat_index
 from lampwright.memory.store.rows import (
@@ -24,6 +26,7 @@ from lampwright.memory.store.schema import Action, entries, episodes, revisions,
 from lampwright.memory.store.vectors import STORED_TYPE, VectorStore, is_usable
 
 _PAGE = 2048
+_EVERY_SCOPE = select(schema.scopes.c.id)
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,7 @@ class Searcher:
     ) -> list[tuple[AnyRow, float]]:
         """None stands for every group, or every scope."""
         if scopes is None:
-            scopes = self._db.execute(select(self._source.table.c.scope).distinct()).scalars().all()
+            scopes = [SHARED, *self._db.execute(_EVERY_SCOPE).scalars()]
         if limit <= 0 or self._is_empty(groups, scopes):
             return []
         query = self._store.embedder.embed([text], as_queries=True)[0]

@@ -75,7 +75,7 @@ def test_a_deleted_memory_is_noticed_during_a_run_and_on_resuming(start, tmp_pat
         file.unlink()
     with pytest.raises(LampwrightError, match="deleted"):
         list(run)
-    with pytest.raises(InputError, match="deleted or replaced"):
+    with pytest.raises(InputError, match=r"deleted.* replaced"):
         list(start(batch_size=2))
 
 
@@ -192,7 +192,7 @@ def test_an_export_can_leave_out_the_episodes_and_be_made_again(start, tmp_path,
     list(start(SUMS[:2], memory_mode="retrieval"))
     with Solver("countdown-tiny", memory=tmp_path / "m.db") as solver:
         solver.memory.add("Carry the one.")
-        assert solver.memory.export(tmp_path / name).episodes == 2
+        assert solver.memory.export(tmp_path / name, episodes=True).episodes == 2
         assert solver.memory.export(tmp_path / name, evidence="checker").entries == 0
         assert solver.memory.export(tmp_path / name, episodes=False).entries == 1
     assert b"Carry the one." in (tmp_path / name).read_bytes()

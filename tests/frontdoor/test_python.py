@@ -99,6 +99,8 @@ def test_the_memory_serves_someone_who_calls_their_own_model(tmp_path):
         solver.memory.remove(pinned)
         assert texts(solver, "note") == []
         solver.memory.import_(tmp_path / "notes.md")
+        assert texts(solver, "note") == []
+        solver.memory.undo()
         assert "euros" in solver.memory.recall("Name a river.").text
         assert solver.server.requests == []
 

@@ -18,6 +18,11 @@ def command(server, tmp_path):
     return partial(stored.command, url=server.url)
 
 
+def exported(command, options=""):
+    command(f"memory export now.jsonl --episodes {options}")
+    return [record for record in read(Path("now.jsonl"))[1:] if record["kind"] != "cheatsheet"]
+
+
 @pytest.mark.parametrize("file", ["memory.db", "export.db"])
 def test_a_memory_shows_all_that_it_did_and_reading_leaves_it_alone(command, file):
     before = Path(file).read_bytes()
@@ -28,8 +33,7 @@ def test_a_memory_shows_all_that_it_did_and_reading_leaves_it_alone(command, fil
 def test_a_memory_is_still_whole_after_it_is_opened_for_writing(command):
     command("memory add Newer --memory memory.db")
     command("memory undo --memory memory.db")
-    command("memory export now.jsonl --memory memory.db")
-    assert_matches(read(Path("now.jsonl"))[1:], read(Path("export.jsonl"))[1:])
+    assert_matches(exported(command, "--memory memory.db"), read(Path("export.jsonl"))[1:])
     [found] = command("memory search hours --kind note --limit 1 --json --memory memory.db").records
     assert found["text"] == "Convert minutes to hours first."
 
@@ -61,11 +65,11 @@ def test_a_run_in_a_memory_can_be_undone(command):
 
 
 @pytest.mark.parametrize("file", stored.EXPORTS)
-def test_an_export_imports_as_it_did(command, file):
-    command(f"memory import {file}")
-    command("memory export now.jsonl")
-    rows = [row | {"origin": f"import of {file}"} if "origin" in row else row for row in expected("imported")]
-    assert_matches(read(Path("now.jsonl"))[1:], rows)
+def test_an_export_imports_whole(command, file):
+    command("memory add Earlier")  # An empty memory would restore a backup, and not import it.
+    command(f"memory import {file} --trust")
+    rows = [{k: v for k, v in row.items() if k not in ("id", "origin")} for row in read(Path("export.jsonl"))[1:]]
+    assert_matches(exported(command)[1:], rows)
 
 
 def test_results_are_read_and_reported_as_they_were(command):
@@ -87,7 +91,7 @@ def test_an_unfinished_run_keeps_its_results_and_is_finished_with_a_notice(comma
 
     unbroken = [line for line in expected(f"unbroken-{name}") if "position" in line]
     committed = 4 if name == "without-memory" else 6  # A memory has the rest of the wave that was cut short.
-    later = [{field: line[field] for field in ("id", "position", "correct")} for line in unbroken[committed:]]
+    later = [{field: line[field] for field in ("id", "position", "error")} for line in unbroken[committed:]]
     assert_matches(read(file), unbroken[:committed] + later)
     assert file.read_bytes().startswith(whole_lines)
     # The file now has lines of both releases, and the same command finds nothing left to do.

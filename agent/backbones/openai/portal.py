@@ -1,5 +1,6 @@
 """The event loop that a server's requests run on. Unlike a blocked thread, one can be cancelled at once."""
 
+import atexit
 import threading
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, Future, wait
@@ -22,6 +23,9 @@ class Portal:
         self._portal = self._stack.enter_context(start_blocking_portal(name="lampwright-server"))
         self._portal.start_task_soon(_until_cancelled, clean_up)
         self._stack.callback(self._portal.call, self._portal.stop, True)
+        self._stopping, self._is_open = threading.Lock(), True
+        # Once Python is shutting down, the loop's thread no longer runs, and stopping it would never end.
+        atexit.register(self._stop)
 
     def submit(self, work: Callable[[], Awaitable[T]]) -> Future[T]:
         try:
@@ -31,7 +35,14 @@ class Portal:
 
     def close(self) -> None:
         """Cancels all work. It does not wait, since garbage collection may call it on the loop's thread."""
-        threading.Thread(target=self._stack.close, daemon=True).start()
+        if self._is_open:
+            threading.Thread(target=self._stop, daemon=True).start()
+
+    def _stop(self) -> None:
+        with self._stopping:
+            self._is_open = False
+            self._stack.close()
+        atexit.unregister(self._stop)
 
 
 def gather(futures: Sequence[Future[T]]) -> list[T]:

@@ -90,8 +90,11 @@ class Histories(RuleBasedStateMachine):
             sheet.answers[key] = (question, edition, "key")
 
     @rule(task=TASKS, question=QUESTIONS)
-    def solve(self, task, question, **more):
-        result = self.desk.solve(question, solver="direct", **self.settings_of(task), **more)
+    def solve(self, task, question):
+        self.checked_result(task, question)
+
+    def checked_result(self, task, question):
+        result = self.desk.solve(question, solver="direct", **self.settings_of(task))
         sheet, edition, self.last_change = self.sheet(task), self.editions[task], None
         alone = sheet.given_by("user", question, edition) or sheet.given_by("key", question, edition)
         assert [result.answer] == alone if alone else result.evidence not in ("user", "answer-key")
@@ -100,7 +103,7 @@ class Histories(RuleBasedStateMachine):
 
     @rule(task=TASKS, question=QUESTIONS)
     def correct(self, task, question):
-        result, answer, edition = self.solve(task, question), self.fresh(task), self.editions[task]
+        result, answer, edition = self.checked_result(task, question), self.fresh(task), self.editions[task]
         self.undoably(lambda: self.desk.feedback(result, answer=answer))
         sheet = self.sheet(task)
         sheet.forget(*(a for a, (q, e, _) in sheet.answers.items() if (q, e) == (question, edition)))

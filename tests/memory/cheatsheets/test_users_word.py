@@ -70,6 +70,14 @@ def test_a_skill_that_is_older_than_a_pinned_note_waits_to_be_confirmed_again(pr
     assert "until `learn` or feedback" in prices.notice("before a note")
 
 
+def test_the_users_own_answer_gives_way_only_to_a_pinned_note_on_its_subject(prices):
+    prices.feedback(prices.solve(VAT.format(40)), right=True)
+    prices.memory("add", "Be polite.", pin=True)
+    assert prices.solve(VAT.format(40)).evidence == "user"
+    prices.memory("add", "VAT is now 25%.", pin=True)
+    assert float(prices.solve(VAT.format(40)).answer) == 50
+
+
 def test_a_confirmation_after_the_note_lets_the_skill_answer_again(prices):
     prices.memory("add", "Be polite.", pin=True)
     asked = prices.solve(VAT.format(40))

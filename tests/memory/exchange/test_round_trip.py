@@ -26,8 +26,8 @@ MARKDOWN = "<!-- lampwright-memory 1 -->\n"
 
 
 def portable(memory):
-    entries = [replace(entry, id=0, origin="") for entry in memory.entries()]
-    return entries, [replace(each, id=None) for each in memory.episodes()]
+    entries = [replace(entry, id=0, origin="", scope=0) for entry in memory.entries()]
+    return entries, [replace(each, id=None, scope=0) for each in memory.episodes()]
 
 
 def add_and_number(memory):

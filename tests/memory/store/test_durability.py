@@ -1,5 +1,6 @@
 """Real processes that are killed, share a file or run out of space."""
 
+from lampwright.memory.exchange import Selection
 import os
 import random
 import signal
@@ -74,7 +75,7 @@ def test_kills_lose_no_commit_and_leave_no_half_change(tmp_path, open_memory, ki
             commits += len(acknowledged)
             for export in folder.glob("export.*"):
                 with open_memory(f"copy-{kill}{export.suffix}.db") as copy:
-                    import_memory(copy, export)
+                    import_memory(copy, export, trust=True)
                     assert whole_changes(copy)[0] == labels
                 export.unlink()
     assert commits > 0
@@ -95,10 +96,10 @@ def test_an_export_beside_a_writer_has_every_committed_change(tmp_path, open_mem
     memory = open_memory("shared/memory.db")
     with worker("be_killed", tmp_path) as killer, killed_afterwards(killer, "writing", "shared", steps=1):
         before = set(texts(memory))
-        exports = [export_memory(memory, tmp_path / name) for name in ("e.db", "e.jsonl", "e.md")]
+        exports = [export_memory(memory, tmp_path / name, Selection(episodes=True)) for name in ("e.db", "e.jsonl", "e.md")]
     for n, export in enumerate(exports):
         copy = open_memory(f"copy-{n}.db")
-        assert import_memory(copy, export.path).entries == export.entries
+        assert import_memory(copy, export.path, trust=True).entries == export.entries
         assert whole_changes(copy)
         assert before <= set(texts(copy))
 

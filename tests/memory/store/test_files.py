@@ -184,9 +184,8 @@ def test_a_database_of_each_released_schema_still_works(tmp_path, open_memory, v
     assert (len(found(memory)), memory.has_met("2 + 2?"), memory.check()) == (2, True, [])
     assert list(memory.results("first")) == [{"answer": "4"}]
     if not read_only:
-        assert add(memory, "Always check units before you answer", *memory.entries([Kind.EXAMPLE])) == [
-            None,
-            None,
-        ]
+        [stored] = memory.entries([Kind.EXAMPLE])
+        assert add(memory, "Always check units before you answer") == [None]
+        assert memory.duplicate_of(stored, [stored.scope]) == stored
         memory.undo_run("first")
         assert texts(memory) == []

@@ -1,5 +1,6 @@
 """What the durability tests run in other processes: `python worker.py JOB FOLDER [ARGUMENT]`."""
 
+from lampwright.memory.exchange import Selection
 import itertools
 import os
 import resource
@@ -47,7 +48,7 @@ def importing(memory, folder, label):
 
 
 def exporting(memory, folder, label):
-    export_memory(memory, folder / f"export{('.db', '.jsonl', '.md')[hash(label) % 3]}")
+    export_memory(memory, folder / f"export{('.db', '.jsonl', '.md')[hash(label) % 3]}", Selection(episodes=True))
 
 
 def be_killed(folder):

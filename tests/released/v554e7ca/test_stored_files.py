@@ -27,6 +27,13 @@ def solver_with(command, server):
     return partial(Solver, server.model, base_url=server.url, memory="memory.db")
 
 
+@pytest.fixture
+def unpinned(command):
+    """The pinned note is the newest entry, so with it the others would wait to be confirmed again."""
+    [note] = (entry for entry in ENTRIES if entry["text"] == files.PINNED)
+    command(f"memory remove {note['id']} --memory memory.db")
+
+
 def listed(command, memory):
     return command(f"memory list --limit 100 --json --memory {memory}").records
 
@@ -55,17 +62,26 @@ def test_a_memory_is_still_whole_after_it_is_opened_for_writing(command):
 
 
 @pytest.mark.parametrize("freeze_memory", [False, True])
-def test_labels_still_answer_under_their_instructions(solver_with, freeze_memory):
+def test_labels_still_answer_under_their_instructions(solver_with, unpinned, freeze_memory):
     with solver_with(**files.ROUTING, freeze_memory=freeze_memory) as router:
         taught = router.solve(files.TAUGHT_TICKETS[0].question)
     assert (taught.answer, taught.evidence, taught.model_calls) == ("refund", "answer-key", 0)
 
 
-def test_labels_still_outvote_a_model_that_knows_nothing(solver_with, server):
+def test_labels_still_outvote_a_model_that_knows_nothing(solver_with, unpinned, server):
     server.reply = lambda body: "I cannot tell."
     with solver_with(**files.ROUTING) as router:
         answers = [router.solve(ticket.question).answer for ticket in files.NEW_TICKETS]
     assert answers == [ticket.key for ticket in files.NEW_TICKETS]
+
+
+def test_labels_that_are_older_than_the_pinned_note_are_shown_until_they_are_learned_again(solver_with):
+    with solver_with(**files.ROUTING) as router:
+        asked = router.solve(files.TAUGHT_TICKETS[0].question)
+        router.learn([{"question": each.question, "answer": each.key} for each in files.TAUGHT_TICKETS])
+        alone = router.solve(files.TAUGHT_TICKETS[1].question)
+    assert (asked.answer, 1 in asked.recalled, asked.model_calls > 0) == ("refund", True, True)
+    assert (alone.evidence, alone.model_calls) == ("answer-key", 0)
 
 
 def test_labels_are_not_recalled_under_other_instructions(solver_with):
@@ -74,7 +90,7 @@ def test_labels_are_not_recalled_under_other_instructions(solver_with):
     assert "example" not in {entry.kind for entry in recalled.entries}
 
 
-def test_a_confirmed_skill_still_answers_with_no_model(solver_with):
+def test_a_confirmed_skill_still_answers_with_no_model(solver_with, unpinned):
     with solver_with() as solver:
         result = solver.solve(s.BOXES[4].question)
     assert (result.answer, result.model_calls) == (s.BOXES[4].key, 0)

@@ -78,5 +78,5 @@ if __name__ == "__main__":
         backbone, precision = load_model(card, *arguments, **options)
         return SavedReplies(backbone, folder / f"{Path(card.name).name}-{precision}"), precision
 
-    with patch("lampwright.agent.backend.load_model", load_saving):
+    with patch("lampwright.agent.executors.local.load_model", load_saving):
         main()

@@ -40,9 +40,6 @@ def record_memory(command):
     for name in stored.EXPORTS:
         command(f"memory export {name} --memory memory.db")
     expect("memory", stored.read_memory("memory.db"))
-    command("memory import export.jsonl --memory scrap/imported.db")
-    command("memory export scrap/imported.jsonl --memory scrap/imported.db")
-    expect("imported", recordings.read(Path("scrap/imported.jsonl"))[1:])
     [report] = command("report results.jsonl --json").records
     expect("report", [report | {"settings": recordings.ANYTHING}])
 

@@ -1,7 +1,7 @@
 """What the graph reports as it works. The live display, the results file and the tests all read these."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from lampwright.agent.backbones.base import Conversation, Piece
@@ -77,6 +77,9 @@ class Scored(Event):
     answer: str | None
     reward: float
     reason: str
+    confidence: float | None = None
+    signals: Mapping[str, float] = field(default_factory=dict)
+    """What the confidence of a model's whole reply was calculated from."""
 
 
 @dataclass(frozen=True)

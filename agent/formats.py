@@ -1,4 +1,4 @@
-"""Chooses the format that a problem is asked in, steps or a program, and the one for a cross-check."""
+"""Chooses the format that a problem is asked in, and the one for a cross-check."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,6 +7,7 @@ from lampwright.agent.context import Context
 from lampwright.agent.prompts import solving_prompt
 from lampwright.agent.solvers import SOLVERS
 from lampwright.agent.state import Attempt, Prompt
+from lampwright.memory.examples import bare_answer
 from lampwright.memory.recall import Recall
 from lampwright.memory.records import Draft, Kind
 from lampwright.memory.templates import is_program, shape
@@ -27,14 +28,17 @@ def prompts_for(attempt: Attempt, recalled: Recall, context: Context) -> Prompts
     program_request = kind_of(problem).ask_for_program(problem) if context.runs_code else None
 
     def in_text(shown: Recall, *, invites_code: bool = False) -> Prompt:
-        steps = settings.prompt != "answer"
-        return Prompt(solving_prompt(problem, shown, steps=steps, code=invites_code), shown)
+        is_shown = settings.prompt != "steps" and _shows_bare_answers(shown, problem)
+        steps = not is_shown and settings.prompt != "answer"
+        messages = solving_prompt(problem, shown, steps=steps, code=invites_code, format_is_shown=is_shown)
+        is_bare = is_shown or kind_of(problem).closed_set(problem)
+        return Prompt(messages, shown, Format.ANSWER if is_bare else Format.TEXT)
 
     def as_program(shown: Recall, *, follows: bool = False) -> Prompt:
         messages = solving_prompt(problem, shown, program=program_request, format_is_shown=follows)
         return Prompt(messages, shown, Format.PROGRAM, follows_verified_program=follows)
 
-    nearest = _nearest_verified(recalled) if settings.prompt == "auto" else None
+    nearest = next(iter(recalled.verified), None) if settings.prompt == "auto" else None
     is_program_first = settings.prompt == "program" or (nearest is not None and is_program(nearest))
     if not (program_request and _is_cross_checked(attempt, context)):
         if program_request and is_program_first:
@@ -68,8 +72,9 @@ def _in_format(recalled: Recall, wanted: Format) -> Recall:
     return replace(recalled, sheet=sheet)
 
 
-def _nearest_verified(recalled: Recall) -> Draft | None:
-    return next((e for e in recalled.confirmed if e.kind is Kind.EXAMPLE and e.evidence.is_exact), None)
+def _shows_bare_answers(recalled: Recall, problem: Problem) -> bool:
+    examples = [entry for entry in recalled.sheet if entry.kind is Kind.EXAMPLE]
+    return bool(examples) and all(bare_answer(example, problem) for example in examples)
 
 
 def _differs_only_in_numbers(example: Draft, problem: Problem) -> bool:

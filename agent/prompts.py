@@ -3,6 +3,7 @@
 from itertools import groupby
 
 from lampwright.agent.backbones.base import Conversation, Message
+from lampwright.memory.examples import bare_answer
 from lampwright.memory.recall import Recall
 from lampwright.memory.records import Draft, Kind
 from lampwright.memory.templates import is_program
@@ -41,7 +42,7 @@ def solving_prompt(
         rules[0] += f" {_CODE_USE}"
     turns = [
         turn
-        for asked, reply in _worked(recall)
+        for asked, reply in _worked(recall, None if steps or program else problem)
         for turn in (Message("user", asked), Message("assistant", reply))
     ]
     turns += _alternating(problem)
@@ -66,10 +67,14 @@ def _lessons(recall: Recall) -> str:
     return "\n".join(["From your cheatsheet. Use only what applies:", *lessons]) if lessons else ""
 
 
-def _worked(recall: Recall) -> list[tuple[str, str]]:
-    """Each problem with its reply. The nearest comes last, next to the new problem."""
+def _worked(recall: Recall, bare_for: Problem | None = None) -> list[tuple[str, str]]:
+    """Each problem with its reply. The nearest comes last, next to the new problem.
+
+    If a problem is to get a bare answer, the examples' answers are shown without their tags or fences.
+    """
     worked = [(episode.question, episode.reply) for episode in recall.episodes]
-    return worked + [(e.cue, _as_written(e)) for e in reversed(recall.sheet) if e.kind is Kind.EXAMPLE]
+    examples = (entry for entry in reversed(recall.sheet) if entry.kind is Kind.EXAMPLE)
+    return worked + [(e.cue, (bare_for and bare_answer(e, bare_for)) or _as_written(e)) for e in examples]
 
 
 def _alternating(problem: Problem) -> list[Message]:

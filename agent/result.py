@@ -26,6 +26,9 @@ class Result(BaseModel):
     definition: dict[str, Any] = {}
     reply: str
     answer: str | None
+    confidence: float | None = None
+    needs_review: bool = True
+    origin: str | None = None
     target: str | None
     correct: bool | None
     first_correct: bool | None

@@ -16,7 +16,7 @@ from lampwright.memory.modes import MODES, Mode
 from lampwright.memory.names import checked_name
 from lampwright.memory.store import default_path
 from lampwright.memory.store.embedder import DEFAULT_EMBEDDER
-from lampwright.rewards.calibration import FEATURES
+from lampwright.rewards.signals import SIGNALS
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.settings import Section, TaskSettings
 
@@ -25,7 +25,7 @@ class RewardSettings(Section):
     reward: str = "auto"
     """What judges a candidate."""
     calibration: dict[str, float] = Field(default_factory=dict)
-    """Fixed weights for the self-reward, as `calibrate` prints them."""
+    """Fixed weights for the model's confidence, as `calibrate` prints them."""
 
     @field_validator("reward")
     @classmethod
@@ -37,8 +37,8 @@ class RewardSettings(Section):
     @field_validator("calibration")
     @classmethod
     def _check_weights(cls, weights: dict[str, float]) -> dict[str, float]:
-        if weights and set(weights) != set(FEATURES):
-            raise ValueError(f"it needs exactly these weights: {', '.join(FEATURES)}")
+        if unknown := sorted(weights.keys() - set(SIGNALS)):
+            raise ValueError(f"{unknown[0]} is not one of {', '.join(SIGNALS)}")
         return weights
 
     @property
@@ -60,16 +60,18 @@ class MemorySettings(Section):
     repair: bool = True
     """After a miss, look for reasoning that reaches the given answer."""
     trust_memory: bool = True
-    """Let a trusted vote, an analogy, a stored key or a program in a checked form answer alone."""
+    """Let the vote, an analogy, a stored key or a program with a checked example's method answer alone."""
     curate: bool = True
     """Ask the curator for lessons. In `adaptive`, a small model is not asked unless this is given."""
     replay: bool = True
     """Test lessons by solving again with or without them. Without this, `adaptive` writes none."""
-    recall_tokens: int = Field(600, ge=0)
-    """The most that `adaptive` adds to a prompt."""
+    audit_share: float = Field(0.05, ge=0, le=1)
+    """The share of the vote's and skills' answers that is also put to the model, while the memory learns."""
+    recall_tokens: int | None = Field(None, ge=0)
+    """The most that `adaptive` adds to a prompt. Unless given, a quarter of the context: 600 to 4,096."""
     recall_floor: float = Field(0.3, ge=-1, le=1)
     example_floor: float = Field(0.6, ge=-1, le=1)
-    """The least similarity for recalling a lesson, and an example."""
+    """The least similarity for recalling a lesson, and a worked example."""
     embedder: str = DEFAULT_EMBEDDER
     """A sentence-transformers model."""
 
@@ -89,6 +91,10 @@ class MemorySettings(Section):
     @property
     def repairs(self) -> bool:
         return self.learn_from_key and self.repair and self.mode.keeps_examples
+
+    def recall_budget(self, context: int) -> int:
+        """The tokens that recall may add to a prompt, for a model with this context."""
+        return min(max(context // 4, 600), 4096) if self.recall_tokens is None else self.recall_tokens
 
     def refuse_unless_learning(self) -> None:
         if not self.learns:

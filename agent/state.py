@@ -12,10 +12,11 @@ from lampwright.agent.events import Event
 from lampwright.agent.result import Result, Status
 from lampwright.agent.solvers.search import Search
 from lampwright.memory.learning import MemoryUpdate
-from lampwright.memory.outcome import Outcome, Supervision
+from lampwright.memory.outcome import Judged, Outcome, Supervision
 from lampwright.memory.recall import Recall
 from lampwright.memory.records import Entry
-from lampwright.rewards.calibration import Weights
+from lampwright.memory.track_record import Claim, TrackRecord
+from lampwright.rewards.calibration import Calibration
 from lampwright.rewards.candidates import Candidate, Format
 from lampwright.rewards.generation import Cost, Generation
 from lampwright.tasks.grading import same_answer
@@ -81,8 +82,14 @@ class Attempt:
     cross_check: Prompt | None = None
     """The problem asked in the other format."""
     met_before: bool = False
-    weights: Weights | None = None
-    """The verifiers' calibration, if they have one."""
+    calibration: Calibration = field(default_factory=Calibration.packaged)
+    record: TrackRecord = field(default_factory=TrackRecord)
+    is_frugal: bool = False
+    """Whether the search takes only the steps that have helped. Otherwise it may spend its whole budget."""
+    claim: Claim | None = None
+    """What the vote or a skill is sure of."""
+    is_audit: bool = False
+    """Whether it is one of the few problems that get a second look although they do not seem to need one."""
     rejected: Sequence[str] = ()
     """The answers that the user has called wrong."""
     unused_skills: tuple[tuple[Entry, str | None], ...] = ()
@@ -100,6 +107,12 @@ class Attempt:
     """The generations that have counted against the budget."""
     allowance: int = 0
     """The most new replies that the solver may ask for in the next round."""
+    leaders: tuple[Candidate, ...] = ()
+    """The best candidate at each decision, as it was scored then."""
+    judged: tuple[Judged, ...] = ()
+    """The model's best answer at each decision."""
+    steps: Mapping[int, str] = field(default_factory=dict)
+    """The optional steps that were taken, by the place in `leaders` of the decision to take each."""
 
     # Model calls that are due or in flight.
     requests: tuple[Request, ...] = ()

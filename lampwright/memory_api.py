@@ -95,7 +95,7 @@ class MemoryAPI:
         item = settings.item(0, question, None, task, instructions)
 
         def fits(recalled: Recall) -> bool:
-            return estimate(sheet_text(recalled)) <= settings.recall_tokens
+            return estimate(sheet_text(recalled)) <= settings.recall_budget(settings.context or 0)
 
         with self._opened() as memory:
             items, sheets = self._agent.sorter.sort({0: item}, memory, {})

@@ -10,6 +10,7 @@ from lampwright.memory.outcome import Judged, Outcome
 from lampwright.memory.records import SHARED, Entry, Evidence, Kind
 from lampwright.memory.store import Change, Memory
 from lampwright.memory.store.schema import Action
+from lampwright.memory.track_record import Claim
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.problem import Problem
 
@@ -43,6 +44,12 @@ class Answer(BaseModel):
     source: int | None = None
     skill_answers: list[tuple[int, str | None]] = []
     judged: list[Judged] = []
+    claim: Claim | None = None
+    origin: str | None = None
+    confidence: float | None = None
+    """These two are None if the answer key chose the answer, which then says nothing of its origin."""
+    is_graded: bool = False
+    """Whether `success` is an exact verdict."""
     change: int | None = None
     """The change in which the memory learned from it unaided."""
     feedback: list[tuple[Given, int | None]] = []
@@ -50,10 +57,11 @@ class Answer(BaseModel):
 
     @classmethod
     def of(cls, outcome: Outcome, **details: object) -> Self:
-        same = ("reply", "answer", "model", "success", "evidence", "program", "is_program", "judged")
+        same = ("reply", "answer", "model", "success", "evidence", "program", "is_program", "judged", "claim")
         row = json.loads(json.dumps(dict(outcome.problem.row), default=str))
         fields = {name: getattr(outcome, name) for name in same} | {
             "problem": replace(outcome.problem, row=row),
+            "is_graded": outcome.has_verdict,
             "used": [entry.id for entry in outcome.used],
             "source": outcome.source and outcome.source.id,
             "skill_answers": [(skill.id, answer) for skill, answer in outcome.skill_answers],
@@ -86,6 +94,7 @@ class Answer(BaseModel):
             model=self.model,
             used=tuple(filter(None, map(memory.find, self.used))),
             judged=tuple(self.judged),
+            claim=self.claim,
             source=memory.find(self.source),
             program=self.program,
             is_program=self.is_program,

@@ -11,6 +11,7 @@ from lampwright.memory.records import (
     Kind,
 )
 from lampwright.memory.templates import values_in
+from lampwright.tasks.grading import extract_answer
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem
 from lampwright.tasks.text import folded
@@ -28,6 +29,18 @@ def example(problem: Problem, reply: str, evidence: Evidence, *, as_program: boo
     if earlier.intersection(values_in(reply)).difference(values_in(problem.own_text)):
         data[WORKED] = False
     return Draft(kind=Kind.EXAMPLE, text=text, cue=problem.own_text, evidence=evidence, data=data)
+
+
+def bare_answer(example: Draft, problem: Problem) -> str | None:
+    """The example's answer, if its reply has nothing else."""
+    answer = extract_answer(problem, example.reply)
+    return answer if is_bare(problem, example.reply, answer) else None
+
+
+def is_bare(problem: Problem, reply: str, answer: str | None) -> bool:
+    """Whether the reply is a label, a text or a JSON value, with no reasoning around it."""
+    kind = kind_of(problem)
+    return not kind.needs_working and answer is not None and len(reply.strip()) <= len(kind.present(answer))
 
 
 def conversation_of(problem: Problem) -> dict[str, str]:

@@ -9,6 +9,7 @@ from lampwright.memory.corrections import UsersWord, rejected_by, rejection, rep
 from lampwright.memory.edits import Edit, apply_edits
 from lampwright.memory.examples import example, is_about
 from lampwright.memory.modes import Mode
+from lampwright.memory.observing import observations_of
 from lampwright.memory.outcome import Outcome, Supervision
 from lampwright.memory.records import SHARED, WORKED, Entry, Evidence, Kind, Observation
 from lampwright.memory.reuse.skills import with_confirmation
@@ -50,9 +51,9 @@ class MemoryUpdate:
                 change.credit(id_, helped)
         for skill in filter(None, map(find, self.confirmed_skills)):
             if not sheet.is_confirmed(skill):  # It begins a new record under the present definition.
-                change.add(with_confirmation(skill, self.problem, afresh=True), scope)
+                change.add(with_confirmation(skill, self.problem, sheet), scope)
             elif sheet.owns(skill):
-                change.revise(skill.id, with_confirmation(skill, self.problem))
+                change.revise(skill.id, with_confirmation(skill, self.problem, sheet))
         change.observe(self.observations, scope)
         withdrawals = [Edit(None, (entry.id,)) for entry in self._contradicted(sheet)]
         return apply_edits(change, [*withdrawals, *(_permitted(edit, sheet) for edit in self.edits)], scope)
@@ -82,7 +83,8 @@ def learn(
     edits = mode.learn(supervision.correction or _as_news(outcome, sheet), run, supervision.checker)
     if is_users_word and outcome.success is False:
         edits = _with_rejection(edits or _bare_answer(problem, supervision.answer), outcome)
-    update = MemoryUpdate(problem, tuple(edits), is_users_word=is_users_word)
+    seen = tuple(observations_of(outcome, supervision))
+    update = MemoryUpdate(problem, tuple(edits), is_users_word=is_users_word, observations=seen)
     if outcome.success is None or not outcome.evidence.is_exact:
         return update
 
@@ -96,7 +98,6 @@ def learn(
         wrong_replies=tuple(wrong),
         credits=(*((entry.id, outcome.success) for entry in outcome.used), *skills),
         confirmed_skills=tuple(id_ for id_, is_right in skills if is_right),
-        observations=_observations(outcome, supervision),
     )
 
 
@@ -131,17 +132,6 @@ def _judged_skills(outcome: Outcome) -> list[tuple[int, bool]]:
     if outcome.success:
         return agreement
     return [(id_, False) for id_, agrees in agreement if agrees]
-
-
-def _observations(outcome: Outcome, supervision: Supervision) -> tuple[Observation, ...]:
-    """The verifiers' scores of each reply, beside the truth, for refitting the self-reward."""
-    present = kind_of(outcome.problem).present
-    graded = ((reply, supervision.is_right(present(reply.answer))) for reply in outcome.judged)
-    return tuple(
-        Observation(outcome.model, reply.features, is_right)
-        for reply, is_right in graded
-        if is_right is not None
-    )
 
 
 def _bare_answer(problem: Problem, answer: str | None) -> list[Edit]:

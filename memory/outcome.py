@@ -4,13 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from lampwright.memory.records import Entry, Episode, Evidence
+from lampwright.memory.track_record import Claim
 from lampwright.tasks.grading import same_answer
 from lampwright.tasks.problem import Checker, Problem
 
 
 @dataclass(frozen=True)
 class Judged:
-    """One candidate as the self-reward saw it."""
+    """One of the model's answers, with the signals that its confidence came from."""
 
     answer: str
     features: Mapping[str, float]
@@ -44,6 +45,12 @@ class Outcome:
     """Each stored skill that was run on this problem is paired with what it answered."""
     messages: tuple[str, ...] = ()
     """What a checker said of the attempts that it rejected, earliest first."""
+    claim: Claim | None = None
+    """What the vote or a skill was sure of."""
+    audit: str | None = None
+    """The model's first answer, if it was asked too."""
+    steps: tuple[tuple[str, bool], ...] = ()
+    """The search's optional steps, each with whether it changed the answer or made it stand."""
 
     @property
     def episode(self) -> Episode | None:

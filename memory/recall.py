@@ -32,11 +32,18 @@ class Recall:
     """What the curator changed before solving. It is shown at once, and stored with the result."""
     unconfirmed: frozenset[int] = frozenset()
     """The ids of the entries that were learned under another definition of the task."""
+    similarity: float = 0.0
+    """That of the nearest exact example, where the examples are bare answers."""
 
     @property
     def confirmed(self) -> tuple[Entry, ...]:
         """The entries that may vouch for a reply that follows them."""
         return tuple(entry for entry in self.entries if entry.id not in self.unconfirmed)
+
+    @property
+    def verified(self) -> list[Entry]:
+        """The exact examples among those, nearest first."""
+        return [e for e in self.confirmed if e.kind is Kind.EXAMPLE and e.evidence.is_exact]
 
     @property
     def entries(self) -> tuple[Entry, ...]:

@@ -52,7 +52,12 @@ class Evidence(StrEnum):
     """Why an entry or an answer is believed, weakest first."""
 
     NONE = "none"
+    PARTIAL = "partial-check"
+    RECORD = "track-record"
     SELF = "self-reward"
+    LIKELIHOOD = "likelihood"
+    PRECEDENT = "precedent"
+    VOTE = "vote"
     AGREEMENT = "agreement"
     SKILL = "confirmed-skill"
     CHECKER = "checker"
@@ -140,9 +145,10 @@ class Episode:
 
 @dataclass(frozen=True)
 class Observation:
-    """What a model's self-reward saw of one reply, and whether that reply turned out to be right."""
+    """What was known of a reply, an answer or a step beforehand, and whether it turned out well."""
 
-    model: str
+    subject: str
+    """For a reply, the model's name."""
     features: Mapping[str, float]
     correct: bool
 

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from lampwright.memory.cheatsheets import Cheatsheet
 from lampwright.memory.examples import is_about, is_from_conversation_of
+from lampwright.memory.ngrams import ngram_cosines
 from lampwright.memory.probation import is_harmful
 from lampwright.memory.records import CONVERSATION, WORKED, Entry, Kind, Match
 from lampwright.memory.templates import mentions, shape
@@ -16,15 +17,48 @@ from lampwright.tasks.problem import Problem
 T = TypeVar("T")
 
 _ENTRIES_COMPARED = 32
+_RERANKED = 200
+# Texts in an unknown script share few n-grams, even on one subject, and unrelated ones share none.
+_FLOOR_BY_CHARACTERS = 0.1
+_NEAR_COPY = 0.95
 _WORDS_COMPARED = 200
 _TERM = re.compile(r"[^\W\d]+|[-+*/^=<>×÷]")
 _WEIGHT_OF_NUMBERS = 0.5
 
 
 def nearest(sheet: Cheatsheet, problem: Problem, kinds: Sequence[Kind], floor: float) -> list[Entry]:
-    """The entries that reach the floor in meaning, nearest first."""
-    near = _useful(sheet, problem, kinds, dict.fromkeys([problem.own_text, problem.topic]))
-    return [match.item for match in near if match.score >= floor]
+    """The entries that reach the floor in meaning, nearest first. Unreadable text goes by its characters."""
+    text, can_read = problem.own_text, sheet.memory.embedder.can_read
+    texts = dict.fromkeys([text, problem.topic])
+    if can_read(text):
+        return [match.item for match in _useful(sheet, problem, kinds, texts) if match.score >= floor]
+    near = _useful(sheet, problem, kinds, texts, _RERANKED)
+    cues = [match.item.cue or match.item.text for match in near]
+    ranked = sorted(
+        zip(ngram_cosines([text, *cues])[0, 1:], near, cues, strict=True), key=lambda each: -each[0]
+    )
+    return [
+        match.item
+        for shared, match, cue in ranked
+        if shared >= _FLOOR_BY_CHARACTERS or (match.score >= floor and can_read(cue))
+    ]
+
+
+def nearest_examples(sheet: Cheatsheet, problem: Problem, most: int) -> list[Match[Entry]]:
+    """By meaning and characters, however far: even a distant example shows the task's form.
+
+    Exact ones come before the model's own, and a near copy of one that is taken is passed over.
+    """
+    if not (near := _useful(sheet, problem, [Kind.EXAMPLE], [problem.own_text], _RERANKED)):
+        return []
+    shared = ngram_cosines([*(match.item.cue for match in near), problem.own_text])
+    scores = (shared[-1, :-1] + [match.score for match in near]) / 2
+    taken: list[int] = []
+    for at in sorted(range(len(near)), key=lambda at: (not near[at].item.evidence.is_exact, -scores[at])):
+        alike = (near[other].item.reply for other in taken if shared[at, other] >= _NEAR_COPY)
+        if len(taken) < most and near[at].item.reply not in alike:
+            taken.append(at)
+    return [Match(near[at].item, float(scores[at])) for at in taken]
 
 
 def similar_examples(sheet: Cheatsheet, problem: Problem, floor: float) -> list[Entry]:
@@ -33,9 +67,13 @@ def similar_examples(sheet: Cheatsheet, problem: Problem, floor: float) -> list[
 
 
 def _useful(
-    sheet: Cheatsheet, problem: Problem, kinds: Sequence[Kind], texts: Iterable[str]
+    sheet: Cheatsheet,
+    problem: Problem,
+    kinds: Sequence[Kind],
+    texts: Iterable[str],
+    most: int = _ENTRIES_COMPARED,
 ) -> list[Match[Entry]]:
-    near = sheet.distinct(match for text in texts for match in sheet.search(text, _ENTRIES_COMPARED, kinds))
+    near = sheet.distinct(match for text in texts for match in sheet.search(text, most, kinds))
     return [match for match in near if _may_be_shown(match.item, problem, sheet)]
 
 

@@ -1,4 +1,4 @@
-"""Whether two lessons say the same thing, judged by their words.
+"""Whether two texts say the same thing, judged by their words.
 
 Embeddings cannot decide it: they put "round up" beside "round down", and "a - b" beside "b - a".
 """
@@ -12,6 +12,11 @@ MOST_EXTRA_WORDS = 2
 _TOKEN = re.compile(r"\d+(?:[.,]\d+)*|\.\d+|[^\W\d_]+|\S")
 _TYPOGRAPHY = str.maketrans("‘’“”×·÷−–", "''\"\"**/--")
 _CONTRACTED_NOT = re.compile(r"\b(?:can't|cannot|won't)\b|n't\b", re.IGNORECASE)
+_NEGATION = re.compile(
+    r"\b(?:no|not|never|none|nor|neither|without|cannot|dont|cant|wont|didnt|doesnt|isnt"
+    r"|nicht|kein\w*|nie|pas|jamais|non|nunca|não|niet|geen)\b|n['’]t\b",
+    re.IGNORECASE,
+)
 _NOT_ALWAYS = re.compile(r"\bnot\s+always\b", re.IGNORECASE)
 _DECORATION = re.compile(
     r"""^[ \t]*(?:[-*•]|\#+)[ \t]+(?=[*`]*[^\W\d_]{2})  # a bullet or heading before a word
@@ -59,6 +64,11 @@ def content_words(text: str) -> tuple[str, ...]:
     text = _CONTRACTED_NOT.sub(" not", _DECORATION.sub(" ", text))
     text = _ARTICLE_A.sub("", _NOT_ALWAYS.sub("sometimes", text))
     return tuple(filter(None, map(_stem, _TOKEN.findall(text)))) or (text,)
+
+
+def is_negated(text: str) -> bool:
+    """Whether it has a word of negation, in English or one of its commonest neighbours."""
+    return _NEGATION.search(text) is not None
 
 
 def is_decisive(token: str) -> bool:

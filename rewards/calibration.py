@@ -1,52 +1,82 @@
-"""From the verifiers' logit gaps and the rules to one probability that a reply is right."""
+"""From a reply's signals to the chance that it is right: a logistic model, refitted for each cheatsheet."""
 
 import json
-import math
-from collections.abc import Mapping
-from functools import cache
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
 from importlib import resources
+from typing import Self
 
-from lampwright.rewards.rules import Rules
-from lampwright.rewards.verifiers import VERIFIERS
+from lampwright.memory.logistic import fit_logistic
+from lampwright.memory.records import Evidence, Observation
+from lampwright.rewards.signals import SIGNALS
 
 Weights = Mapping[str, float]
-"""A logistic model's weights are keyed by the name of their feature."""
+"""They are keyed by the name of their signal. A signal that has none counts for nothing."""
 
-FEATURES = ("bias", "slip", "agreeing", "disagreeing", *VERIFIERS)
+LATEST_VERDICTS = 300
+FEWEST_VERDICTS = 20
+"""With fewer, neither a model's accuracy nor the worth of a new signal counts as known."""
 
-# Not fitted to anything. With no verdicts, a flawless reply stays in doubt until another agrees with it.
-UNCALIBRATED: Weights = {"bias": 0.0, "slip": -2.0, "agreeing": 1.5, "disagreeing": -0.5} | dict.fromkeys(
-    VERIFIERS, 1 / len(VERIFIERS)
-)
+# How hard a task is shows sooner than what any one signal is worth there.
+_PULL_ON_BIAS = 0.5
+_PULL = 4.0
+
+
+@dataclass(frozen=True)
+class Calibration:
+    weights: Weights
+    verdicts: int = 0
+    """How many exact verdicts in this cheatsheet the weights were refitted to."""
+
+    @classmethod
+    def packaged(cls, model: str = "") -> Self:
+        """The weights for any model, with those of this model's verifiers if the package has them."""
+        return cls({**_packaged()["any model"], **_packaged().get(model, {})})
+
+    def refitted(self, seen: Sequence[Observation]) -> "Calibration":
+        rows = tuple((tuple(each.features.items()), each.correct) for each in seen)
+        return Calibration(_refit(tuple(self.weights.items()), rows), len(seen)) if seen else self
+
+    @property
+    def knows_verifiers(self) -> bool:
+        return any(SIGNALS[name] is Evidence.SELF for name in self.weights)
+
+    def logit(self, signals: Mapping[str, float]) -> float:
+        return sum(self.weights.get(name, 0) * value for name, value in signals.items())
+
+    def knows(self, signals: Mapping[str, float]) -> bool:
+        """Whether a probability from these signals is more than a guess."""
+        is_telling = any(SIGNALS[name] is not None and name in self.weights for name in signals)
+        return is_telling or self.verdicts >= FEWEST_VERDICTS
+
+    def evidence(self, signals: Mapping[str, float]) -> Evidence:
+        """What speaks most for the reply. If no signal does, it is the model's record."""
+        worth = {Evidence.RECORD: 0.0}
+        for name, value in signals.items():
+            if (evidence := SIGNALS[name]) and evidence is not Evidence.NONE:
+                worth[evidence] = worth.get(evidence, 0) + self.weights.get(name, 0) * value
+        return max(worth, key=worth.__getitem__)
 
 
 @cache
-def fitted_weights(model: str) -> Weights | None:
-    """Returns the weights that `lampwright calibrate` fitted for this model, if the package has them."""
-    file = resources.files(__package__) / "weights.json"
-    fitted: dict[str, Weights] = json.loads(file.read_bytes())
-    return fitted.get(model)
+def _packaged() -> dict[str, Weights]:
+    weights: dict[str, Weights] = json.loads((resources.files(__package__) / "weights.json").read_bytes())
+    return weights
 
 
-def features(rules: Rules, gaps: Mapping[str, float]) -> dict[str, float]:
-    counts = {
-        "bias": 1,
-        "slip": bool(rules.slips),
-        "agreeing": rules.agreeing,
-        "disagreeing": rules.disagreeing,
-    }
-    return {name: math.log2(1 + count) for name, count in counts.items()} | dict(gaps)
-
-
-def probability(rules: Rules, gaps: Mapping[str, float], weights: Weights) -> float:
-    logit = sum(weights[name] * value for name, value in features(rules, gaps).items())
-    return sigmoid(logit) * rules.completeness
-
-
-def step_probability(has_slip: bool, gaps: Mapping[str, float]) -> float:
-    """Scores a solution's opening steps. The score only has to rank them, so it is not calibrated."""
-    return sigmoid(sum(gaps.values()) / max(len(gaps), 1) + UNCALIBRATED["slip"] * has_slip)
-
-
-def sigmoid(logit: float) -> float:
-    return 0.5 + 0.5 * math.tanh(logit / 2)
+@lru_cache(maxsize=8)
+def _refit(
+    prior: tuple[tuple[str, float], ...], rows: tuple[tuple[tuple[tuple[str, float], ...], bool], ...]
+) -> Weights:
+    start, seen = dict(prior), [dict(signals) for signals, _ in rows]
+    times = Counter(name for signals in seen for name in signals)
+    names = [name for name in SIGNALS if name in start or times[name] >= FEWEST_VERDICTS]
+    weights = fit_logistic(
+        [[signals.get(name, 0) for name in names] for signals in seen],
+        [correct for _, correct in rows],
+        [start.get(name, 0) for name in names],
+        [_PULL_ON_BIAS if name == "bias" else _PULL for name in names],
+    )
+    return {name: round(float(weight), 3) for name, weight in zip(names, weights, strict=True)}

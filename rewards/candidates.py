@@ -17,6 +17,8 @@ class Format(StrEnum):
 
     TEXT = "text"
     """In its own words, with or without reasoning steps."""
+    ANSWER = "answer"
+    """With the answer alone, as for a label, or where the examples show nothing else."""
     PROGRAM = "program"
     """With a program whose output is the answer."""
 
@@ -46,7 +48,7 @@ class Candidate:
     format: Format | None = None
     proposal: Proposal | None = None
     independent: bool = True
-    """False if most of it is kept from another reply, so that their agreement says little."""
+    """False if it copies all or most of another reply, so that their agreement says little."""
 
     # What running and checking it found.
     code: CodeUse = CodeUse()
@@ -55,8 +57,11 @@ class Candidate:
     """What a checker, the oracle or the user has said of its answer."""
     followed: tuple[Entry, ...] = ()
     """The recalled examples whose method or label it has."""
+    similarity: float = 0.0
+    """Between its problem and the nearest exact example that the model was shown."""
+    is_unusual: bool = False
+    """Whether its answer breaks a pattern that all those examples have."""
     rules: Rules | None = None
-    """What the rules find, unless a checker has judged it."""
 
     # What the verifiers or a reward model said.
     is_judged: bool = False
@@ -65,10 +70,14 @@ class Candidate:
     rating: float | None = None
 
     # Its score, from all of the above.
+    signals: dict[str, float] = field(default_factory=dict)
+    confidence: float | None = None
+    """The chance that it is right. None where nothing is known."""
     reward: float = 0.0
+    """What ranks the candidates and steers the solver. Unlike the confidence, it may be a guess."""
     reason: str = ""
     evidence: Evidence = Evidence.NONE
-    """Why it is believed to be right."""
+    """Why it is believed, if that is enough to end the search."""
 
     @property
     def origin(self) -> Origin:

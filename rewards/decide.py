@@ -1,37 +1,49 @@
-"""The one decision of the search: verify, generate again, accept, or give up.
+"""The one decision of the search: accept, verify, generate again, or give up.
 
-`decide` is pure. It calls no model and changes nothing, so the graph asks it again after every step.
+An answer stands when its confidence is enough, whatever its origin. Otherwise the next step is taken only if
+such steps have helped in this cheatsheet. `decide` is pure, so the graph asks it again after every step.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
-from lampwright.memory.records import Evidence
+from lampwright.memory.logistic import sigmoid
 from lampwright.memory.reuse.source import Origin
-from lampwright.rewards.calibration import UNCALIBRATED, Weights, probability
-from lampwright.rewards.candidates import Candidate, by_answer
-from lampwright.rewards.trust import trusted_evidence
+from lampwright.rewards.calibration import Calibration
+from lampwright.rewards.candidates import Candidate, best, by_answer
 from lampwright.tasks.problem import Problem
+
+# A step is taken while at least this share of such steps is thought to help.
+_WORTH_TAKING = 0.1
+# What is thought before any is seen, and how many trials that counts as.
+_LIKELY, _UNLIKELY, _PRIOR_TRIALS = 0.3, 0.05, 10
 
 
 @dataclass(frozen=True)
 class Policy:
-    """What the settings, the solver and the model allow for one problem."""
+    """What the settings, the solver, the model and its record allow for one problem."""
 
     budget: int
     dispute_budget: int
     """The budget once replies in two formats disagree."""
     accept: float
-    """The reward that counts as evidence."""
+    """The confidence that ends the search."""
+    calibration: Calibration = field(default_factory=Calibration.packaged)
+    steps: Mapping[str, Sequence[bool]] | None = None
+    """By name, whether a step helped each time that it was taken. With None, all the budget may be spent."""
+    is_audit: bool = False
+    """Whether to take even the steps that do not seem needed, to find out if they are."""
     judge: Literal["verifiers", "reward model"] | None = "verifiers"
-    weights: Weights | None = None
-    """The verifiers' calibration, if they have one."""
     is_lazy: bool = True
     """Whether the judge is asked only where its verdict can change the outcome."""
     chooses_by_reward: bool = True
     """False for a solver that only counts votes."""
     trust_memory: bool = True
+
+    def is_enough(self, confidence: float | None) -> bool:
+        return confidence is not None and confidence >= self.accept
 
 
 @dataclass(frozen=True)
@@ -44,11 +56,11 @@ class Progress:
     """The current round, unfinished prefixes included."""
     spent: int
     is_settled: bool = False
-    """Whether the solver has an answer that further replies could not change."""
+    """Whether the solver has an answer that is enough, or that further replies could not change."""
     is_cross_checked: bool = False
     """Whether the problem can be asked in a second format."""
-    follows_verified_program: bool = False
-    """Whether the model was asked for a program because the nearest verified example is one."""
+    follows_examples: bool = False
+    """Whether it was asked for a bare answer, or for a program because a verified example is one."""
 
     @property
     def candidates(self) -> list[Candidate]:
@@ -58,12 +70,15 @@ class Progress:
 @dataclass(frozen=True)
 class Verify:
     candidates: Sequence[Candidate]
+    step: str | None = None
+    """The name under which it is recorded whether this helped."""
 
 
 @dataclass(frozen=True)
 class Generate:
     budget: int
     """The most new replies that the solver may ask for."""
+    step: str | None = None
 
 
 @dataclass(frozen=True)
@@ -73,75 +88,102 @@ class Accept:
 
 @dataclass(frozen=True)
 class GiveUp:
-    """The budget is spent, and the solver's choice is the best that there is."""
+    """The solver's choice is the best that there is."""
+
+    is_spent: bool = True
+    """False if there is budget left, but no step that is likely to help."""
 
 
 Step = Verify | Generate | Accept | GiveUp
 
 
 def decide(progress: Progress, policy: Policy) -> Step:
-    if unverified := _worth_verifying(progress, policy):
-        return Verify(unverified)
-    if progress.is_settled or _vote_was_second_guessed(progress) or _program_suffices(progress, policy):
-        return Accept()
+    if verify := _verification(progress, policy):
+        return verify
     budget = _budget_left(progress, policy)
-    if budget > 0 or any(candidate.is_partial for candidate in progress.latest):
+    if progress.is_settled and (progress.spent or not policy.is_audit):
+        return Accept()
+    if not progress.spent or any(candidate.is_partial for candidate in progress.latest):
         return Generate(budget)
-    return GiveUp()
+    if budget <= 0:
+        return GiveUp()
+    return _another_reply(progress, policy) or GiveUp(is_spent=False)
 
 
-def is_agreed(candidates: Sequence[Candidate], policy: Policy) -> bool:
-    """Whether agreement alone is evidence, whatever a verifier has said or would say."""
-    return policy.is_lazy and any(
-        rules.agreeing and rules.complaint is None and probability(rules, {}, UNCALIBRATED) >= policy.accept
-        for rules in (candidate.rules for candidate in candidates)
-        if rules
-    )
+def _another_reply(progress: Progress, policy: Policy) -> Generate | None:
+    """One in the other format first, and then the solver's own: LAMP's edit, or a sample."""
+    candidates, budget = progress.candidates, _budget_left(progress, policy)
+    if any(candidate.verdict for candidate in candidates):
+        return Generate(budget)
+    # More replies to one prompt share its bias, and must not outvote the memory.
+    if any(candidate.origin is Origin.VOTE for candidate in candidates):
+        return None
+    if policy.steps is None:
+        return Generate(budget)
+    is_cross_check = progress.is_cross_checked and not _has_both_formats(progress)
+    if not is_cross_check and (_only_repeats(progress) or _is_out_of_reach(progress, policy)):
+        return None
+    step = _if_helpful("cross-check" if is_cross_check else "retry", progress, policy)
+    return Generate(budget, step) if step else None
 
 
-def _worth_verifying(progress: Progress, policy: Policy) -> list[Candidate]:
+def _verification(progress: Progress, policy: Policy) -> Verify | None:
     """The candidates to put to the judge now. An earlier one may be among them, once another differs."""
     if policy.judge is None:
-        return []
+        return None
     if not policy.is_lazy:
-        return [c for c in progress.latest if _is_unjudged(c, policy) and c.origin is not Origin.VOTE]
-    if is_agreed(progress.candidates, policy) or _program_suffices(progress, policy):
-        return []
-    if _another_reply_is_worth_more(progress, policy):
-        return []
-    whole = [c for c in progress.candidates if _is_unjudged(c, policy) and _is_whole(c)]
+        new = [c for c in progress.latest if _is_unjudged(c, policy) and c.origin is not Origin.VOTE]
+        return Verify(new) if new else None
+    if _has_an_answer(progress, policy) or _another_reply_is_worth_more(progress, policy):
+        return None
+    whole = [c for c in progress.candidates if c.generation and _is_unjudged(c, policy) and _is_whole(c)]
     if any(candidate.rules and candidate.rules.disagreeing for candidate in whole):
-        return whole if policy.chooses_by_reward else []
-    # With nothing to choose between, a verdict matters only if it is calibrated, and so counts as evidence.
-    return [candidate for candidate in whole if candidate.generation] if policy.weights else []
+        can_matter = policy.chooses_by_reward
+    else:  # With nothing to choose between, a verdict matters only if it is calibrated, or is to become so.
+        can_matter = policy.calibration.knows_verifiers or policy.is_audit
+    step = _if_helpful("verify", progress, policy) if whole and can_matter else None
+    return Verify(whole, step) if step else None
+
+
+def _if_helpful(step: str, progress: Progress, policy: Policy) -> str | None:
+    """The step's name in the record, if it is worth taking.
+
+    A sound reply that follows the examples has a record of its own. A second look seldom does better there,
+    since it sees nothing that the first did not.
+    """
+    is_sound = progress.follows_examples and not _is_contested(progress)
+    name, prior = (f"{step} after examples", _UNLIKELY) if is_sound else (step, _LIKELY)
+    seen = (policy.steps or {}).get(name, ())
+    chance = (sum(seen) + prior * _PRIOR_TRIALS) / (len(seen) + _PRIOR_TRIALS)
+    return name if chance >= _WORTH_TAKING or policy.is_audit else None
 
 
 def _another_reply_is_worth_more(progress: Progress, policy: Policy) -> bool:
     """Whether a reply in the second format, or a further vote in a dispute, should come before a verdict."""
-    has_budget = _budget_left(progress, policy) > 0
+    has_another = _budget_left(progress, policy) > 0 and _another_reply(progress, policy) is not None
     if _is_disputed(progress):
-        return has_budget or not _is_tied(progress)
-    return has_budget and progress.is_cross_checked and not _has_both_formats(progress)
+        return has_another or not _is_tied(progress)
+    return has_another and progress.is_cross_checked and not _has_both_formats(progress)
 
 
-def _vote_was_second_guessed(progress: Progress) -> bool:
-    """The model replies once beside a vote. More samples of one prompt must not outvote the memory."""
-    return progress.spent > 0 and any(c.origin is Origin.VOTE and not c.verdict for c in progress.candidates)
+def _has_an_answer(progress: Progress, policy: Policy) -> bool:
+    return any(policy.is_enough(candidate.confidence) for candidate in progress.candidates)
 
 
-def _program_suffices(progress: Progress, policy: Policy) -> bool:
-    """Whether a program that follows a verified example needs no cross-check.
+def _only_repeats(progress: Progress) -> bool:
+    """Whether the last reply was a copy of another, as from a server that does not sample."""
+    *earlier, last = [candidate.reply for candidate in progress.candidates if candidate.generation]
+    return last in earlier
 
-    That would be a reply in steps, which costs far more and does not see what the example teaches.
-    """
-    candidates = progress.candidates
-    return (
-        progress.follows_verified_program
-        and policy.trust_memory
-        and policy.is_lazy
-        and any(candidate.code.is_answer for candidate in candidates)
-        and all(candidate.rules and not candidate.rules.is_contested for candidate in candidates)
-    )
+
+def _is_out_of_reach(progress: Progress, policy: Policy) -> bool:
+    """Whether the replies left could neither outvote the leading answer, nor make it stand."""
+    leader, left = best(progress.candidates), _budget_left(progress, policy)
+    if not (leader.rules and _is_whole(leader)) or leader.confidence is None:
+        return False
+    hoped_for = leader.signals | {"agreeing": math.log2(1 + leader.rules.agreeing + left)}
+    is_safe = leader.rules.agreeing + 1 > leader.rules.disagreeing + left
+    return is_safe and not policy.is_enough(sigmoid(policy.calibration.logit(hoped_for)))
 
 
 def _budget_left(progress: Progress, policy: Policy) -> int:
@@ -150,7 +192,13 @@ def _budget_left(progress: Progress, policy: Policy) -> int:
 
 def _is_disputed(progress: Progress) -> bool:
     """Whether both formats have been tried, and neither a checker nor their agreement has decided."""
-    return _has_both_formats(progress) and any(c.rules and c.rules.is_contested for c in progress.candidates)
+    return _has_both_formats(progress) and _is_contested(progress)
+
+
+def _is_contested(progress: Progress) -> bool:
+    return any(
+        c.generation and c.rules and c.rules.is_contested and not c.verdict for c in progress.candidates
+    )
 
 
 def _has_both_formats(progress: Progress) -> bool:
@@ -168,5 +216,5 @@ def _is_whole(candidate: Candidate) -> bool:
 
 
 def _is_unjudged(candidate: Candidate, policy: Policy) -> bool:
-    is_trusted = trusted_evidence(candidate.proposal, trust_memory=policy.trust_memory) is not Evidence.NONE
-    return bool(candidate.reply.strip()) and not (candidate.verdict or candidate.is_judged or is_trusted)
+    stands_alone = candidate.proposal is not None and policy.is_enough(candidate.confidence)
+    return bool(candidate.reply.strip()) and not (candidate.verdict or candidate.is_judged or stands_alone)

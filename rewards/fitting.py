@@ -1,64 +1,42 @@
-"""Fitting the self-reward's weights to graded replies, and measuring them on questions they never saw."""
+"""Fitting the confidence's weights to graded replies, and measuring them on questions they never saw."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import expit
 from scipy.stats import rankdata
 
-from lampwright.rewards.calibration import FEATURES, UNCALIBRATED, Weights, features, probability
-from lampwright.rewards.rules import Rules
-from lampwright.rewards.verifiers import VERIFIERS
+from lampwright.memory.logistic import fit_logistic, sigmoid
+from lampwright.rewards.calibration import Calibration, Weights
+from lampwright.rewards.signals import SIGNALS
 
 _FOLDS = 5
-_RIDGE = 0.3
-_PULL = 2.0  # A refit may have only a few dozen verdicts.
+_PULL = 0.3
 
 
 @dataclass(frozen=True)
 class Graded:
     question: str
-    rules: Rules
-    gaps: dict[str, float]
+    signals: Mapping[str, float]
     correct: bool
 
 
 def fit(replies: Sequence[Graded]) -> Weights:
-    """Fits a ridge logistic regression. The verdicts move together, so unpenalised weights would swing."""
-    whole = [reply for reply in replies if reply.rules.completeness == 1]
-    x = np.array([[features(reply.rules, reply.gaps)[name] for name in FEATURES] for reply in whole])
-    return _logistic(x, np.array([reply.correct for reply in whole]), np.zeros(len(FEATURES)), _RIDGE)
-
-
-def refit(rows: Sequence[Sequence[float]], correct: Sequence[bool], prior: Weights) -> Weights:
-    """Moves from the prior as far as these verdicts warrant. Without one, it starts from the rules alone."""
-    prior = prior or {**UNCALIBRATED, **dict.fromkeys(VERIFIERS, 0.0)}
-    return _logistic(np.array(rows), np.array(correct), np.array([prior[name] for name in FEATURES]), _PULL)
-
-
-def _logistic(
-    x: NDArray[np.float64], y: NDArray[np.bool_], prior: NDArray[np.float64], ridge: float
-) -> Weights:
-    penalised = np.array([name != "bias" for name in FEATURES])
-
-    def loss(w: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        logits, shrunk = x @ w, (w - prior) * penalised
-        value = (np.logaddexp(0, logits) - y * logits).sum() + ridge / 2 * shrunk @ shrunk
-        return value, x.T @ (expit(logits) - y) + ridge * shrunk
-
-    weights = minimize(loss, prior, jac=True).x
-    return {name: round(float(weight), 3) for name, weight in zip(FEATURES, weights, strict=True)}
+    """The weights are pulled to the packaged ones, which a signal that no reply has therefore keeps."""
+    prior = Calibration.packaged().weights
+    names = [name for name in SIGNALS if name in prior or any(name in reply.signals for reply in replies)]
+    rows = [[reply.signals.get(name, 0) for name in names] for reply in replies]
+    weights = fit_logistic(rows, [r.correct for r in replies], [prior.get(name, 0) for name in names], _PULL)
+    return {name: round(float(weight), 3) for name, weight in zip(names, weights, strict=True)}
 
 
 def held_out(replies: Sequence[Graded]) -> list[float]:
     """Returns each reply's probability, under weights fitted without any reply to its question."""
     questions = dict.fromkeys(reply.question for reply in replies)
     fold = {question: index % _FOLDS for index, question in enumerate(questions)}
-    weights = [fit([r for r in replies if fold[r.question] != left_out]) for left_out in range(_FOLDS)]
-    return [probability(reply.rules, reply.gaps, weights[fold[reply.question]]) for reply in replies]
+    fitted = [Calibration(fit([r for r in replies if fold[r.question] != out])) for out in range(_FOLDS)]
+    return [sigmoid(fitted[fold[reply.question]].logit(reply.signals)) for reply in replies]
 
 
 def auroc(scores: Sequence[float], replies: Sequence[Graded]) -> tuple[float, float, float]:

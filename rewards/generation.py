@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+Ending = Literal["end", "length", "step", "error"]
+"""The model ended its turn, hit the cap, paused as asked, or this one request failed."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,7 @@ class Cost:
 @dataclass(frozen=True)
 class Generation:
     text: str
-    ending: Literal["end", "length", "step", "error"]
-    """The model ended its turn, hit the cap, paused as asked, or this one request failed."""
+    ending: Ending
     cost: Cost
     error: str | None = None
     tokens: tuple[int, ...] = ()
@@ -45,6 +47,8 @@ class Generation:
 
     A reply that is held to choices has one more row, for its end, and zeros wherever there was no choice.
     """
+    logprob: float | None = field(default=None, compare=False)
+    """The sum over its tokens and its end. None unless the model chose them all, and says how surely."""
 
     @classmethod
     def failed(cls, error: str) -> Generation:

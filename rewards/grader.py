@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from lampwright.memory.outcome import Supervision
@@ -10,6 +10,7 @@ from lampwright.memory.records import Evidence
 from lampwright.rewards.candidates import Candidate
 from lampwright.tasks.grading import checker_for, grade, grade_item
 from lampwright.tasks.kinds import kind_of
+from lampwright.tasks.near_misses import as_partial, strictly
 from lampwright.tasks.problem import Checker, Item, Problem, Verdict
 
 
@@ -39,19 +40,30 @@ class Grader:
     own_checker: Checker | None = None
 
     def grade(self, reply: str, finished: bool = True) -> Verdict:
-        return grade_item(self.item, reply, finished=finished, checker=self.own_checker)
+        """A user's checker says what counts as right. Passing a problem's own examples leaves it ungraded."""
+        verdict = grade_item(self.item, reply, finished=finished, checker=self.own_checker)
+        is_decided = self.own_checker or self._has_key or kind_of(self.item.problem).check_is_proof
+        return verdict if is_decided else as_partial(verdict)
+
+    def prove(self, reply: str, finished: bool = True) -> Verdict:
+        """The grade that the memory may learn from. Where a checker's pass is no proof, the key decides."""
+        if self.own_checker is None:
+            return self.grade(reply, finished)
+        verdict = grade(self.item.problem, reply, None, finished=finished, checker=self._checker)
+        return grade_item(self.item, reply) if verdict.is_partial and self._has_key else verdict
 
     def grade_of(self, candidate: Candidate) -> Verdict:
         """Grades a candidate. If the search's checker is also the one that grades, its verdict is reused."""
-        item = self.item
+        item, known = self.item, candidate.verdict
         is_final = self.own_checker or (not item.checker and (item.target is None or self._is_proven))
-        known = candidate.verdict if is_final and not self._rewards_by_key else None
-        return known or self.grade(candidate.reply, candidate.finished)
+        if known and is_final and not (self._rewards_by_key or known.is_partial):
+            return known
+        return self.grade(candidate.reply, candidate.finished)
 
     def exact_reward(self, purpose: Purpose = Purpose.SOLVE) -> ExactReward | None:
         """What judges the candidates of a search exactly, if anything does."""
         if purpose is Purpose.REPAIR:
-            return ExactReward(lambda _, reply: self.grade(reply), Evidence.KEY)
+            return ExactReward(lambda _, reply: self.prove(reply), Evidence.KEY)
         if self.lends_key(purpose):
             return ExactReward(self._by_key, Evidence.KEY)
         checker = self._checker if self.reward in ("auto", "checker") else None
@@ -67,14 +79,20 @@ class Grader:
         if self.lends_key(Purpose.LEARN) and not self._rewards_by_key:
             reply, finished = candidate.reply, candidate.finished
             return grade(self.item.problem, reply, None, finished=finished, checker=self._by_key).correct
+        if self.settles_by_key(candidate):
+            return self.prove(candidate.reply, candidate.finished).correct
         return candidate.verdict.correct if candidate.verdict else None
+
+    def settles_by_key(self, candidate: Candidate) -> bool:
+        """Whether learning asks the key about a candidate that a checker has passed, but not proved."""
+        return self.learn_from_key and candidate.verdict is not None and candidate.verdict.is_partial
 
     def supervision(self) -> Supervision:
         """What learning may ask about other replies. It gets the key only under `learn_from_key`."""
         checker = exact.checker if (exact := self.exact_reward()) else None
         if not self.learn_from_key:
             return Supervision(checker=checker)
-        return Supervision(cache(lambda reply: self.grade(reply).correct), checker)
+        return Supervision(cache(lambda reply: self.prove(reply).correct), checker)
 
     def stated_key(self) -> Candidate | None:
         """The key as a whole reply, if the problem needs no reasoning and that reply is graded right."""
@@ -82,7 +100,7 @@ class Grader:
         if target is None or kind.needs_working or self.item.checker:
             return None
         verdict = self.grade(kind.present(kind.accepted(target)[0]))
-        if not (verdict.correct and verdict.answer):
+        if not (verdict.passes and verdict.answer):
             return None
         return Candidate(0, kind.present(verdict.answer), answer=verdict.answer)
 
@@ -106,7 +124,13 @@ class Grader:
 
     @property
     def _checker(self) -> Checker | None:
-        return self.own_checker or checker_for(self.item.problem)
+        """The check that needs no key. A pass that proves nothing is marked as partial."""
+        if self.own_checker:
+            return partial(strictly, self.own_checker)
+        checker = checker_for(self.item.problem)
+        if checker is None or kind_of(self.item.problem).check_is_proof:
+            return checker
+        return lambda problem, reply: as_partial(checker(problem, reply))
 
     @property
     def _has_key(self) -> bool:
@@ -120,9 +144,9 @@ class Grader:
 
     @property
     def _is_proven(self) -> bool:
-        """Whether the search's checker proves an answer right, so that the key can add nothing."""
+        """Whether the search's checker decides the grade, so that the key can add nothing."""
         is_proof = self.own_checker is not None or kind_of(self.item.problem).check_is_proof
         return is_proof and self._checker is not None and self.reward in ("auto", "checker")
 
     def _by_key(self, _: Problem, reply: str) -> Verdict:
-        return grade_item(self.item, reply) if self._has_key else self.grade(reply)
+        return grade_item(self.item, reply) if self._has_key else self.prove(reply)

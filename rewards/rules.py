@@ -34,6 +34,8 @@ class Rules:
     agreeing: int = 0
     disagreeing: int = 0
     """These two count the other, independent candidates that have the same answer or a different one."""
+    is_cross_checked: bool = False
+    """Whether a program and a reply in words are among those that agree."""
 
     @property
     def completeness(self) -> float:

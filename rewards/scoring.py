@@ -1,95 +1,142 @@
-"""Joins a checker's verdict, the rules, the verifiers and a reward model into one reward per candidate."""
+"""Gives each candidate its confidence, its reward and the reason for them, whatever its origin."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from statistics import fmean
 
+from lampwright.memory.logistic import sigmoid
 from lampwright.memory.records import Evidence
-from lampwright.memory.reuse.source import Origin
 from lampwright.rewards.agreement import slips_in
-from lampwright.rewards.calibration import UNCALIBRATED, probability, sigmoid, step_probability
+from lampwright.rewards.calibration import FEWEST_VERDICTS
 from lampwright.rewards.candidates import Candidate
-from lampwright.rewards.decide import Policy, is_agreed
+from lampwright.rewards.decide import Policy
 from lampwright.rewards.grader import ExactReward
-from lampwright.rewards.trust import trusted_evidence
-from lampwright.rewards.verifiers import VERIFIERS
+from lampwright.rewards.signals import signals_of
+from lampwright.tasks.grading import same_answer
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem
 
-_TAKEN_ON_TRUST = {
-    Evidence.USER: "you confirmed it",
-    Evidence.KEY: "it was learned from this problem's answer key",
-    Evidence.SKILL: "it comes from a confirmed skill",
-}
+_SLIP_IN_A_STEP = -2.0
 
 
 def scored(
     problem: Problem, candidates: Sequence[Candidate], policy: Policy, exact: ExactReward | None
 ) -> list[Candidate]:
     """Scores all candidates together, since a new one may agree or disagree with earlier ones."""
-    voted = next((candidate for candidate in candidates if candidate.origin is Origin.VOTE), None)
-    has_agreement = is_agreed(candidates, policy)
 
     def score(candidate: Candidate) -> Candidate:
         if candidate.is_partial:
             return replace(candidate, reward=_step_reward(problem, candidate, exact is not None))
-        if verdict := candidate.verdict:
-            evidence = exact.evidence if exact and verdict.correct else Evidence.NONE
-            return replace(candidate, reward=verdict.credit, reason=verdict.reason, evidence=evidence)
-        trusted = trusted_evidence(candidate.proposal, trust_memory=policy.trust_memory)
-        if trusted in _TAKEN_ON_TRUST:
-            return replace(candidate, reward=1.0, reason=_TAKEN_ON_TRUST[trusted], evidence=trusted)
-        if voted and (candidate is voted or candidate.answer != voted.answer):
-            return _beside_vote(replace(candidate, evidence=trusted), voted, candidates)
-        return _estimated(candidate, {} if has_agreement else candidate.gaps, policy)
+        candidate = _estimated(problem, candidate, candidates, policy)
+        return _with_verdict(candidate, exact.evidence if exact else Evidence.NONE)
 
-    return list(map(score, candidates))
+    every = list(map(score, candidates))
+    replies = [c for c in every if c.generation and c.answer is not None and not _is_decided(c)]
+    return [
+        _as_proposed(problem, c, replies, policy) if c.proposal and not _is_decided(c) else c for c in every
+    ]
+
+
+def _estimated(
+    problem: Problem, candidate: Candidate, others: Sequence[Candidate], policy: Policy
+) -> Candidate:
+    rules, calibration = candidate.rules, policy.calibration
+    assert rules is not None
+    signals = signals_of(problem, candidate, [other for other in others if other is not candidate])
+    if not policy.trust_memory:
+        signals.pop("precedent", None)
+    logit = calibration.logit(signals)
+    is_known = calibration.knows(signals) or rules.completeness < 1
+    confidence = sigmoid(logit) * rules.completeness * rules.answered if is_known else None
+    # A judge that is not calibrated may like nearly everything. It ranks the candidates, and no more.
+    if policy.judge == "reward model":
+        reward = candidate.rating or 0
+    else:
+        reward = sigmoid(logit if calibration.knows_verifiers else logit + _mean(candidate.gaps))
+    stands = rules.complaint is None and policy.is_enough(confidence)
+    return replace(
+        candidate,
+        signals=signals,
+        confidence=confidence,
+        reward=reward * rules.completeness,
+        reason=rules.complaint or _reason(candidate, signals, policy),
+        evidence=calibration.evidence(signals) if stands else Evidence.NONE,
+    )
+
+
+def _with_verdict(candidate: Candidate, evidence: Evidence) -> Candidate:
+    """A checker or the user overrules any estimate. A partial check's pass ends the search unproved."""
+    if (verdict := candidate.verdict) is None:
+        return candidate
+    judged = replace(candidate, reward=verdict.credit, reason=verdict.reason)
+    if verdict.is_partial:
+        return judged if judged.evidence is not Evidence.NONE else replace(judged, evidence=Evidence.PARTIAL)
+    is_right = bool(verdict.correct)
+    return replace(judged, confidence=float(is_right), evidence=evidence if is_right else Evidence.NONE)
+
+
+def _as_proposed(
+    problem: Problem, candidate: Candidate, replies: Sequence[Candidate], policy: Policy
+) -> Candidate:
+    """The memory's own confidence, less what a model that disagrees has for it."""
+    proposal, answer = candidate.proposal, candidate.answer or ""
+    assert proposal is not None
+    if (confidence := proposal.confidence) is None:
+        # It is never the answer on its own say. If a reply agrees with it, that reply is.
+        untested = replace(candidate, confidence=None, evidence=Evidence.NONE, reason=proposal.reason)
+        return replace(untested, reward=min([candidate.reward, *(reply.reward for reply in replies)]) / 2)
+    rivals = [reply for reply in replies if not same_answer(problem, answer, reply.answer or "")]
+    reward, reason = confidence, proposal.reason
+    if rivals and confidence < 1:
+        reward = confidence = min(confidence, 1 - max(rival.reward for rival in rivals))
+        reward *= not any(rival.answer in proposal.untested for rival in rivals)
+        reason += ", but the model disagrees"
+    evidence = proposal.evidence if policy.is_enough(confidence) else Evidence.NONE
+    return replace(candidate, confidence=confidence, reward=reward, reason=reason, evidence=evidence)
+
+
+def _is_decided(candidate: Candidate) -> bool:
+    return candidate.verdict is not None and not candidate.verdict.is_partial
+
+
+def _reason(candidate: Candidate, signals: Mapping[str, float], policy: Policy) -> str:
+    rules, calibration, precedent = candidate.rules, policy.calibration, candidate.precedent
+    assert rules is not None
+    judge = "the reward model" if policy.judge == "reward model" else "the verifiers"
+    grounds = {
+        f"{rules.agreeing + 1} candidates agree": rules.agreeing,
+        f"{rules.disagreeing} of the other candidates differ": rules.disagreeing,
+        f"it has the method of checked example #{precedent and precedent.id}": "precedent" in signals,
+        "the nearest examples vote for it": "support" in signals,
+        "the memory has another answer": "opposition" in signals,
+        "it is unlike the examples' answers": "unusual" in signals,
+        "the model's probability for the reply was weighed": any(
+            name.endswith("likelihood") and name in calibration.weights for name in signals
+        ),
+        f"{judge} judged it{'' if calibration.knows_verifiers else ', uncalibrated'}": (
+            candidate.gaps or candidate.rating is not None
+        ),
+        "it is too long for the reward model": (
+            policy.judge == "reward model" and candidate.is_judged and candidate.rating is None
+        ),
+        f"{calibration.verdicts} verdicts on this model's replies count": calibration.verdicts
+        >= FEWEST_VERDICTS,
+    }
+    return (
+        "; ".join(ground for ground, holds in grounds.items() if holds) or "nothing speaks for or against it"
+    )
 
 
 def _step_reward(problem: Problem, candidate: Candidate, has_checker: bool) -> float:
+    """Scores a solution's opening steps. The score only has to rank them, so it is not calibrated."""
     if has_checker and not (candidate.gaps or candidate.rating):
         holds = kind_of(problem).check_steps(problem, candidate.reply)
         if holds is not None:
             return 0.5 * holds  # Sound steps may still lead nowhere.
     if candidate.rating is not None:
         return candidate.rating
-    return step_probability(bool(slips_in(problem, candidate)), candidate.gaps)
+    return sigmoid(_mean(candidate.gaps) + _SLIP_IN_A_STEP * bool(slips_in(problem, candidate)))
 
 
-def _beside_vote(candidate: Candidate, voted: Candidate, candidates: Sequence[Candidate]) -> Candidate:
-    """The vote's record gives the odds against a model that dissents, and the verifiers move them."""
-    assert voted.proposal is not None
-    record = voted.proposal.record
-    rival = next((c for c in candidates if c.answer not in (None, voted.answer)), None)
-    lead = sum(voted.gaps[name] - rival.gaps[name] for name in voted.gaps.keys() & rival.gaps) if rival else 0
-    belief = sigmoid(math.log(record.accuracy / (1 - record.accuracy)) + lead)
-    counts = f"{record.right} of {record.trials} such votes are right"
-    if candidate.origin is not Origin.VOTE:
-        reason = f"the nearest examples vote for {voted.reply} instead, and {counts}"
-        return replace(candidate, reward=(1 - belief) * (candidate.answer is not None), reason=reason)
-    evidence = Evidence.AGREEMENT if candidate.rules and candidate.rules.agreeing else candidate.evidence
-    reason = f"the nearest examples vote for it, and {counts}"
-    return replace(candidate, reward=belief, reason=reason, evidence=evidence)
-
-
-def _estimated(candidate: Candidate, gaps: dict[str, float], policy: Policy) -> Candidate:
-    rules, weights = candidate.rules, policy.weights if len(gaps) == len(VERIFIERS) else None
-    assert rules is not None
-    if policy.judge == "reward model":
-        reward = (candidate.rating or 0) * rules.completeness
-        judge = (
-            "nothing: it is too long for the reward model" if candidate.rating is None else "the reward model"
-        )
-    else:
-        reward = probability(rules, gaps, weights or UNCALIBRATED)
-        judge = f"{'calibrated' if weights else 'uncalibrated'} verifiers" if gaps else "the rules"
-    evidence = Evidence.NONE
-    if rules.complaint is None and reward >= policy.accept:
-        # An uncalibrated judge may like nearly everything, so alone it is no evidence.
-        evidence = Evidence.AGREEMENT if rules.agreeing else Evidence.SELF if weights else Evidence.NONE
-    support = f", and {rules.agreeing + 1} candidates agree" if rules.agreeing else ""
-    if precedent := candidate.precedent:
-        support = f", and it has the method of checked example #{precedent.id}"
-    return replace(
-        candidate, reward=reward, reason=rules.complaint or f"judged by {judge}{support}", evidence=evidence
-    )
+def _mean(gaps: Mapping[str, float]) -> float:
+    return fmean(gaps.values()) if gaps else 0.0

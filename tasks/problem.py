@@ -125,11 +125,17 @@ class Verdict:
     """Partial credit from 0 to 1. None where an answer can only be right or wrong."""
     message: str = ""
     """What the next attempt and the memory may be told. It never quotes the answer key."""
+    is_partial: bool = False
+    """Whether it passed a check that a wrong answer could pass too. `correct` is then None."""
+
+    @property
+    def passes(self) -> bool:
+        return bool(self.correct) or self.is_partial
 
     @property
     def credit(self) -> float:
-        """The score, or else 1 for a right answer and 0 for any other."""
-        return float(bool(self.correct)) if self.score is None else self.score
+        """The score, or else 1 for an answer that passes and 0 for any other."""
+        return float(self.passes) if self.score is None else self.score
 
 
 NO_ANSWER = Verdict(None, False, "The reply gives no final answer.")

@@ -3,6 +3,7 @@
 The options' tokens form a trie. The model is asked only where it branches, and chooses among the branches.
 """
 
+import math
 import random
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -55,6 +56,7 @@ class HeldReply:
         self.tokens: list[int] = []
         self.ended = False
         self._given = 0
+        self._logprob = 0.0
         self._latents: dict[int, Tensor] = {}
         self._rng = random.Random(request.seed)
         # Each node that the tokens may have led to, with the text of the options before it.
@@ -101,7 +103,8 @@ class HeldReply:
         self._latents[len(self.tokens)] = latent
         self.write(allowed[branch])
         self._write_forced()
-        return float(logits.softmax(-1)[branch])
+        self._logprob += (logprob := float(logits.log_softmax(-1)[branch]))
+        return math.exp(logprob)
 
     def write(self, token: int) -> None:
         if token in self._ends:
@@ -119,7 +122,8 @@ class HeldReply:
             zeros = torch.zeros_like(next(iter(self._latents.values())))
             latents = torch.stack([self._latents.get(p, zeros) for p in range(len(self.tokens) + 1)]).float()
         cost = Cost(1, passes, prompt_tokens, len(self.tokens) - self._given)
-        return Generation(self._whole_text(), "end", cost, tokens=tuple(self.tokens), latents=latents)
+        tokens, logprob = tuple(self.tokens), None if self._given else self._logprob
+        return Generation(self._whole_text(), "end", cost, tokens=tokens, latents=latents, logprob=logprob)
 
     def _whole_text(self) -> str:
         return next((before + node.text for node, before in self._paths.items() if node.text), "")

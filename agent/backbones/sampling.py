@@ -1,5 +1,9 @@
 """Drawing tokens with noise that the caller supplies, so that a row never depends on its batch."""
 
+import math
+import sys
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor
 
@@ -25,3 +29,8 @@ def draw(logits: Tensor, uniform: Tensor) -> Tensor:
     cumulative = logits.softmax(-1).cumsum(-1)
     point = uniform[..., None].to(cumulative.dtype).clamp_max(1 - 1e-6) * cumulative[..., -1:]
     return torch.searchsorted(cumulative, point, right=True)[..., 0].clamp_max(logits.shape[-1] - 1)
+
+
+def total_logprob(probabilities: Iterable[float]) -> float:
+    """Of a reply whose tokens were committed with these probabilities."""
+    return sum(math.log(max(probability, sys.float_info.min)) for probability in probabilities)

@@ -104,8 +104,11 @@ def _learned(
     [lesson] = learn_from([lesson], replace(context, graders=graders, memory_settings=learning))
     if lesson.update is None:
         raise ProblemError(lesson.error)
-    has_had_credit = answered.evidence.is_exact and answered.success is given.right
-    return replace(lesson.update, credits=()) if has_had_credit else lesson.update
+    update, earlier = lesson.update, _verdicts(answered, context.sheets[0].memory)
+    if answered.evidence.is_exact and answered.success is given.right:  # It has been counted already.
+        update = replace(update, credits=())
+    was_right = earlier[-1][0].right if earlier else answered.success if answered.is_graded else None
+    return replace(update, observations=()) if given.right in (None, was_right) else update
 
 
 def _grading(answered: Answer, given: Given, checker: Checker | None) -> Callable[[str], bool | None]:

@@ -76,7 +76,7 @@ def _diagnosed(lesson: Lesson, context: Context) -> Lesson:
     program = rescaled(outcome.program, outcome.answer, key)
     output = program and context.runtime.sandbox.output_of(program)
     reply = program and output and program_reply(outcome.problem, program, output)
-    if not (reply and (verdict := grader.grade(reply)).correct):
+    if not (reply and (verdict := grader.prove(reply)).correct):
         return lesson
     found = Candidate(0, reply, answer=verdict.answer, code=CodeUse(program=program, is_answer=True))
     return _repaired(lesson, found, "scale", context)

@@ -101,7 +101,7 @@ def _run(candidate: Candidate, conversation: Conversation, attempt: Attempt, con
         return _Turn(candidate, event, (*so_far, fix_prompt(execution.status, output)))
 
     checker = context.checker(attempt.position)
-    if checker and candidate.finished and checker(problem, candidate.reply).correct:
+    if checker and candidate.finished and checker(problem, candidate.reply).passes:
         return _Turn(candidate, event)
     # A model that answers a program's output with the same program has nothing to add to it.
     if ran and (checker or is_repeat):

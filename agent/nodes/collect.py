@@ -9,7 +9,7 @@ from lampwright.agent.context import Context
 from lampwright.agent.events import Proposed, Verified
 from lampwright.agent.nodes.code import followed_up
 from lampwright.agent.state import Attempt, Stage, State, attempts_at, with_attempts
-from lampwright.rewards.calibration import sigmoid
+from lampwright.memory.logistic import sigmoid
 from lampwright.rewards.generation import Generation
 
 
@@ -52,7 +52,8 @@ def _collected(attempt: Attempt, context: Context) -> Attempt:
     if generations and not attempt.spent and all(generation.error for generation in generations):
         if (shorter := context.backbone.context) < attempt.context:  # A server cut the prompt.
             return replace(attempt, context=shorter, solver=None, stage=Stage.RECALL)
-        return attempt.failing(str(generations[-1].error))
+        if not (attempt.is_audit and attempt.claim):  # A failed audit leaves the memory's answer as it is.
+            return attempt.failing(str(generations[-1].error))
     return _with_candidates(attempt, generations, context)
 
 
@@ -61,7 +62,8 @@ def _with_candidates(attempt: Attempt, generations: list[Generation], context: C
     for request, generation in zip(attempt.requests, generations, strict=True):
         # A server gives no tokens, so a reply that it continued may share all of them with others.
         inherited = math.inf if request.after else len(request.clamps)
-        independent = 2 * inherited <= len(generation.tokens)
+        is_copy = any(c.generation and c.generation.text == generation.text for c in attempt.candidates)
+        independent = 2 * inherited <= len(generation.tokens) and not is_copy
         prompt = other if other and request.messages == other.messages else attempt.prompt
         attempt = replace(attempt, spent=attempt.spent + (request.after is None)).adding(
             generation.text,

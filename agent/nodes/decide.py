@@ -9,10 +9,11 @@ from lampwright.agent.nodes import for_each
 from lampwright.agent.result import Status
 from lampwright.agent.solvers import SOLVERS
 from lampwright.agent.state import Attempt, Stage
+from lampwright.memory.outcome import Judged
 from lampwright.memory.records import Evidence
 from lampwright.memory.reuse.source import Origin
 from lampwright.rewards import decide as rule
-from lampwright.rewards.candidates import Candidate, best
+from lampwright.rewards.candidates import Candidate, Format, best
 from lampwright.rewards.scoring import scored
 
 
@@ -20,25 +21,25 @@ from lampwright.rewards.scoring import scored
 def decide(attempt: Attempt, context: Context) -> Attempt:
     policy, exact = _policy(attempt, context), context.exact_reward(attempt.position)
     attempt = attempt.revising(scored(attempt.problem, attempt.every, policy, exact))
-    step = rule.decide(_progress(attempt), policy)
+    step = rule.decide(_progress(attempt, context), policy)
+    attempt = _noted(attempt, step)
     if isinstance(step, rule.Verify):
         return replace(
             attempt, unverified=tuple(map(attempt.every.index, step.candidates)), stage=Stage.VERIFY
         )
 
-    whole = [candidate for candidate in attempt.latest if not candidate.is_partial]
-    attempt = context.log(attempt, *(Scored(c.number, c.answer, c.reward, c.reason) for c in whole))
+    attempt = context.log(attempt, *(_event(c) for c in attempt.latest if not c.is_partial))
     if attempt.solver:
         attempt.solver.observe(attempt.latest, attempt.candidates)
     if isinstance(step, rule.Generate):
         return replace(attempt, allowance=step.budget, stage=Stage.ADAPT)
-    return ended(attempt, "settled" if isinstance(step, rule.Accept) else "budget")
+    return ended(attempt, "budget" if isinstance(step, rule.GiveUp) and step.is_spent else "settled")
 
 
 def ended(attempt: Attempt, without_evidence: Status) -> Attempt:
     """Ends the search with the solver's choice. The status says what that is believed on."""
     chosen = (attempt.solver.choose if attempt.solver else best)(attempt.candidates)
-    status = without_evidence if chosen.evidence is Evidence.NONE else _status_of(chosen)
+    status = without_evidence if chosen.evidence in (Evidence.NONE, Evidence.PARTIAL) else _status_of(chosen)
     return replace(attempt, chosen=chosen, status=status, solver=None, stage=Stage.DONE)
 
 
@@ -48,8 +49,34 @@ def _status_of(chosen: Candidate) -> Status:
     return "checked" if chosen.evidence.is_exact else "confident"
 
 
-def _progress(attempt: Attempt) -> rule.Progress:
-    solver, candidates = attempt.solver, attempt.candidates
+def _noted(attempt: Attempt, step: rule.Step) -> Attempt:
+    """Keeps what the decision was made on, so that learning can hold it against the truth."""
+    if not (candidates := attempt.candidates):
+        return attempt
+    judged, steps = attempt.judged, attempt.steps
+    if replies := [candidate for candidate in candidates if _is_estimated(candidate)]:
+        reply = best(replies)
+        seen = Judged(reply.answer or "", reply.signals)
+        judged = judged if seen in judged else (*judged, seen)
+    if isinstance(step, rule.Verify | rule.Generate) and step.step:
+        steps = {**steps, len(attempt.leaders): step.step}
+    return replace(attempt, leaders=(*attempt.leaders, best(candidates)), judged=judged, steps=steps)
+
+
+def _is_estimated(candidate: Candidate) -> bool:
+    """Whether it is a whole reply of the model's. An unfinished one is wrong, whatever its signals are."""
+    return bool(candidate.generation and candidate.rules and candidate.rules.completeness == 1)
+
+
+def _event(candidate: Candidate) -> Scored:
+    signals = candidate.signals if _is_estimated(candidate) else {}
+    details = (candidate.answer, candidate.reward, candidate.reason, candidate.confidence, signals)
+    return Scored(candidate.number, *details)
+
+
+def _progress(attempt: Attempt, context: Context) -> rule.Progress:
+    solver, candidates, prompt = attempt.solver, attempt.candidates, attempt.prompt
+    follows_program = prompt.follows_verified_program and context.memory_settings.trust_memory
     return rule.Progress(
         attempt.problem,
         attempt.earlier,
@@ -59,7 +86,7 @@ def _progress(attempt: Attempt) -> rule.Progress:
         if solver
         else best(candidates).evidence is not Evidence.NONE,
         is_cross_checked=attempt.cross_check is not None,
-        follows_verified_program=attempt.prompt.follows_verified_program,
+        follows_examples=follows_program or prompt.format is Format.ANSWER,
     )
 
 
@@ -70,9 +97,11 @@ def _policy(attempt: Attempt, context: Context) -> rule.Policy:
     return rule.Policy(
         settings.budget,
         settings.dispute_budget or settings.budget,
-        settings.accept,
+        settings.enough,
+        attempt.calibration,
+        steps=attempt.record.steps if attempt.is_frugal and not needs_every_reward else None,
+        is_audit=attempt.is_audit,
         judge=_judge(context),
-        weights=attempt.weights,
         is_lazy=reward == "auto" and not needs_every_reward,
         chooses_by_reward=uses_rewards != "for evidence",
         trust_memory=context.memory_settings.trust_memory,

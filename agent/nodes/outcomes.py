@@ -4,14 +4,15 @@ from functools import cache
 
 from lampwright.agent.context import Context
 from lampwright.agent.state import Attempt, Lesson, Stage, State, attempts_at, with_attempts, with_lessons
-from lampwright.memory.outcome import Outcome
+from lampwright.memory.outcome import Judged, Outcome
 from lampwright.memory.records import Evidence
 from lampwright.memory.reuse.source import Origin
-from lampwright.rewards.candidates import Candidate
+from lampwright.rewards.candidates import Candidate, Format
 from lampwright.rewards.grader import Purpose
-from lampwright.rewards.refitting import judged
 from lampwright.tasks.errors import ProblemError
 from lampwright.tasks.grading import same_answer
+
+_SURE_ENOUGH_TO_STORE = 0.95
 
 
 def lessons_from(state: State, context: Context) -> State:
@@ -32,9 +33,11 @@ def lessons_from(state: State, context: Context) -> State:
 def _outcome(attempt: Attempt, chosen: Candidate, context: Context) -> Outcome:
     grader, candidates = context.graders[attempt.position], attempt.candidates
     is_right = cache(grader.is_known_right)
-    success, evidence = (None if chosen.evidence is Evidence.NONE else True), chosen.evidence
-    if exact := grader.exact_reward(Purpose.LEARN):
-        success, evidence = is_right(chosen), exact.evidence
+    success, evidence = _is_believed(chosen, attempt) or None, chosen.evidence
+    exact = grader.exact_reward(Purpose.LEARN)
+    verdict = is_right(chosen) if exact else None
+    if exact and verdict is not None:
+        success, evidence = verdict, Evidence.KEY if grader.settles_by_key(chosen) else exact.evidence
     first = next((candidate for candidate in candidates if candidate.generation), None)
     first_right = None if first is None or attempt.is_retry else is_right(first)
     skills = [(c.entry, c.answer) for c in candidates if c.entry and c.origin is Origin.SKILL]
@@ -45,18 +48,56 @@ def _outcome(attempt: Attempt, chosen: Candidate, context: Context) -> Outcome:
         chosen.answer,
         success,
         evidence,
-        has_verdict=exact is not None,
+        has_verdict=verdict is not None,
         model=context.card.name,
         used=chosen.followed,
         on_trial=attempt.prompt.recall.on_trial,
         first_failed=None if first_right is None else not first_right,
-        judged=judged(candidates),
+        judged=_judged(attempt, first),
         source=chosen.entry,
         program=kept.code.program,
         is_program=kept.code.is_answer,
         messages=tuple(dict.fromkeys(c.message for c in candidates if c.message)),
         skill_answers=(*skills, *attempt.unused_skills),
+        claim=attempt.claim,
+        audit=first.answer if first else None,
+        steps=_steps(attempt),
     )
+
+
+def _is_believed(chosen: Candidate, attempt: Attempt) -> bool:
+    """Whether to learn from an answer that nothing exact has judged.
+
+    Beside exact examples, a bare answer of the model's own could only crowd them out, and teach its habits.
+    """
+    is_sure = chosen.evidence is not Evidence.NONE and (chosen.confidence or 0) >= _SURE_ENOUGH_TO_STORE
+    prompt = attempt.prompt
+    return is_sure and not (chosen.generation and prompt.format is Format.ANSWER and prompt.recall.verified)
+
+
+def _judged(attempt: Attempt, first: Candidate | None) -> tuple[Judged, ...]:
+    """The replies that are a fair sample for the calibration.
+
+    A checker asks again only after a miss, and leaves an example's method to the model only if it has failed.
+    """
+    if first is None or not (first.verdict and not first.verdict.is_partial):
+        return attempt.judged
+    return (
+        ()
+        if first.precedent or attempt.is_retry or not first.answer
+        else (Judged(first.answer, first.signals),)
+    )
+
+
+def _steps(attempt: Attempt) -> tuple[tuple[str, bool], ...]:
+    """Each kind of step that was taken, with whether it ever changed the answer or made it stand."""
+    helped: dict[str, bool] = {}
+    for (at, before), after in zip(enumerate(attempt.leaders), attempt.leaders[1:], strict=False):
+        if name := attempt.steps.get(at):
+            is_same = same_answer(attempt.problem, before.answer or "", after.answer or "")
+            has_changed = after.answer is not None and not is_same
+            helped[name] = helped.get(name, False) or has_changed or after.evidence is not Evidence.NONE
+    return tuple(helped.items())
 
 
 def _agreeing_program(chosen: Candidate, attempt: Attempt) -> Candidate | None:

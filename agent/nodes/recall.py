@@ -10,14 +10,15 @@ from lampwright.agent.events import Recalled
 from lampwright.agent.formats import prompts_for
 from lampwright.agent.state import Attempt, Prompt, Stage, State, attempts_at, with_attempts
 from lampwright.agent.wiring import isolated
+from lampwright.memory.cheatsheets import Cheatsheet
 from lampwright.memory.corrections import UsersWord
 from lampwright.memory.edits import preview
 from lampwright.memory.recall import Recall, RecallLimits, most_that_fit, with_pinned
 from lampwright.memory.records import Entry
-from lampwright.rewards.calibration import Weights
-from lampwright.rewards.refitting import weights_for
+from lampwright.memory.track_record import TrackRecord
+from lampwright.rewards.calibration import LATEST_VERDICTS, Calibration
 from lampwright.tasks.errors import ProblemError
-from lampwright.tasks.kinds import kind_of
+from lampwright.tasks.kinds import KINDS
 
 
 def recall(state: State, context: Context) -> State:
@@ -27,10 +28,11 @@ def recall(state: State, context: Context) -> State:
         memory.embedder.embed([attempt.problem.own_text for attempt in waiting], as_queries=True)
     attempts = [isolated(_looked_up, attempt, context) for attempt in waiting]
     ready = _curated([attempt for attempt in attempts if attempt.stage is Stage.RECALL], context)
-    weights = cache(
-        lambda sheet: context.runtime.settings.calibration or weights_for(context.card.name, sheet)
-    )
-    prompted = (_prompted(each, weights(context.sheets.get(each.position)), context) for each in ready)
+    records = cache(partial(_records, context))
+    prompted = []
+    for attempt in ready:
+        calibration, record = records(context.sheets.get(attempt.position), attempt.problem.task)
+        prompted.append(_prompted(replace(attempt, calibration=calibration, record=record), context))
     return with_attempts([*attempts, *prompted])
 
 
@@ -55,7 +57,7 @@ def recall_for(attempt: Attempt, context: Context) -> Recall:
     room = attempt.context - longest
     limits = RecallLimits(
         fits=lambda some: length(some) <= room,
-        is_brief=lambda some: length(some) <= min(room, bare + settings.recall_tokens),
+        is_brief=lambda some: length(some) <= min(room, bare + settings.recall_budget(attempt.context)),
         lesson_floor=settings.recall_floor,
         example_floor=settings.example_floor,
     )
@@ -106,12 +108,24 @@ def _with_edits_shown(attempt: Attempt, recalled: Recall, context: Context) -> R
     return replace(recalled, sheet=fitting)
 
 
-def _prompted(attempt: Attempt, weights: Weights | None, context: Context) -> Attempt:
+def _records(context: Context, sheet: Cheatsheet | None, task: str) -> tuple[Calibration, TrackRecord]:
+    """What the cheatsheet has seen of this model. Weights that the user gives are not refitted."""
+    model, given = context.card.name, context.runtime.settings.calibration
+    # The packaged weights of a model's verifiers are for the four usual questions.
+    calibration = (
+        Calibration(given) if given else Calibration.packaged("" if KINDS[task].verifiers else model)
+    )
+    if sheet is None:
+        return calibration, TrackRecord()
+    seen = [] if given else sheet.observations(model, LATEST_VERDICTS)
+    return calibration.refitted(seen), TrackRecord.of(sheet, model)
+
+
+def _prompted(attempt: Attempt, context: Context) -> Attempt:
     recalled = attempt.prompt.recall
     prompt, cross_check = prompts_for(attempt, recalled, context)
-    if kind_of(attempt.problem).verifiers is not None:  # Weights are fitted to the four usual questions.
-        weights = None
-    attempt = replace(attempt, prompt=prompt, cross_check=cross_check, weights=weights, stage=Stage.REUSE)
+    is_frugal = {"solver", "budget"}.isdisjoint(context.runtime.given)
+    attempt = replace(attempt, prompt=prompt, cross_check=cross_check, is_frugal=is_frugal, stage=Stage.REUSE)
     return context.log(attempt, Recalled(recalled.entries, len(recalled.episodes), prompt.messages))
 
 

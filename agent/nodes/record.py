@@ -1,6 +1,7 @@
 """Grades each finished attempt, and stores its result together with what it taught."""
 
 import hashlib
+import math
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -17,6 +18,7 @@ from lampwright.memory.answers import Answer
 from lampwright.memory.examples import is_about
 from lampwright.memory.records import Entry, Evidence
 from lampwright.memory.store import Memory
+from lampwright.rewards.grader import Purpose
 from lampwright.tasks.errors import ProblemError
 from lampwright.tasks.problem import UNSCORED, Problem, Verdict
 
@@ -80,7 +82,13 @@ def _stored(
         curated = Curated(tuple(learned), tuple(retired), lesson.note)
         attempt, uid = replace(attempt, events=(*attempt.events, curated)), _uid(attempt, change.id)
         is_served = bool(context.card.base_url or context.runtime.settings.host)
-        Answer.of(lesson.outcome, scope=scope, is_served=is_served, change=change.id).save(memory, uid)
+        answer = Answer.of(lesson.outcome, scope=scope, is_served=is_served, change=change.id)
+        if not context.graders[attempt.position].lends_key(Purpose.SOLVE):
+            answer.origin, answer.confidence = (
+                attempt.chosen.origin.value,
+                _rounded(attempt.chosen.confidence),
+            )
+        answer.save(memory, uid)
     result = _result(graded._replace(attempt=attempt), uid, learned, context)
     if memory and run:
         target = context.graders[attempt.position].item.target
@@ -106,6 +114,7 @@ def _result(graded: _Graded, uid: str, learned: Sequence[Entry], context: Contex
         taught_from.add(_EARLIER)
     # What was learned from a problem can pass into skills and other entries, so any of them may hold its key.
     met_before = attempt.met_before or any(is_about(entry, problem) for entry in keyed)
+    confidence = _rounded(chosen.confidence) if chosen else None
     return Result(
         **asdict(attempt.cost),
         id=problem.id,
@@ -118,6 +127,9 @@ def _result(graded: _Graded, uid: str, learned: Sequence[Entry], context: Contex
         target=None,
         reply=chosen.reply if chosen else "",
         answer=chosen.answer if chosen else None,
+        confidence=confidence,
+        needs_review=confidence is None or confidence < context.search_settings.target_accuracy,
+        origin=chosen.origin.value if chosen else None,
         reward=chosen.reward if chosen else None,
         evidence=chosen.evidence if chosen else Evidence.NONE,
         reason=chosen.reason if chosen else "",
@@ -138,6 +150,11 @@ def _result(graded: _Graded, uid: str, learned: Sequence[Entry], context: Contex
         trace=[event.trace() for event in attempt.events],
         run=dict(context.provenance),
     )
+
+
+def _rounded(confidence: float | None) -> float | None:
+    """Downwards, so that no answer reaches the target by its rounding."""
+    return None if confidence is None else math.floor(round(confidence * 1e4, 6)) / 1e4
 
 
 def _beyond_the_settings(problem: Problem, settings: Settings) -> dict[str, Any]:

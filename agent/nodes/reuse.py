@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from lampwright.agent.audits import in_good_standing, is_audit
 from lampwright.agent.context import Context
 from lampwright.agent.events import Proposed
 from lampwright.agent.nodes import for_each
@@ -10,7 +11,6 @@ from lampwright.memory.records import PINNED, Entry, Evidence, Kind
 from lampwright.memory.retrieval import nearest
 from lampwright.memory.reuse.source import Origin, Proposal, Query, Source
 from lampwright.rewards.candidates import CodeUse
-from lampwright.rewards.trust import trusted_evidence
 from lampwright.tasks.grading import extract_answer
 
 _OLDER_THAN_A_NOTE = (
@@ -25,41 +25,45 @@ def reuse(attempt: Attempt, context: Context) -> Attempt:
     if sheet and not (attempt.is_retry or attempt.candidates):
         run = context.runtime.sandbox.output_of if context.runs_code else None
         checker, floor = context.checker(attempt.position), settings.example_floor
-        query = Query(attempt.problem, sheet, floor, run, checker, may_guess=settings.trust_memory)
+        query = Query(attempt.problem, sheet, floor, run, checker, settings.trust_memory, attempt.record)
         for source in settings.mode.sources:
             if not (source.is_fallback and attempt.latest):
                 attempt = _with_proposals(attempt, source, query, context)
+        attempt = replace(attempt, is_audit=is_audit(attempt, context))
     return replace(attempt, stage=Stage.CHECK if attempt.latest else Stage.GENERATE)
 
 
 def _with_proposals(attempt: Attempt, source: Source, query: Query, context: Context) -> Attempt:
-    """Takes the source's proposals up to the first that a checker will judge, or that is trusted."""
+    """Takes the source's proposals up to the first that a checker will judge, or that is sure enough."""
     for proposal in source.propose(query):
         answer = extract_answer(attempt.problem, proposal.reply) if proposal.reply else None
-        if (
-            proposal.reply is None
-            or attempt.is_rejected(answer)
-            or _is_outdated(proposal, attempt, query, context)
-        ):
+        is_outdated = proposal.reply is not None and _is_outdated(proposal, attempt, query, context)
+        if proposal.reply is None or attempt.is_rejected(answer) or (is_outdated and not query.checker):
             if proposal.entry and proposal.origin is Origin.SKILL:
                 attempt = replace(attempt, unused_skills=(*attempt.unused_skills, (proposal.entry, answer)))
             continue
-        attempt = _with_candidate(attempt, proposal, proposal.reply, context)
-        trusted = trusted_evidence(proposal, trust_memory=context.memory_settings.trust_memory)
-        if query.checker or trusted is not Evidence.NONE:
+        reply = proposal.reply
+        if is_outdated:  # Only the checker can still vouch for it.
+            proposal = replace(proposal, confidence=None)
+        is_sure = (proposal.confidence or 0) >= context.search_settings.enough
+        if is_sure and answer and not attempt.latest and (claim := proposal.claim(answer)):
+            attempt, proposal = (
+                replace(attempt, claim=claim),
+                in_good_standing(proposal, claim, attempt, context),
+            )
+        attempt = _with_candidate(attempt, proposal, reply, context)
+        if query.checker or is_sure:
             break
     return attempt
 
 
 def _is_outdated(proposal: Proposal, attempt: Attempt, query: Query, context: Context) -> bool:
-    """Whether it predates the task's definition, or a note that applies. A checker can still vouch for it."""
+    """Whether it predates the task's definition, or a note that applies."""
     entry, sheet = proposal.entry, query.sheet
-    if query.checker:
-        return False
     notes = _notes_over(proposal, attempt, query, context)
     if sheet.is_current(entry, notes) if entry else not notes:
         return False
-    if entry and sheet.is_confirmed(entry):
+    if entry and sheet.is_confirmed(entry) and not query.checker:
         context.runtime.notify(_OLDER_THAN_A_NOTE)
     return True
 
@@ -83,7 +87,8 @@ def _with_candidate(attempt: Attempt, proposal: Proposal, reply: str, context: C
     attempt = attempt.adding(
         reply,
         proposal=proposal,
-        independent=proposal.origin is not Origin.EXAMPLE,  # The model is shown that one, and may copy it.
+        # The model is shown the stored answer, and the examples that vote.
+        independent=proposal.origin not in (Origin.EXAMPLE, Origin.VOTE),
         code=CodeUse(program=proposal.program, is_answer=is_adapted),
         followed=(proposal.entry,) if is_adapted else (),
     )

@@ -112,7 +112,7 @@ class Lamp(Search):
         self.backbone, self.lamp = backbone, settings.lamp
         self._inpaints = backbone.inpaints and not greedy.choices
         # Anything short of good enough is a failure, and pushes away.
-        self._baseline = max(settings.accept, _LEAST_BASELINE)
+        self._baseline = max(settings.accept or 0, _LEAST_BASELINE)
         self._bases: list[_Base] = []
         self._proposals = [_UNEDITED]
 

@@ -77,8 +77,10 @@ class SearchOptions(Section):
     """Or always ask for `steps`, a `program` or the bare `answer`."""
     weighted: bool = False
     """In `best-of-n`, equal answers add their rewards."""
-    accept: float = Field(0.7, ge=0, le=1)
-    """The reward that ends a search without a checker."""
+    target_accuracy: float = Field(0.95, gt=0, le=1)
+    """The confidence that an answer must reach to stand without review."""
+    accept: float | None = Field(None, ge=0, le=1)
+    """The confidence that ends a search. Unless given, it is `target_accuracy`."""
     seed: int = 0
     code_turns: int = Field(3, ge=0)
     """How often a reply may run a program. With 0, no skill runs either."""
@@ -96,6 +98,11 @@ class SearchSettings(SearchOptions):
     run_code: bool
     invite_code: bool
     two_routes: bool
+
+    @property
+    def enough(self) -> float:
+        """The confidence that ends a search."""
+        return self.target_accuracy if self.accept is None else self.accept
 
     @property
     def is_paper_lamp(self) -> bool:

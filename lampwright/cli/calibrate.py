@@ -13,24 +13,23 @@ _FEWEST_QUESTIONS = 10
 
 
 def calibrate(
-    results: Annotated[Path, typer.Argument(help="Results of a run with an answer key and the self-reward.")],
+    results: Annotated[Path, typer.Argument(help="Results of a run with an answer key.")],
     as_json: Json = False,
 ) -> None:
-    """Fit the self-reward to a model, and print the weights as TOML for --config."""
+    """Fit the confidence to a model, and print the weights as TOML for --config."""
     from lampwright.calibration import graded_replies
     from lampwright.rewards.fitting import auroc, fit, held_out
     from lampwright.runs.results_file import read_results
 
     replies = list(graded_replies(read_results(results)))
-    whole = [reply for reply in replies if reply.rules.completeness == 1]
     right, wrong = (
-        len({reply.question for reply in whole if reply.correct is label}) for label in (True, False)
+        len({reply.question for reply in replies if reply.correct is label}) for label in (True, False)
     )
     if min(right, wrong) < _FEWEST_QUESTIONS:
         raise InputError(
-            f"{results} has {right} questions with a right reply that the verifiers judged, and {wrong} with "
-            f"a wrong one. Calibration needs {_FEWEST_QUESTIONS} of each: run more problems that have a key, "
-            "with --set accept=1 so that every reply is judged."
+            f"{results} has {right} questions with a right reply to fit to, and {wrong} with a wrong one. "
+            f"Calibration needs {_FEWEST_QUESTIONS} of each: run more problems that have a key, with "
+            "--set accept=1 so that the verifiers judge every reply."
         )
     weights, (area, low, high) = fit(replies), auroc(held_out(replies), replies)
     questions = len({reply.question for reply in replies})

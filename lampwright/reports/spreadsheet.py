@@ -11,7 +11,7 @@ _FIELDS = (
     *("position", "id", "task", "question", "target", "answer", "correct", "first_correct"),
     *("used_key", "met_before", "status", "error", "reward", "evidence"),
     *("model_calls", "forward_passes", "prompt_tokens", "completion_tokens", "seconds"),
-    *("recalled", "learned", "memory_size", "reply", "score"),
+    *("recalled", "learned", "memory_size", "reply", "score", "confidence", "needs_review", "origin"),
 )
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\n]")
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")

@@ -23,7 +23,18 @@ from lampwright.waves import Question
 
 _HEARTBEAT_SECONDS = 10
 IGNORED_HEADER = "X-Lampwright-Ignored"
-_DETAILS = {"uid", "answer", "correct", "status", "reward", "evidence", "model_calls", "recalled", "learned"}
+_DETAILS = {
+    "uid",
+    "answer",
+    "confidence",
+    "needs_review",
+    "origin",
+    "correct",
+    "status",
+    "reward",
+    "evidence",
+}
+_DETAILS |= {"model_calls", "recalled", "learned"}
 
 
 async def complete(host: Host, request: ChatRequest, named: str | None) -> Response:

@@ -91,8 +91,8 @@ class Cheatsheet:
     def has_met(self, problem: Problem) -> bool:
         return any(self.memory.has_met(text, self._scopes) for text in {problem.question, problem.own_text})
 
-    def observations(self, model: str, most: int) -> list[Observation]:
-        return self.memory.observations(model, most, [scope.id for scope in self.members])
+    def observations(self, subject: str, most: int) -> list[Observation]:
+        return self.memory.observations(subject, most, [scope.id for scope in self.members])
 
     # An entry's standing
 

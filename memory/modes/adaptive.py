@@ -7,13 +7,13 @@ from functools import partial
 from lampwright.memory.cheatsheets import Cheatsheet
 from lampwright.memory.curator import Briefing, FitsCurator, debriefing
 from lampwright.memory.edits import Edit
-from lampwright.memory.examples import example, is_about
+from lampwright.memory.examples import bare_answer, example, is_about
 from lampwright.memory.modes.base import Mode
 from lampwright.memory.outcome import Outcome
 from lampwright.memory.probation import MOST_TRIALS, failed_trials, is_platitude
 from lampwright.memory.recall import LESSONS, Recall, RecallLimits, most_that_fit
-from lampwright.memory.records import Entry, Evidence, Kind
-from lampwright.memory.retrieval import nearest, similar_examples
+from lampwright.memory.records import Entry, Evidence, Kind, Match
+from lampwright.memory.retrieval import nearest, nearest_examples, similar_examples
 from lampwright.memory.reuse.analogy import Analogy
 from lampwright.memory.reuse.exact import StoredAnswer
 from lampwright.memory.reuse.skills import Skills, skill_of
@@ -25,8 +25,8 @@ from lampwright.tasks.problem import Checker, Problem
 from lampwright.tasks.talk import declines, is_small_talk
 
 _MOST_LESSONS = 5
-_MOST_EXAMPLES = 2
-_MOST_LABELLED = 6
+_MOST_WORKED = 2
+_MOST_BARE = 6
 _TOO_LONG = "Some entries are too long to be recalled. The setting recall_tokens makes more room for them."
 
 
@@ -43,16 +43,19 @@ class Adaptive(Mode):
         proven = (e for e in near if failed_trials(e) is None)
         lessons = list({lesson.text: lesson for lesson in proven}.values())
         waiting = (e for e in near if failed_trials(e) in range(MOST_TRIALS))
-        if kind_of(problem).closed_set(problem):  # Meaning is what counts here, and an example is short.
-            similar, most = nearest(cheatsheet, problem, (Kind.EXAMPLE,), limits.lesson_floor), _MOST_LABELLED
-        else:
-            similar, most = similar_examples(cheatsheet, problem, limits.example_floor), _MOST_EXAMPLES
-        ranked = lessons[:_MOST_LESSONS] + _one_of_each_method(similar[:most])
+        bare = _bare_examples(cheatsheet, problem)
+        similar = [match.item for match in bare] or _one_of_each_method(
+            similar_examples(cheatsheet, problem, limits.example_floor)[:_MOST_WORKED]
+        )
+        ranked = lessons[:_MOST_LESSONS] + similar
         unconfirmed = frozenset(entry.id for entry in similar if not cheatsheet.is_confirmed(entry))
         recalled = partial(Recall, unconfirmed=unconfirmed)
         sheet = most_that_fit(ranked, lambda some: limits.is_brief(recalled(some)))
         is_cut = any(entry not in sheet and not limits.is_brief(recalled([entry])) for entry in ranked)
-        return recalled(sheet, notices=[_TOO_LONG] * is_cut, on_trial=next(waiting, None))
+        shown = recalled(sheet, notices=[_TOO_LONG] * is_cut, on_trial=next(waiting, None))
+        return replace(
+            shown, similarity=max((m.score for m in bare if m.item in shown.verified), default=0.0)
+        )
 
     def learn(self, outcome: Outcome, run: RunProgram, checker: Checker | None) -> list[Edit]:
         problem, source, evidence = outcome.problem, outcome.source, outcome.evidence
@@ -75,6 +78,15 @@ class Adaptive(Mode):
             return None
         kind = Kind.STRATEGY if outcome.success else Kind.PITFALL
         return replace(debriefing(outcome), kinds=(kind,), is_on_probation=True)
+
+
+def _bare_examples(cheatsheet: Cheatsheet, problem: Problem) -> list[Match[Entry]]:
+    """Empty unless the nearest example is a bare answer. Those are short, so more of them are shown."""
+    if kind_of(problem).needs_working:
+        return []
+    near = nearest_examples(cheatsheet, problem, _MOST_BARE)
+    bare = [match for match in near if bare_answer(match.item, problem)]
+    return bare if bare[:1] == near[:1] else []
 
 
 def _confirmation(stored: Entry, evidence: Evidence) -> list[Edit]:

@@ -9,13 +9,13 @@ from lampwright.memory.templates import analogues, could_be_luck
 
 
 class Analogy:
-    """One changed word can make the program wrong, so it proposes only what a checker has accepted."""
+    """One changed word can make the program wrong, so it proposes only what a checker has proved."""
 
     is_fallback = True
 
     def propose(self, query: Query) -> Iterator[Proposal]:
         problem, run, checker = query.problem, query.run, query.checker
-        if not (run and checker and query.may_guess):
+        if not (run and checker and query.is_trusted):
             return
         similar = similar_examples(query.sheet, problem, query.floor)
         verified = [entry for entry in similar if entry.evidence.is_exact]

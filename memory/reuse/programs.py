@@ -15,7 +15,7 @@ def answer_of(problem: Problem, output: str, checker: Checker | None) -> str | N
     """
     readings = answers_in(output) if kind_of(problem).runs_programs else [output]
     if checker:
-        return next((v.answer for reading in readings if (v := checker(problem, reading)).correct), None)
+        return next((v.answer for reading in readings if (v := checker(problem, reading)).passes), None)
     return next(filter(None, (extract_answer(problem, reading) for reading in readings)), None)
 
 

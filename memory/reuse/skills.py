@@ -4,19 +4,25 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from lampwright.memory.cheatsheets import Cheatsheet
 from lampwright.memory.examples import conversation_of, is_from_conversation_of
 from lampwright.memory.outcome import Outcome
 from lampwright.memory.probation import is_harmful
-from lampwright.memory.records import CONFIRMED_ON, Draft, Entry, Kind
+from lampwright.memory.records import CONFIRMED_ON, Draft, Entry, Evidence, Kind
 from lampwright.memory.reuse.programs import answer_of
-from lampwright.memory.reuse.source import Origin, Proposal, Query, RunProgram, TrackRecord
-from lampwright.memory.templates import bind_skill, learn_skill, shape
+from lampwright.memory.reuse.source import Origin, Proposal, Query, RunProgram
+from lampwright.memory.templates import bind_skill, is_within, learn_skill, shape, values_in
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Checker, Problem
+from lampwright.tasks.text import counted
 
-CONFIRMATIONS = 3
-"""The distinct problems on which a skill must be known to be right before it is trusted."""
-
+# The odds that a new skill is sound, and what each confirmation multiplies them by. Three of them give 0.96.
+_PRIOR_ODDS = 0.2
+_WORTH = 5.0
+_WORTH_IF_GUESSABLE = 1.5
+_MOST_CONFIDENT = 0.99
+# Beyond so many, a confirmation is kept only if it widens the skill's ranges.
+_ALWAYS_KEPT = 16
 _MOST_TRIED = 4
 
 
@@ -35,8 +41,7 @@ class Skills:
             if is_from_conversation_of(skill, problem) and not is_harmful(skill):
                 distinct.setdefault(skill.text, skill)
         for skill in list(distinct.values())[:_MOST_TRIED]:
-            record = TrackRecord(len(_confirmed_on(skill)), skill.harmed)
-            yield Proposal(Origin.SKILL, _reply(skill, problem, query.run, query.checker), skill, record)
+            yield _proposal(skill, query, query.run)
 
 
 def skill_of(outcome: Outcome, run: RunProgram, checker: Checker | None) -> Draft | None:
@@ -51,25 +56,55 @@ def skill_of(outcome: Outcome, run: RunProgram, checker: Checker | None) -> Draf
 
     if (draft := learn_skill(problem.own_text, outcome.program, run, passes)) is None:
         return None
-    confirmed_on = [_digest(problem)] if outcome.evidence.is_exact else []
+    confirmed_on = [_digest(problem.own_text)] if outcome.evidence.is_exact else []
     data = {**draft.data, **conversation_of(problem), CONFIRMED_ON: confirmed_on}
     return replace(draft, evidence=outcome.evidence, data=data)
 
 
-def with_confirmation(skill: Entry, problem: Problem, *, afresh: bool = False) -> Draft:
-    """The skill, confirmed on one more problem. With `afresh`, its earlier confirmations do not count."""
-    confirmed_on, digest = () if afresh else _confirmed_on(skill), _digest(problem)
-    if digest in confirmed_on or len(confirmed_on) >= CONFIRMATIONS:
+def with_confirmation(skill: Entry, problem: Problem, sheet: Cheatsheet) -> Draft:
+    """The skill, confirmed on one more problem. Confirmations under another definition do not count."""
+    confirmed_on, digest = (
+        _confirmed_on(skill) if sheet.is_confirmed(skill) else (),
+        _digest(problem.own_text),
+    )
+    is_full = len(confirmed_on) >= _ALWAYS_KEPT
+    if digest in confirmed_on or (is_full and is_within(problem.own_text, _confirmations(skill, sheet))):
         return skill
     return replace(skill, data={**skill.data, CONFIRMED_ON: [*confirmed_on, digest]})
 
 
-def _reply(skill: Entry, problem: Problem, run: RunProgram, checker: Checker | None) -> str | None:
+def _proposal(skill: Entry, query: Query, run: RunProgram) -> Proposal:
+    problem = query.problem
     program = bind_skill(skill, problem.own_text)
     output = program and run(program)
-    if not (program and output) or (answer := answer_of(problem, output, checker)) is None:
-        return None
-    return f"```python\n{program.strip()}\n```\nThis program gives {kind_of(problem).present(answer)}"
+    if not (program and output) or (answer := answer_of(problem, output, query.checker)) is None:
+        return Proposal(Origin.SKILL, None, skill)
+    reply = f"```python\n{program.strip()}\n```\nThis program gives {kind_of(problem).present(answer)}"
+    proposal, confirmations = Proposal(Origin.SKILL, reply, skill), _confirmations(skill, query.sheet)
+    if skill.harmed:
+        return replace(proposal, reason="it comes from a skill that has been wrong before")
+    if not is_within(problem.own_text, confirmations):
+        return replace(proposal, reason="it comes from a skill that was never confirmed on such values")
+    worth = _WORTH_IF_GUESSABLE if _is_guessable(answer) else _WORTH
+    odds = _PRIOR_ODDS * worth ** min(len(confirmations), _ALWAYS_KEPT)
+    return replace(
+        proposal,
+        confidence=min(odds / (1 + odds), _MOST_CONFIDENT),
+        evidence=Evidence.SKILL,
+        reason=f"it comes from a skill that was right on {counted(len(confirmations), 'similar problem')}",
+    )
+
+
+def _is_guessable(answer: str) -> bool:
+    """A wrong program is often right by luck if it prints a word, a 0 or a 1."""
+    return len(answer.split()) == 1 and set(values_in(answer)) <= {0, 1}
+
+
+def _confirmations(skill: Entry, sheet: Cheatsheet) -> list[str]:
+    """The questions that confirmed it here. The skill has only their digests, so that it can be shared."""
+    behind = {_digest(question): question for question in sheet.memory.questions_behind(skill.id)}
+    known = (behind[digest] for digest in _confirmed_on(skill) if digest in behind)
+    return [question for question in known if shape(question) == skill.cue]
 
 
 def _confirmed_on(skill: Entry) -> Sequence[str]:
@@ -77,5 +112,5 @@ def _confirmed_on(skill: Entry) -> Sequence[str]:
     return confirmed
 
 
-def _digest(problem: Problem) -> str:
-    return hashlib.sha256(" ".join(problem.own_text.split()).encode(errors="replace")).hexdigest()[:16]
+def _digest(question: str) -> str:
+    return hashlib.sha256(" ".join(question.split()).encode(errors="replace")).hexdigest()[:16]

@@ -1,15 +1,16 @@
 """What every source of stored answers is asked, and what it gives back.
 
-A source only proposes. `rewards.trust` decides whether a proposal may answer without the model.
+A source only proposes, and says how sure it is. `rewards.decide` says whether that is enough.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Protocol
 
 from lampwright.memory.cheatsheets import Cheatsheet
-from lampwright.memory.records import Entry
+from lampwright.memory.records import Entry, Evidence
+from lampwright.memory.track_record import Claim, TrackRecord
 from lampwright.tasks.problem import Checker, Problem
 
 RunProgram = Callable[[str], str | None]
@@ -27,34 +28,28 @@ class Origin(StrEnum):
 
 
 @dataclass(frozen=True)
-class TrackRecord:
-    """What exact verdicts have said about proposals like this one."""
-
-    right: int = 0
-    wrong: int = 0
-    applies: bool = True
-    """False if the problem is unlike those that the verdicts were on."""
-
-    @property
-    def trials(self) -> int:
-        return self.right + self.wrong
-
-    @property
-    def accuracy(self) -> float:
-        """Laplace's estimate, so that a short record is never taken for a perfect one."""
-        return (self.right + 1) / (self.trials + 2)
-
-
-@dataclass(frozen=True)
 class Proposal:
     origin: Origin
     reply: str | None
     """None if the entry applies to the problem but gave no answer, which counts against it."""
     entry: Entry | None
     """The entry that the reply comes from."""
-    record: TrackRecord = TrackRecord()
+    confidence: float | None = None
+    """The chance that it is right. None outside what the source has been tested on."""
+    evidence: Evidence = Evidence.NONE
+    """What that confidence rests on."""
+    reason: str = ""
+    """The same in words, or why there is none."""
     program: str | None = None
     """A new program whose output is the answer."""
+    untested: frozenset[str] = frozenset()
+    """The answers that the source knows nothing of, and so cannot speak against."""
+
+    def claim(self, answer: str) -> Claim | None:
+        """What it stakes its standing on. A stored answer has none to lose."""
+        if self.origin is Origin.SKILL and self.entry:
+            return Claim(answer, self.entry.id)
+        return Claim(answer) if self.origin is Origin.VOTE else None
 
 
 @dataclass(frozen=True)
@@ -66,8 +61,9 @@ class Query:
     run: RunProgram | None = None
     """None if no program may be run."""
     checker: Checker | None = None
-    may_guess: bool = True
-    """Whether a source may try unproven programs on the checker."""
+    is_trusted: bool = True
+    """False if only the user's word and confirmed skills may answer alone."""
+    record: TrackRecord = field(default_factory=TrackRecord)
 
 
 class Source(Protocol):

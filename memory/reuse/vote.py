@@ -1,66 +1,109 @@
-"""The memory's own vote on a label, and how often such a vote is right on the memory's own examples.
+"""The memory's own vote on a label, by meaning and by characters."""
 
-The vote is a kernel ridge regression on the nearest examples. Unlike a count of neighbours, it gives several
-near copies little more say than one, and it yields each example's leave-one-out vote at no further cost.
-"""
-
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
-from lampwright.memory.cheatsheets import Cheatsheet
 from lampwright.memory.examples import is_from_conversation_of
-from lampwright.memory.records import Entry
-from lampwright.memory.reuse.source import Origin, Proposal, Query, TrackRecord
+from lampwright.memory.ngrams import ngram_cosines
+from lampwright.memory.records import Entry, Evidence
+from lampwright.memory.reuse.ballot import Ballot, winners
+from lampwright.memory.reuse.source import Origin, Proposal, Query
 from lampwright.memory.store.embedder import Embedder, Vectors
+from lampwright.memory.track_record import Claim
+from lampwright.memory.wording import is_negated
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem
 
 _FEWEST_EXAMPLES = 9
-# The vote and its record are taken near the problem, so that their cost does not grow with the memory.
+# The vote and its trials are taken near the problem, so that their cost does not grow with the memory.
 _NEIGHBOURHOOD = 200
-_HELD_OUT = 100
-_COMPARABLE = 30
-_SHARPNESS = 2
-_RIDGE = 0.1
+_TESTED = 100
+_COMPARED = 5
+_MOST_PARTS = 8
+_CLEAR_SCORE = 0.5
+_SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[。！？])|\n+")
 
 
 class Vote:
     is_fallback = True
 
     def propose(self, query: Query) -> Iterator[Proposal]:
-        if proposal := vote(query.sheet, query.problem, query.floor):
+        if proposal := vote(query):
             yield proposal
 
 
-def vote(sheet: Cheatsheet, problem: Problem, floor: float) -> Proposal | None:
-    """The winning label. None unless the answer is a label, and the task has enough verified examples.
-
-    Nearby examples are each left out and voted on. The record counts the votes about as clear as this one.
-    """
+def vote(query: Query) -> Proposal | None:
+    """The winning label. None unless the answer is a label, and the task has enough verified examples."""
+    problem, memory = query.problem, query.sheet.memory
     if not (names := kind_of(problem).closed_set(problem)):
         return None
-    memory, near = sheet.memory, sheet.confirmed_examples(problem.own_text, _NEIGHBOURHOOD)
-    near = [match for match in near if _may_vote(match.item, problem)]
-    if len(near) < _FEWEST_EXAMPLES:
+    near = [match.item for match in query.sheet.confirmed_examples(problem.own_text, _NEIGHBOURHOOD)]
+    if len(examples := [example for example in near if _may_vote(example, problem)]) < _FEWEST_EXAMPLES:
         return None
-    [query] = memory.embedder.embed([problem.own_text])
-    voters = memory.vectors_of([match.item for match in near], problem.own_text)
-    ballots = [match.item.reply for match in near]
+
+    asked = [problem.own_text, *_parts(problem)]
+    vectors = [memory.embedder.embed(asked), memory.vectors_of(examples, problem.own_text)]
+    texts, votes = [*asked, *(e.cue for e in examples)], [example.reply for example in examples]
     if not problem.spec.multi_label:  # A label's name is one more example of it, and for some the only one.
         named = _vectors_of_names(memory.embedder, names)
-        nearest = np.argsort(-named @ query, kind="stable")[:_NEIGHBOURHOOD]
-        voters, ballots = np.vstack([voters, named[nearest]]), ballots + [names[at] for at in nearest]
-    labels, cast = np.unique(ballots, return_inverse=True)
-    scores, left_out = _regress(voters, np.eye(len(labels) + 1, dtype=np.float32)[cast], query)
+        nearest = np.argsort(-named @ vectors[0][0], kind="stable")[:_NEIGHBOURHOOD]
+        vectors.append(named[nearest])
+        texts += [_spelled(names[at]) for at in nearest]
+        votes += [names[at] for at in nearest]
+    meanings = np.vstack(vectors)
+    cosines = (meanings @ meanings.T + ngram_cosines(texts))[:, len(asked) :] / 2
+    labels, cast = np.unique(votes, return_inverse=True)
+    ballot = Ballot(cosines[len(asked) :], cast)
 
-    label, tried = str(labels[scores[:-1].argmax()]), left_out[: min(_HELD_OUT, len(near))]
-    comparable = np.argsort(abs(_margin(tried) - _margin(scores)), kind="stable")[:_COMPARABLE]
-    right = int((tried.argmax(-1)[comparable] == cast[comparable]).sum())
-    winner = next((match for match in near if match.item.reply == label), None)
-    record = TrackRecord(right, len(comparable) - right, winner is not None and winner.score >= floor)
-    return Proposal(Origin.VOTE, label, winner.item if winner else None, record)
+    scores = ballot.scores(cosines[: len(asked)])
+    label, *of_parts = map(str, labels[winners(scores)])
+    clear = {each for each, score in zip(of_parts, scores[1:].max(-1), strict=True) if score >= _CLEAR_SCORE}
+    ranked = (examples[at] for at in np.argsort(-cosines[0, : len(examples)], kind="stable"))
+    alike = [example for example in ranked if example.reply == label][:_COMPARED]
+    untested = frozenset(names) - {example.reply for example in examples}
+    proposal = Proposal(Origin.VOTE, label, alike[0] if alike else None, untested=untested)
+    if doubt := _doubt(query, label, [example.cue for example in alike], clear):
+        return replace(proposal, reason=f"the nearest examples vote for it, but {doubt}")
+    # A label whose meaning has drifted says nothing of how good the votes on the others are.
+    sound = [at for at, e in enumerate(examples) if not query.record.has_lost_standing(Claim(e.reply))]
+    confidence = ballot.confidence(cosines[0], np.array(sound[:_TESTED], np.intp))
+    reason = "the nearest examples vote for it"
+    return replace(proposal, confidence=confidence, evidence=Evidence.VOTE, reason=reason)
+
+
+def _doubt(query: Query, label: str, alike: Sequence[str], of_parts: set[str]) -> str | None:
+    """Why trials on the examples say nothing of this text. A small word can turn it, and leave it as near."""
+    text = query.problem.own_text
+    if not query.is_trusted:
+        return "trust_memory is off"
+    if not alike:
+        return "only its name is like this text"
+    if not query.sheet.memory.embedder.can_read(text):
+        return "the embedder cannot read all of this text"
+    if is_negated(text) not in map(is_negated, alike[:3]):
+        return "they differ from this text in a negation"
+    if len(_sentences(text)) > max(len(_sentences(cue)) for cue in alike):
+        return "this text says more than they do"
+    if any(not set(other.split(", ")) <= set(label.split(", ")) for other in of_parts):
+        return "a part of this text is like another label's examples"
+    return None
+
+
+def _parts(problem: Problem) -> list[str]:
+    """Its last sentences. Where several labels may apply, one sentence is cut in two."""
+    if len(sentences := _sentences(problem.own_text)) > 1:
+        return sentences[-_MOST_PARTS:]
+    words = problem.own_text.split()
+    half = len(words) // 2
+    return [" ".join(words[:half]), " ".join(words[half:])] if problem.spec.multi_label and half else []
+
+
+def _sentences(text: str) -> list[str]:
+    return [each for each in _SENTENCE_END.split(text) if any(map(str.isalnum, each))]
 
 
 def _may_vote(example: Entry, problem: Problem) -> bool:
@@ -73,22 +116,8 @@ def _may_vote(example: Entry, problem: Problem) -> bool:
 
 @lru_cache(maxsize=8)
 def _vectors_of_names(embedder: Embedder, names: tuple[str, ...]) -> Vectors:
-    return embedder.embed([name.replace("_", " ") for name in names])
+    return embedder.embed(list(map(_spelled, names)))
 
 
-def _regress(voters: Vectors, ballots: Vectors, query: Vectors) -> tuple[Vectors, Vectors]:
-    """The query's score for each label: [labels]. And each voter's, from the others: [voters, labels]."""
-    inverse = np.linalg.inv(_kernel(voters @ voters.T) + _RIDGE * np.eye(len(voters)))
-    weights = inverse @ ballots
-    return _kernel(voters @ query) @ weights, ballots - weights / inverse.diagonal()[:, None]
-
-
-def _kernel(cosines: Vectors) -> Vectors:
-    return np.exp(_SHARPNESS * (cosines - 1))
-
-
-def _margin(scores: Vectors) -> Vectors:
-    """How far the winner leads. The last score is of no label, so that there is always a runner-up."""
-    ranked = np.sort(scores)
-    lead: Vectors = ranked[..., -1] - ranked[..., -2]
-    return lead
+def _spelled(name: str) -> str:
+    return name.replace("_", " ")

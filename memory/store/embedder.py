@@ -37,6 +37,9 @@ class Embedder(Hashable, Protocol):
     def embed(self, texts: Sequence[str], *, as_queries: bool = False) -> Vectors:
         """Returns one unit vector for each text: [len(texts), width]. Some models treat queries apart."""
 
+    def can_read(self, text: str) -> bool:
+        """Whether it knows all of the text's characters. To a model, all that it does not know are alike."""
+
 
 class SentenceEmbedder:
     """A sentence-transformers model, loaded on first use. Memories and threads can share one."""
@@ -68,6 +71,14 @@ class SentenceEmbedder:
             while len(self._recent) > _CACHED_TEXTS:
                 self._recent.popitem(last=False)
             return vectors
+
+    def can_read(self, text: str) -> bool:
+        if text.isascii():
+            return True
+        with self._lock:
+            if not callable(tokenizer := self._model.tokenizer):  # A static model drops what it cannot read.
+                return True
+            return tokenizer.unk_token_id not in tokenizer(well_formed(text), verbose=False)["input_ids"]
 
     @cached_property
     def _prefixes(self) -> tuple[str, str]:

@@ -84,7 +84,8 @@ class Journal:
     def observe(self, seen: Sequence[Observation], scope: int) -> None:
         if seen:
             place = {"change_id": self.change_id, "scope": scope}
-            self._db.execute(insert(verdicts), [vars(each) | place for each in seen])
+            rows = [place | {"model": o.subject, "features": o.features, "correct": o.correct} for o in seen]
+            self._db.execute(insert(verdicts), rows)
             self._has_observed = True
 
     def add_episodes(self, new: Sequence[Episode]) -> list[Episode]:

@@ -143,6 +143,10 @@ class Memory:
         """Returns the id of the change since which the entry has stood as it is."""
         return standing.last_confirmed(self._db, entry_id)
 
+    def questions_behind(self, entry_id: int) -> set[str]:
+        """Returns the problems whose outcomes wrote or revised the entry."""
+        return standing.questions_behind(self._db, entry_id)
+
     def texts_ever_held(self) -> Iterator[str]:
         """Yields each entry's texts and each episode's question, including what was revised or removed."""
         earlier = revisions.c.before["text"].as_string()
@@ -203,9 +207,9 @@ class Memory:
         """Is there an episode or an example with exactly this question?"""
         return bool(self.episodes_of(question, scopes) or self.with_cue(Kind.EXAMPLE, question, scopes))
 
-    def observations(self, model: str, most: int, scopes: Collection[int] = (SHARED,)) -> list[Observation]:
-        """Returns the latest exact verdicts on replies that this model's verifiers had judged."""
-        wanted = {"model": model, "most": most, "scopes": list(scopes)}
+    def observations(self, subject: str, most: int, scopes: Collection[int] = (SHARED,)) -> list[Observation]:
+        """Returns the latest ones of the subject, newest first."""
+        wanted = {"model": subject, "most": most, "scopes": list(scopes)}
         return [Observation(*row) for row in self._db.execute(_LATEST_VERDICTS, wanted)]
 
     def _found(self, query: AnySelect, scopes: Within, **values: Any) -> list[AnyRow]:
@@ -339,3 +343,9 @@ class Memory:
 
     def answer(self, uid: str) -> dict[str, Any] | None:
         return self._db.execute(select(answers.c.record).where(answers.c.uid == uid)).scalar()
+
+    def answer_fields(self, *names: str) -> Iterator[dict[str, Any]]:
+        """Yields these fields of every stored answer, where it has them."""
+        query = select(answers.c.uid, *(answers.c.record[name] for name in names))
+        for _, *values in scan(self._db, query, answers.c.uid):
+            yield {name: value for name, value in zip(names, values, strict=True) if value is not None}

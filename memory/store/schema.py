@@ -187,7 +187,7 @@ verdicts = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("change_id", ForeignKey("changes.id"), nullable=False),
-    Column("model", AnyText, nullable=False, index=True),
+    Column("model", AnyText, nullable=False, index=True),  # or another subject of observations
     Column("features", JSON, nullable=False),
     Column("correct", Boolean, nullable=False),
     Column("scope", Integer, nullable=False, server_default="0"),

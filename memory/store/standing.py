@@ -6,7 +6,7 @@ A change stands if it is no undo and has not been undone. Undoing an undo makes 
 from collections.abc import Iterator
 from pathlib import Path
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, func, select
 
 from lampwright.memory.records import Draft, Episode
 from lampwright.memory.store.database import Database
@@ -30,6 +30,15 @@ _LAST_CONFIRMED = (
     .order_by(revisions.c.id.desc())
     .limit(1)
 )
+_WRITTEN_BESIDE = (
+    select(func.coalesce(episodes.c.question, revisions.c.after["cue"].as_string()))
+    .select_from(revisions.outerjoin(episodes))
+    .where(
+        revisions.c.change_id.in_(
+            _OF_ENTRY.where(_IS_WRITTEN).with_only_columns(changes.c.id).correlate(None)
+        )
+    )
+)
 _OUTPUT = select(runs.c.output).where(runs.c.name == bindparam("run"))
 
 
@@ -48,6 +57,11 @@ def has_taught(db: Database, run: str, entry_id: int) -> bool:
 def last_confirmed(db: Database, entry_id: int) -> int:
     """Returns the latest standing change that wrote the entry, taught it again, or found it right."""
     return db.execute(_LAST_CONFIRMED, {"entry": entry_id}).scalar() or 0
+
+
+def questions_behind(db: Database, entry_id: int) -> set[str]:
+    """Returns the questions of the episodes and examples that standing changes stored with the entry."""
+    return set(filter(None, db.execute(_WRITTEN_BESIDE, {"entry": entry_id}).scalars()))
 
 
 def is_withdrawn(db: Database, entry_id: int) -> bool:

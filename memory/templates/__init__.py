@@ -9,6 +9,7 @@ from lampwright.memory.templates.analogy import (
     program_of,
 )
 from lampwright.memory.templates.outputs import answers_in
+from lampwright.memory.templates.ranges import is_within
 from lampwright.memory.templates.skill import bind_skill, learn_skill
 from lampwright.memory.templates.values import mentions, shape, values_in
 
@@ -19,6 +20,7 @@ __all__ = [
     "bind_skill",
     "could_be_luck",
     "is_program",
+    "is_within",
     "learn_skill",
     "mentions",
     "method_of",

@@ -68,7 +68,9 @@ def test_a_run_in_a_memory_can_be_undone(command):
 def test_an_export_imports_whole(command, file):
     command("memory add Earlier")  # An empty memory would restore a backup, and not import it.
     command(f"memory import {file} --trust")
-    rows = [{k: v for k, v in row.items() if k not in ("id", "origin")} for row in read(Path("export.jsonl"))[1:]]
+    rows = [
+        {k: v for k, v in row.items() if k not in ("id", "origin")} for row in read(Path("export.jsonl"))[1:]
+    ]
     assert_matches(exported(command)[1:], rows)
 
 

@@ -54,7 +54,9 @@ class CausalBackbone:
         self._writer.write(replies, show)
         for reply in replies:
             generation, (_, thought) = self._generation(reply), prompts[reply.index]
-            done[reply.index] = replace(generation, cost=generation.cost + thought)
+            if self._thinker:  # After its thought a model is sure of what it concluded, right or not.
+                generation = replace(generation, cost=generation.cost + thought, logprob=None)
+            done[reply.index] = generation
         return [done[index] for index in range(len(requests))]
 
     def judge(self, texts: Sequence[str], question: str) -> list[Judgement]:
@@ -113,4 +115,5 @@ class CausalBackbone:
         if reply.latents:
             latents = torch.nn.functional.pad(torch.stack(reply.latents).float(), (0, 0, reply.given, 0))
         cost = Cost(1, reply.row.passes, reply.start, len(tokens) - reply.given)
-        return Generation(self.model.chat.decode(tokens), reply.ending, cost, tokens=tokens, latents=latents)
+        text, logprob = self.model.chat.decode(tokens), None if reply.given else reply.logprob
+        return Generation(text, reply.ending, cost, tokens=tokens, latents=latents, logprob=logprob)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -31,6 +32,8 @@ class Reply:
     """If the request has choices, this picks the tokens, and keeps the latents and the ending."""
     latents: list[Tensor] = field(default_factory=list)
     ending: Literal["end", "length", "step"] = "length"
+    logprob: float = 0.0
+    """Of the tokens that the model chose."""
 
     def __post_init__(self) -> None:
         self._rng, self._noise = random.Random(self.request.seed), list[float]()
@@ -80,8 +83,10 @@ class Writer:
         for rows, hidden in self._engine.run(list(by_row)):
             logits = self._model.sampling_logits(hidden)
             tokens, first = _choose(logits, [by_row[row] for row in rows]), 0
+            logprobs = _logprobs(logits, tokens)
             for row in rows:
                 for place, guess in enumerate([*row.draft, None], first):
+                    by_row[row].logprob += logprobs[place]
                     self._extend(by_row[row], tokens[place], logits[place], hidden[place])
                     on_token(by_row[row])
                     if row.done or tokens[place] != guess:
@@ -126,3 +131,13 @@ def _choose(logits: Tensor, replies: Sequence[Reply]) -> list[int]:
     return torch.where(
         temperatures > 0, draw(temper(logits, temperatures), noise), logits.argmax(-1)
     ).tolist()
+
+
+def _logprobs(logits: Tensor, tokens: list[int]) -> list[float]:
+    """Of one token for each row of logits, at a temperature of 1."""
+    rows = range(len(tokens))
+    if not logits.is_cpu:
+        return logits.float().log_softmax(-1)[list(rows), tokens].tolist()
+    shifted = (scores := logits.numpy()) - scores.max(-1, keepdims=True)
+    logprobs: list[float] = (shifted[rows, tokens] - np.log(np.exp(shifted).sum(-1))).tolist()
+    return logprobs

@@ -15,6 +15,7 @@ from lampwright.agent.backbones.diffusion.engine import Engine
 from lampwright.agent.backbones.diffusion.passes import Pass, Read, Sampling, predict
 from lampwright.agent.backbones.diffusion.sampler import denoise, denoise_held
 from lampwright.agent.backbones.diffusion.schedule import Schedule
+from lampwright.agent.backbones.sampling import total_logprob
 from lampwright.rewards.generation import Cost, Generation
 from lampwright.tasks.errors import ProblemError
 
@@ -111,12 +112,14 @@ class DiffusionBackbone:
     def _generation(self, canvas: Canvas) -> Generation:
         tokens = tuple(canvas.reply[: canvas.written].tolist())
         written = int(canvas.is_free[canvas.start :][: len(tokens)].sum())
+        committed = canvas.confidence[canvas.start :][: len(tokens) + 1].tolist()
         return Generation(
             self.model.chat.decode(tokens),
             "length" if len(tokens) == len(canvas.reply) else "end" if canvas.has_ended else "step",
             Cost(1, canvas.passes, canvas.start, written),
             tokens=tokens,
             latents=canvas.latents(len(tokens)) if canvas.row.keeps_latents else None,
+            logprob=total_logprob(committed) if written == len(tokens) else None,
         )
 
     def _pieces(self, canvas: Canvas) -> list[Piece]:

@@ -22,7 +22,7 @@ from lampwright.agent.backbones.choices import Holder
 from lampwright.agent.backbones.diffusion.checkpoint import load_tokenizer
 from lampwright.agent.backbones.diffusion.schedule import Schedule
 from lampwright.agent.backbones.precision import Precision
-from lampwright.agent.backbones.sampling import draw
+from lampwright.agent.backbones.sampling import draw, total_logprob
 from lampwright.rewards.generation import Cost, Generation
 from lampwright.tasks.errors import InputError, ProblemError
 
@@ -48,6 +48,7 @@ class Noise:
 @dataclass(frozen=True)
 class Denoised:
     tokens: list[int]
+    probabilities: list[float]
     latents: Tensor  # [canvas, width]
     passes: int
 
@@ -119,7 +120,7 @@ class Gemma:
             is_stable = len(history) > schedule.stable_steps and all(each == tokens for each in recent)
             if is_stable and np.mean(spread) < schedule.settled_entropy:
                 break
-        return Denoised(tokens, latents.masked_fill(only >= 0, 0), len(history))
+        return Denoised(tokens, confidences, latents.masked_fill(only >= 0, 0), len(history))
 
 
 class GemmaBackbone:
@@ -206,12 +207,14 @@ class GemmaBackbone:
             ]
             latents = torch.cat(states)[: len(tokens)].float()
         written = sum(at not in given for at in range(len(tokens)))
+        committed = [p for each in denoised.values() for p in each.probabilities][: len(tokens) + 1]
         return Generation(
             self._without_thought(tokens),
             "length" if len(tokens) == request.max_tokens else "step" if tokens == reply else "end",
             Cost(1, sum(each.passes for each in denoised.values()), len(prompt), written),
             tokens=tuple(tokens),
             latents=latents,
+            logprob=None if given else total_logprob(committed),
         )
 
     @torch.no_grad()

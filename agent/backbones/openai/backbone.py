@@ -24,11 +24,12 @@ from lampwright.agent.backbones.openai.faults import BadPromptError, RefusedErro
 from lampwright.agent.backbones.openai.journal import ReplyJournal
 from lampwright.agent.backbones.openai.portal import Portal, gather
 from lampwright.agent.spending import Meter
-from lampwright.rewards.generation import Cost, Generation
+from lampwright.rewards.generation import Cost, Ending, Generation
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.fences import after_program
 
 _VERDICT_TOKENS = 8
+_ALTERNATIVES = 20
 _REASONED_VERDICT_TOKENS = 2048
 _SEEDS = 2**31  # The range that every server takes. To llama.cpp, -1 means a random seed.
 _STEP = re.compile(rf"\s*\S.*?{re.escape(STEP_SEPARATOR)}", re.DOTALL)
@@ -116,6 +117,8 @@ class ServerBackbone(ConcurrentBackbone):
             return paused or (request.ends_at_program and bool(after_program(text)))
 
         sampling = {"temperature": request.temperature, "seed": request.seed % _SEEDS}
+        if is_whole := not (request.after or request.one_step):
+            sampling["logprobs"] = True
         try:
             completion, cost = await self._chat.reply(
                 request.messages, request.max_tokens, listen, begun, **sampling
@@ -125,9 +128,8 @@ class ServerBackbone(ConcurrentBackbone):
         text, paused = read(completion)
         if not paused and (fault := _fault_in(completion, text)):
             return Generation("", "error", cost, fault)
-        return Generation(
-            text, "step" if paused else "length" if completion.finish_reason == "length" else "end", cost
-        )
+        ending: Ending = "step" if paused else "length" if completion.finish_reason == "length" else "end"
+        return Generation(text, ending, cost, logprob=completion.logprob if is_whole else None)
 
     async def _judge(self, prompt: str) -> Judgement:
         cost = Cost()
@@ -136,7 +138,7 @@ class ServerBackbone(ConcurrentBackbone):
         for cap in (room_to_reason,) if self._verdicts_need_room else (_VERDICT_TOKENS, room_to_reason):
             try:
                 completion, spent = await self._chat.reply(
-                    messages, cap, lambda _: False, temperature=0, logprobs=True
+                    messages, cap, lambda _: False, temperature=0, logprobs=True, top_logprobs=_ALTERNATIVES
                 )
             except (TooLongError, BadPromptError):
                 return Judgement(None, cost)

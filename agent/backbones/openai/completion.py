@@ -1,5 +1,6 @@
 """A server's reply, put together from the chunks that it arrives in."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -75,6 +76,14 @@ class Completion:
     refusal: str = ""
     calls_tool: bool = False
     usage: Usage = field(default_factory=Usage)
+
+    @property
+    def logprob(self) -> float | None:
+        """Of the whole text. None after reasoning, which leaves a model sure of whatever it concluded."""
+        logprobs = [score.logprob for score in self.scores if score.logprob is not None]
+        if self.reasoning or not logprobs or len(logprobs) < len(self.scores):
+            return None
+        return total if math.isfinite(total := sum(logprobs)) else None
 
     def add(self, data: object) -> None:
         """Takes in one chunk, or a whole reply. Raises ValueError if it is neither."""

@@ -73,12 +73,16 @@ class Connection:
         answers_others = partial(self._answers_a_greeting, body["model"])
         async with self._slots:  # Held while waiting too, which eases the load on a server that is busy.
             self.before_request()
+            is_trying_without = False
             while True:
                 sent = self._dialect.translate(streamed)
+                if is_trying_without:
+                    sent = {name: value for name, value in sent.items() if "logprobs" not in name}
                 try:
-                    return await self._retried(
+                    completion = await self._retried(
                         partial(self._receive, path, sent, listener), self._retry_waits, answers_others
                     )
+                    break
                 except (TooLongError, BadPromptError):
                     raise
                 except (RefusedError, DeniedError) as refusal:
@@ -86,7 +90,13 @@ class Connection:
                         continue
                     if isinstance(refusal, DeniedError) and await answers_others():  # As moderation does.
                         raise BadPromptError(str(refusal)) from None
-                    raise
+                    # Some servers refuse log-probabilities without saying so.
+                    if "logprobs" not in sent or "top_logprobs" in sent or isinstance(refusal, DeniedError):
+                        raise
+                    is_trying_without = True
+        if is_trying_without:
+            self._dialect.drop("logprobs")
+        return completion
 
     async def close(self) -> None:
         await self._client.close()

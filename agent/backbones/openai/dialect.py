@@ -8,24 +8,25 @@ from typing import Any
 _OPTIONAL = {
     "stream_options": None,
     "stream": None,
-    "logprobs": "The server gives no log-probabilities, so verdicts are read from their text.",
+    "logprobs": "The server gives no log-probabilities, so confidence has less to go on.",
     "seed": "The server takes no seed, so samples will differ from run to run.",
     "temperature": "The server takes no temperature, so it samples at its own.",
 }
 _GOES_WITH = {"top_logprobs": "logprobs", "stream_options": "stream"}
 _WORDINGS = {"logprobs": r"logprobs?\b|log[ -]?probabilit"}
-_MOST_ALTERNATIVES, _FEW_ALTERNATIVES = 20, 5
+_FEW_ALTERNATIVES = 5
 
 
 class Dialect:
     def __init__(self, notify: Callable[[str], None]) -> None:
         self._notify = notify
         self._cap = "max_tokens"
-        self._alternatives = _MOST_ALTERNATIVES
+        self._has_few_alternatives = False
         self._dropped: set[str] = set()
 
     def translate(self, body: Mapping[str, Any]) -> dict[str, Any]:
-        body = {**body, "top_logprobs": self._alternatives} if body.get("logprobs") else body
+        if self._has_few_alternatives and "top_logprobs" in body:
+            body = {**body, "top_logprobs": _FEW_ALTERNATIVES}
         return {
             self._cap if name == "max_tokens" else name: value
             for name, value in body.items()
@@ -40,12 +41,15 @@ class Dialect:
         if sent.get("top_logprobs", 0) > _FEW_ALTERNATIVES and re.search(
             r"logprobs?\b.*\d|\d.*logprobs?", refusal
         ):
-            self._alternatives = _FEW_ALTERNATIVES
+            self._has_few_alternatives = True
             return True
-        for name, notice in _OPTIONAL.items():
+        for name in _OPTIONAL:
             if name in sent and re.search(_WORDINGS.get(name, rf"\b{name}\b"), refusal, re.IGNORECASE):
-                if notice and name not in self._dropped:
-                    self._notify(notice)
-                self._dropped.add(name)
+                self.drop(name)
                 return True
         return False
+
+    def drop(self, name: str) -> None:
+        if (notice := _OPTIONAL[name]) and name not in self._dropped:
+            self._notify(notice)
+        self._dropped.add(name)

@@ -131,6 +131,7 @@ class Written(Wire):
     cost: Cost
     error: str | None
     tokens: tuple[int, ...]
+    logprob: float | None
 
 
 class Wanted(Wire):

@@ -1,6 +1,5 @@
 """Real processes that are killed, share a file or run out of space."""
 
-from lampwright.memory.exchange import Selection
 import os
 import random
 import signal
@@ -14,7 +13,7 @@ from pathlib import Path
 import pytest
 from support.waiting import PATIENCE
 
-from lampwright.memory.exchange import check_import, export_memory, import_memory
+from lampwright.memory.exchange import Selection, check_import, export_memory, import_memory
 
 from .helpers import add, found, texts
 
@@ -96,7 +95,10 @@ def test_an_export_beside_a_writer_has_every_committed_change(tmp_path, open_mem
     memory = open_memory("shared/memory.db")
     with worker("be_killed", tmp_path) as killer, killed_afterwards(killer, "writing", "shared", steps=1):
         before = set(texts(memory))
-        exports = [export_memory(memory, tmp_path / name, Selection(episodes=True)) for name in ("e.db", "e.jsonl", "e.md")]
+        exports = [
+            export_memory(memory, tmp_path / name, Selection(episodes=True))
+            for name in ("e.db", "e.jsonl", "e.md")
+        ]
     for n, export in enumerate(exports):
         copy = open_memory(f"copy-{n}.db")
         assert import_memory(copy, export.path, trust=True).entries == export.entries

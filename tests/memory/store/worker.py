@@ -1,6 +1,5 @@
 """What the durability tests run in other processes: `python worker.py JOB FOLDER [ARGUMENT]`."""
 
-from lampwright.memory.exchange import Selection
 import itertools
 import os
 import resource
@@ -13,7 +12,7 @@ from pathlib import Path
 
 from helpers import HashedEmbedder, add, episode, found, note
 
-from lampwright.memory.exchange import export_memory, import_memory
+from lampwright.memory.exchange import Selection, export_memory, import_memory
 from lampwright.memory.store import Memory
 from lampwright.tasks.errors import LampwrightError
 
@@ -48,7 +47,9 @@ def importing(memory, folder, label):
 
 
 def exporting(memory, folder, label):
-    export_memory(memory, folder / f"export{('.db', '.jsonl', '.md')[hash(label) % 3]}", Selection(episodes=True))
+    export_memory(
+        memory, folder / f"export{('.db', '.jsonl', '.md')[hash(label) % 3]}", Selection(episodes=True)
+    )
 
 
 def be_killed(folder):

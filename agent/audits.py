@@ -1,0 +1,40 @@
+"""Checking up on what the memory and the search have come to take for granted."""
+
+import hashlib
+from dataclasses import replace
+
+from lampwright.agent.context import Context
+from lampwright.agent.state import Attempt
+from lampwright.memory.reuse.source import Proposal
+from lampwright.memory.track_record import CHECKS, CONTRADICTIONS, Claim
+
+
+def is_audit(attempt: Attempt, context: Context) -> bool:
+    """Whether to ask the model about the memory's answer, or to take steps that have not seemed to help.
+
+    Both are of use only if the memory can keep what they show, and the steps only if verdicts judge them.
+    """
+    settings = context.memory_settings
+    if not (settings.learns and settings.audit_share) or context.checker(attempt.position):
+        return False
+    if claim := attempt.claim:
+        if attempt.record.was_just_contradicted(claim):
+            return True
+    elif attempt.latest or not attempt.calibration.verdicts:
+        return False
+    drawn = ascii(("audit", context.search_settings.seed, attempt.position, attempt.problem.question))
+    return int.from_bytes(hashlib.sha256(drawn.encode()).digest()[:6]) < settings.audit_share * 2**48
+
+
+def in_good_standing(proposal: Proposal, claim: Claim, attempt: Attempt, context: Context) -> Proposal:
+    """The proposal, without its confidence if answers like it have been contradicted too often."""
+    if not attempt.record.has_lost_standing(claim):
+        return proposal
+    who = f"Skill #{claim.skill}" if claim.skill else f"The vote for {claim.answer[:100]!r}"
+    context.runtime.notify(
+        f"{who} was contradicted at least {CONTRADICTIONS} times in its last {CHECKS} checks. It does not "
+        "answer alone until it agrees with the model or the verdicts again. Has the task changed?"
+    )
+    return replace(
+        proposal, confidence=None, reason="it comes from the memory, which has been wrong on these"
+    )

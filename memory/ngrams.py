@@ -1,0 +1,41 @@
+"""Similarity by characters, which sees the spellings, codes and scripts that an embedder passes over."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+
+from lampwright.memory.store.embedder import Vectors
+
+_CHARACTERS_COMPARED = 2000
+
+
+def ngram_cosines(texts: Sequence[str]) -> Vectors:
+    """Between each two texts, of TF-IDF on character 3- to 5-grams: [texts, texts]."""
+    from scipy.sparse import vstack  # These are slow to import.
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    counts = vstack([_counts(text[:_CHARACTERS_COMPARED]) for text in texts], format="csr")
+    weights = TfidfTransformer(sublinear_tf=True).fit_transform(counts)
+    cosines: Vectors = (weights @ weights.T).toarray()
+    return cosines
+
+
+@lru_cache(maxsize=4096)
+def _counts(text: str) -> Any:
+    return _vectorizer().transform([text.encode(errors="replace").decode()])
+
+
+@cache
+def _vectorizer() -> Any:
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    return HashingVectorizer(
+        analyzer="char_wb",
+        ngram_range=(3, 5),
+        n_features=2**17,
+        alternate_sign=False,
+        norm=None,
+        dtype=np.float32,
+    )

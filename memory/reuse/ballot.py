@@ -1,0 +1,82 @@
+"""The mathematics of the vote: a kernel ridge regression, and the chance that its winner is right.
+
+Unlike a count of neighbours, the regression gives several near copies little more say than one. It also
+yields, at almost no further cost, the vote that each example would get without itself or without its label.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lampwright.memory.logistic import Floats, fit_logistic, sigmoid
+from lampwright.memory.store.embedder import Vectors
+
+Indices = NDArray[np.intp]
+
+_SHARPNESS = 2
+_RIDGE = 0.1
+_NEAREST = 3
+# For a bias and `_features`. docs/benchmarks.md says what they were fitted on.
+_PRIOR = (-5.0, 4.0, 4.0, 2.0, 3.0)
+_PULL = 0.3
+_STRANGERS = 0.25
+"""The weight of an example whose label was left out: a guess at how often a text fits none of the labels."""
+
+
+class Ballot:
+    """The voters, each with the label that it votes for. The last score is of no label, as a runner-up."""
+
+    def __init__(self, cosines: Vectors, labels: Indices) -> None:
+        """`cosines` is [voters, voters], and `labels` has each voter's, counted from 0."""
+        self._cosines, self._labels = cosines, labels
+        self._votes = np.eye(labels.max() + 2)[labels]
+        self._inverse = np.linalg.inv(_kernel(cosines) + _RIDGE * np.eye(len(labels)))
+        self._weights = self._inverse @ self._votes
+
+    def scores(self, cosines: Vectors) -> Floats:
+        """Each label's score for some texts: [texts, voters] to [texts, labels + 1]."""
+        scores: Floats = _kernel(cosines) @ self._weights
+        return scores
+
+    def confidence(self, cosines: Vectors, tested: Indices) -> float:
+        """The chance that the winner is right for one text, going by the votes on the `tested` voters."""
+        rows, is_right, row_weights = self.trials(tested)
+        weights = fit_logistic(rows, is_right, _PRIOR, _PULL, row_weights)
+        return sigmoid(float(self._features(self.scores(cosines[None]), cosines[None])[0] @ weights))
+
+    def trials(self, tested: Indices) -> tuple[Floats, NDArray[np.bool_], Floats]:
+        """The features, outcome and weight of two votes on each of these voters.
+
+        The first leaves out that voter. The second leaves out its whole label, which shows what the vote
+        looks like on a text that fits no label. That one is wrong, whatever it says.
+        """
+        alone = self._votes - self._weights / self._inverse.diagonal()[:, None]
+        strangers = np.zeros_like(alone)
+        for label in np.unique(self._labels[tested]):
+            own = np.flatnonzero(self._labels == label)
+            residuals = np.linalg.solve(self._inverse[np.ix_(own, own)], self._weights[own])
+            strangers[own] = self._votes[own] - residuals
+        others = np.where(np.eye(len(self._labels), dtype=bool), 0, self._cosines)
+        foreign = np.where(self._labels[:, None] == self._labels, 0, self._cosines)
+        rows = [
+            self._features(alone[tested], others[tested]),
+            self._features(strangers[tested], foreign[tested]),
+        ]
+        is_right = winners(alone[tested]) == self._labels[tested]
+        outcomes = np.concatenate([is_right, np.zeros_like(is_right)])
+        return np.vstack(rows), outcomes, np.repeat([1, _STRANGERS], len(tested))
+
+    def _features(self, scores: Floats, cosines: Vectors) -> Floats:
+        """The winner's score and margin, and the similarity of its nearest voter and of its nearest few."""
+        ranked = np.sort(scores)
+        near = np.sort(np.where(self._labels == winners(scores)[:, None], cosines, 0))[:, -_NEAREST:]
+        best, margin = ranked[:, -1], ranked[:, -1] - ranked[:, -2]
+        return np.column_stack([np.ones(len(scores)), best, margin, near[:, -1], near.mean(-1)])
+
+
+def winners(scores: Floats) -> Indices:
+    chosen: Indices = scores[:, :-1].argmax(-1)
+    return chosen
+
+
+def _kernel(cosines: Vectors) -> Vectors:
+    return np.exp(_SHARPNESS * (cosines - 1))

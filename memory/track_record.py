@@ -1,0 +1,75 @@
+"""What has been seen to hold in a cheatsheet: the answers that it gave alone, and the search's steps."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from lampwright.memory.cheatsheets import Cheatsheet
+from lampwright.memory.records import Observation
+
+CONTRADICTIONS = 3
+CHECKS = 10
+"""A skill, or the vote on a label, loses its standing at so many contradictions in so many latest checks."""
+
+_LATEST_CHECKS = 1000
+_LATEST_STEPS = 300
+_ALONE = "answers given alone"
+
+
+@dataclass(frozen=True)
+class Claim:
+    """An answer that the memory was sure of, which a verdict or an audit may contradict."""
+
+    answer: str
+    skill: int | None = None
+    """The id of the skill that gave it. Without one, it is the vote's."""
+
+    @property
+    def subject(self) -> str:
+        """Whose standing is at stake. A label is the user's text, so only its digest is stored."""
+        if self.skill is not None:
+            return f"skill {self.skill}"
+        return f"label {hashlib.sha256(self.answer.encode(errors='replace')).hexdigest()[:16]}"
+
+    def checked(self, holds: bool, instead: str | None) -> list[Observation]:
+        """A vote that misses has confused two labels, so it counts against both."""
+        confused = [Claim(instead)] if instead and not holds and self.skill is None else []
+        return [Observation(_ALONE, {claim.subject: 1}, holds) for claim in (self, *confused)]
+
+
+@dataclass(frozen=True)
+class TrackRecord:
+    checks: Mapping[str, Sequence[bool]] = field(default_factory=dict)
+    """By subject, newest first: whether each verdict or audit agreed with an answer given alone."""
+    steps: Mapping[str, Sequence[bool]] = field(default_factory=dict)
+    """By name: whether a step of the search helped, each time that it was taken."""
+
+    @classmethod
+    def of(cls, sheet: Cheatsheet, model: str) -> Self:
+        checks = _by_name(sheet.observations(_ALONE, _LATEST_CHECKS))
+        steps = _by_name(sheet.observations(_steps_of(model), _LATEST_STEPS))
+        return cls({subject: seen[:CHECKS] for subject, seen in checks.items()}, steps)
+
+    def has_lost_standing(self, claim: Claim) -> bool:
+        return self.checks.get(claim.subject, []).count(False) >= CONTRADICTIONS
+
+    def was_just_contradicted(self, claim: Claim) -> bool:
+        return False in self.checks.get(claim.subject, [])[:1]
+
+
+def step_taken(model: str, name: str, *, helped: bool) -> Observation:
+    return Observation(_steps_of(model), {name: 1}, helped)
+
+
+def _steps_of(model: str) -> str:
+    return f"steps of {model}"
+
+
+def _by_name(observations: Iterable[Observation]) -> dict[str, list[bool]]:
+    outcomes = defaultdict(list)
+    for observation in observations:
+        for name in observation.features:
+            outcomes[name].append(observation.correct)
+    return dict(outcomes)

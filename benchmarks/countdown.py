@@ -13,8 +13,9 @@ from typing import Any
 import torch
 
 from lampwright import Result, Solver
-from lampwright.statistics import PairedDifference, wilson
+from lampwright.statistics import PairedDifference
 from lampwright.tasks import countdown
+from lampwright.tasks.intervals import wilson
 
 EXTRA_DECODES = (1, 2, 4, 8)
 WAVE = 250

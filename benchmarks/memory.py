@@ -43,6 +43,9 @@ class RandomEmbedder:
     def __init__(self):
         self._noise = np.random.default_rng(0).standard_normal(1 << 20, np.float32)
 
+    def can_read(self, text):
+        return True
+
     def embed(self, texts, as_queries=False):
         starts = [zlib.crc32(text.encode()) % (len(self._noise) - WIDTH) for text in texts]
         vectors = np.array([self._noise[start : start + WIDTH] for start in starts])

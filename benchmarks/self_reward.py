@@ -8,15 +8,18 @@ Each line of GRADED has a question, a reply and `correct`. Verdicts are kept in 
 import argparse
 import itertools
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from lampwright.agent.backbones.catalogue import find_model
 from lampwright.agent.backbones.loading import load_backbone
 from lampwright.agent.settings import Settings
+from lampwright.memory.logistic import sigmoid
 from lampwright.rewards.agreement import rules_of
-from lampwright.rewards.calibration import UNCALIBRATED, fitted_weights, probability
+from lampwright.rewards.calibration import Calibration
 from lampwright.rewards.candidates import Candidate
 from lampwright.rewards.fitting import Graded, auroc, held_out
+from lampwright.rewards.signals import signals_of
 from lampwright.rewards.verifiers import VERIFIERS, under_review
 from lampwright.tasks.grading import extract_answer
 from lampwright.tasks.problem import Problem
@@ -47,7 +50,13 @@ def graded(rows: list[dict], gaps: list[dict[str, float]], *, together: bool) ->
         ]
         for candidate, (row, own) in zip(candidates, pairs, strict=True):
             rules = rules_of(problem, candidates if together else [candidate])[candidate]
-            replies.append(Graded(question, rules, own, row["correct"]))
+            replies.append(
+                Graded(
+                    question,
+                    signals_of(problem, replace(candidate, rules=rules, gaps=own), []),
+                    row["correct"],
+                )
+            )
     return replies
 
 
@@ -61,18 +70,15 @@ def main() -> None:
     gaps = verdicts(rows, arguments.model, arguments.out)
     alone, together = (graded(rows, gaps, together=together) for together in (False, True))
 
-    scores = {f"verifier: {name}": [reply.gaps[name] for reply in alone] for name in VERIFIERS}
+    scores = {f"verifier: {name}": [reply.signals[name] for reply in alone] for name in VERIFIERS}
     for label, replies in (("one reply alone", alone), ("with agreement", together)):
-        scores[f"rules, {label}"] = [probability(reply.rules, {}, UNCALIBRATED) for reply in replies]
+        scores[f"rules, {label}"] = [sigmoid(Calibration.packaged().logit(r.signals)) for r in replies]
         scores[f"mix, fitted on the other questions, {label}"] = held_out(replies)
-        if shipped := fitted_weights(arguments.model):
-            scores[f"mix, shipped weights, {label}"] = [
-                probability(r.rules, r.gaps, shipped) for r in replies
-            ]
+        if (shipped := Calibration.packaged(arguments.model)).knows_verifiers:
+            scores[f"mix, shipped weights, {label}"] = [sigmoid(shipped.logit(r.signals)) for r in replies]
     right = sum(reply.correct for reply in alone)
-    print(
-        f"{len(alone)} replies, {right} right. {sum(r.gaps['correctness'] > 0 for r in alone)} judged True.\n"
-    )
+    approved = sum(reply.signals["correctness"] > 0 for reply in alone)
+    print(f"{len(alone)} replies, {right} right. {approved} judged True.\n")
     print("| Score | AUROC (95% interval) | Brier score |\n|---|---|---|")
     for name, values in scores.items():
         area, low, high = auroc(values, alone)

@@ -15,7 +15,7 @@ def graded_replies(results: Iterable[Result]) -> Iterator[Graded]:
     for result in results:
         if result.correct is None:
             continue
-        problem = Problem(result.id, result.question, result.task, _spec(result))
+        problem = problem_of(result)
         for event in result.trace:
             signals = event["event"] == "scored" and event.get("signals")
             if signals and (correct := _is_right(problem, event["answer"], result)) is not None:
@@ -28,7 +28,8 @@ def _is_right(problem: Problem, answer: str, result: Result) -> bool | None:
     return grade(problem, kind_of(problem).present(answer), result.target).correct
 
 
-def _spec(result: Result) -> TaskSpec:
-    """What the run said of the task, so that replies are graded as they were then."""
+def problem_of(result: Result) -> Problem:
+    """With what the run said of its task, so that replies are graded as they were then."""
     settings = recorded_settings(result.run) | result.definition
-    return TaskSpec(**{name: settings[name] for name in vars(TaskSpec()) if settings.get(name) is not None})
+    spec = TaskSpec(**{name: settings[name] for name in vars(TaskSpec()) if settings.get(name) is not None})
+    return Problem(result.id, result.question, result.task, spec)

@@ -6,18 +6,12 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from lampwright.agent.result import Result
-
-_Z = 1.959964
+from lampwright.memory.records import Evidence
+from lampwright.tasks.intervals import Z, wilson
 
 
 def is_served(result: Result) -> bool:
     return bool(result.run.get("settings", {}).get("base_url"))
-
-
-def wilson(successes: float, count: int) -> tuple[float, float]:
-    centre = successes + _Z**2 / 2
-    spread = _Z * math.sqrt(successes * (count - successes) / count + _Z**2 / 4)
-    return max(0, (centre - spread) / (count + _Z**2)), min(1, (centre + spread) / (count + _Z**2))
 
 
 @dataclass(frozen=True)
@@ -42,7 +36,7 @@ class PairedDifference:
         """Bonett and Price's adjusted Wald interval, which holds up when few pairs differ."""
         count = self.pairs + 2
         gained, lost = (self.gained + 1) / count, (self.lost + 1) / count
-        spread = _Z * math.sqrt((gained + lost - (gained - lost) ** 2) / count)
+        spread = Z * math.sqrt((gained + lost - (gained - lost) ** 2) / count)
         return max(-1, gained - lost - spread), min(1, gained - lost + spread)
 
     def __str__(self) -> str:
@@ -83,6 +77,11 @@ class Summary:
     graded: int = 0
     correct: int = 0
     errors: int = 0
+    needs_review: int = 0
+    standing_graded: int = 0
+    standing_correct: int = 0
+    """These two count the answers that need no review."""
+    partly_checked: int = 0
     model_calls: int = 0
     forward_passes: int = 0
     prompt_tokens: int = 0
@@ -110,6 +109,10 @@ class Summary:
         self.correct += result.correct is True
         self.score.add(result.correct, result.score)
         self.errors += result.status == "error"
+        self.needs_review += result.needs_review and result.origin is not None
+        self.standing_graded += not result.needs_review and result.correct is not None
+        self.standing_correct += not result.needs_review and result.correct is True
+        self.partly_checked += result.evidence == Evidence.PARTIAL and result.correct is None
         self.model_calls += result.model_calls
         self.forward_passes += result.forward_passes
         self.prompt_tokens += result.prompt_tokens
@@ -138,6 +141,11 @@ class Summary:
         if self.used_key:
             caveats.append(
                 f"The answer key took part in {self.used_key:,} of these results: they are an upper bound."
+            )
+        if self.partly_checked:
+            caveats.append(
+                f"{self.partly_checked:,} of these answers pass their problems' examples, which a wrong one "
+                "can too, so they are not graded. Those that fail count as wrong."
             )
         if self.met_before:
             caveats.append(f"The memory had already met {self.met_before:,} of these problems.")

@@ -92,7 +92,7 @@ def learn(
     wrong = [reply for reply in stored if supervision.is_right(reply) is False]
     if not outcome.success and outcome.reply.strip():
         wrong.append(outcome.reply)
-    skills = _judged_skills(outcome)
+    skills = _judged_skills(outcome, supervision)
     return replace(
         update,
         wrong_replies=tuple(wrong),
@@ -126,12 +126,10 @@ def _permitted(edit: Edit, sheet: Cheatsheet) -> Edit:
     return replace(edit, ids=ids)
 
 
-def _judged_skills(outcome: Outcome) -> list[tuple[int, bool]]:
-    """Each skill that was run, with whether it was right. One that may have been is left out."""
-    agreement = [(skill.id, outcome.has_answer(answer)) for skill, answer in outcome.skill_answers]
-    if outcome.success:
-        return agreement
-    return [(id_, False) for id_, agrees in agreement if agrees]
+def _judged_skills(outcome: Outcome, supervision: Supervision) -> list[tuple[int, bool]]:
+    """Each skill that was run, with whether it was right. One of which that cannot be told is left out."""
+    judged = ((skill.id, supervision.judge(answer, outcome)) for skill, answer in outcome.skill_answers)
+    return [(id_, is_right) for id_, is_right in judged if is_right is not None]
 
 
 def _bare_answer(problem: Problem, answer: str | None) -> list[Edit]:

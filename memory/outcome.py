@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from lampwright.memory.records import Entry, Episode, Evidence
 from lampwright.memory.track_record import Claim
 from lampwright.tasks.grading import same_answer
+from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Checker, Problem
 
 
@@ -85,3 +86,16 @@ class Supervision:
     """The true answer, if the user gave one."""
     correction: Outcome | None = None
     """A right reply, found after the outcome's was wrong."""
+
+    def judge(self, answer: str | None, outcome: Outcome) -> bool | None:
+        """Whether another answer to the problem is right, given the outcome's exact verdict."""
+        if outcome.has_answer(answer):
+            return outcome.success
+        if answer is None:
+            return False if outcome.success else None
+        reply = kind_of(outcome.problem).present(answer)
+        if (is_right := self.is_right(reply)) is not None:
+            return is_right
+        if self.checker:
+            return self.checker(outcome.problem, reply).correct
+        return False if outcome.success else None

@@ -19,6 +19,7 @@ from lampwright.tasks.problem import Problem
 _WORTH_TAKING = 0.1
 # What is thought before any is seen, and how many trials that counts as.
 _LIKELY, _UNLIKELY, _PRIOR_TRIALS = 0.3, 0.05, 10
+_CLEAR_LEAD = 2
 
 
 @dataclass(frozen=True)
@@ -177,13 +178,13 @@ def _only_repeats(progress: Progress) -> bool:
 
 
 def _is_out_of_reach(progress: Progress, policy: Policy) -> bool:
-    """Whether the replies left could neither outvote the leading answer, nor make it stand."""
+    """Whether one answer leads clearly, and would not stand even if all the replies left agreed with it."""
     leader, left = best(progress.candidates), _budget_left(progress, policy)
     if not (leader.rules and _is_whole(leader)) or leader.confidence is None:
         return False
     hoped_for = leader.signals | {"agreeing": math.log2(1 + leader.rules.agreeing + left)}
-    is_safe = leader.rules.agreeing + 1 > leader.rules.disagreeing + left
-    return is_safe and not policy.is_enough(sigmoid(policy.calibration.logit(hoped_for)))
+    is_clear = leader.rules.agreeing + 1 - leader.rules.disagreeing >= _CLEAR_LEAD
+    return is_clear and not policy.is_enough(sigmoid(policy.calibration.logit(hoped_for)))
 
 
 def _budget_left(progress: Progress, policy: Policy) -> int:

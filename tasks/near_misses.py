@@ -12,18 +12,20 @@ from lampwright.tasks.problem import Checker, Problem, Verdict
 
 _TRIED = 3
 _WHOLE_PART = re.compile(r"(?<![\d.])\d{1,60}(?!\d)")
+_OPPOSITES = {"yes": "no", "no": "yes", "true": "false", "false": "true"}
+_TWO_VALUED = re.compile(rf"\b(?:{'|'.join(_OPPOSITES)})\b", re.IGNORECASE | re.ASCII)
 _WORD = re.compile(r"(?<![\\\w])[^\W\d_]+")
 
 
 def strictly(checker: Checker, problem: Problem, reply: str) -> Verdict:
-    """The checker's verdict. A pass is only partial if most near misses pass too."""
+    """The checker's verdict. A pass is only partial if most near misses pass too, or there are none."""
     verdict = checker(problem, reply)
     if not (verdict.correct and verdict.answer):
         return verdict
     passed = [
         _passes(checker, problem, miss) for miss in islice(near_misses(problem, verdict.answer), _TRIED)
     ]
-    if 2 * sum(passed) <= len(passed):
+    if passed and 2 * sum(passed) <= len(passed):
         return verdict
     return as_partial(
         replace(verdict, reason="It passes the checker, but so do answers that differ from it.")
@@ -35,7 +37,7 @@ def as_partial(verdict: Verdict) -> Verdict:
 
 
 def near_misses(problem: Problem, answer: str) -> Iterator[str]:
-    """Other answers in the same form: another label, or this one with a number or a letter changed."""
+    """Another label, or this one with a truth value, a number or a letter changed."""
     kind, seen = kind_of(problem), {answer}
     for miss in kind.closed_set(problem) or _changed(answer):
         if miss not in seen and extract_answer(problem, kind.present(miss)) is not None:
@@ -44,6 +46,15 @@ def near_misses(problem: Problem, answer: str) -> Iterator[str]:
 
 
 def _changed(answer: str) -> Iterator[str]:
+    for word in list(_TWO_VALUED.finditer(answer))[-1:]:
+        opposite = _OPPOSITES[word[0].lower()]
+        yield (
+            answer[: word.start()]
+            + (opposite if word[0].islower() else opposite.title())
+            + answer[word.end() :]
+        )
+        if word[0] == answer:
+            return
     numbers, words = list(_WHOLE_PART.finditer(answer)), list(_WORD.finditer(answer))
     if numbers:
         yield _stepped(numbers[-1], 1)

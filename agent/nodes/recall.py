@@ -112,9 +112,8 @@ def _records(context: Context, sheet: Cheatsheet | None, task: str) -> tuple[Cal
     """What the cheatsheet has seen of this model. Weights that the user gives are not refitted."""
     model, given = context.card.name, context.runtime.settings.calibration
     # The packaged weights of a model's verifiers are for the four usual questions.
-    calibration = (
-        Calibration(given) if given else Calibration.packaged("" if KINDS[task].verifiers else model)
-    )
+    packaged = Calibration.packaged("" if given or KINDS[task].verifiers else model)
+    calibration = Calibration({**packaged.weights, **given})
     if sheet is None:
         return calibration, TrackRecord()
     seen = [] if given else sheet.observations(model, LATEST_VERDICTS)

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from lampwright.reports.report import ArmReport, Report
-from lampwright.statistics import wilson
+from lampwright.tasks.intervals import wilson
 
 # Told apart with the common kinds of colour blindness, and dark enough to carry a white number.
 _COLOURS = ("#5b6472", "#0072b2", "#d55e00", "#00876c", "#aa4499", "#997700", "#332288", "#882255")

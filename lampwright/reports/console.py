@@ -2,19 +2,16 @@
 
 from collections.abc import Iterator
 
-from rich import box
-from rich.console import Console, ConsoleOptions, RenderableType, RenderResult, group
-from rich.table import Table as Grid
-from rich.text import Text
+from rich.console import RenderableType, group
 
 from lampwright.reports import tables
 from lampwright.reports.report import Report
 from lampwright.terminal import plain
+from lampwright.views.table import TableView
 
 _ENTRIES = 3
 _LABELS = 10
 _CONFUSIONS = 5
-_NARROWEST_GRID = 78
 
 
 @group()
@@ -22,36 +19,7 @@ def report_view(report: Report) -> Iterator[RenderableType]:
     shown = [tables.accuracy(report), tables.scores(report), tables.differences(report), tables.cost(report)]
     shown += [tables.transitions(report), *(tables.entries(arm, _ENTRIES) for arm in report.arms)]
     for arm in report.arms:
-        shown += [tables.labels(arm, _LABELS), tables.confusions(arm, _CONFUSIONS)]
-    yield from (_TableView(table) for table in shown if table.rows)
+        shown += [*tables.reliability(arm), tables.labels(arm, _LABELS), tables.confusions(arm, _CONFUSIONS)]
+    yield from (TableView(table) for table in shown if table.rows)
     for arm in report.arms:
         yield from (plain(f"{arm.stream.label}: {caveat}", "yellow") for caveat in arm.caveats)
-
-
-class _TableView:
-    def __init__(self, table: tables.Table) -> None:
-        self._table = table
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        yield plain(self._table.title, "bold cyan")
-        yield from [self._grid()] if options.max_width >= _NARROWEST_GRID else self._lines()
-        yield plain(self._table.note, "dim")
-        yield Text()
-
-    def _grid(self) -> Grid:
-        name, *figures = self._table.columns
-        grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False)
-        grid.add_column("#", justify="right", style="dim", no_wrap=True)
-        grid.add_column(name, overflow="fold")
-        for figure in figures:
-            grid.add_column(figure, justify="right", no_wrap=True)
-        for row in self._table.rows:
-            grid.add_row(*map(plain, row))
-        return grid
-
-    def _lines(self) -> Iterator[Text]:
-        """For a terminal in which a grid would cut figures short."""
-        for number, name, *figures in self._table.rows:
-            yield plain(f"{number} {name}", "bold")
-            named = zip(self._table.columns[1:], figures, strict=True)
-            yield from (plain(f"  {column}: {figure}") for column, figure in named if figure)

@@ -14,6 +14,7 @@ from lampwright.reports.report import ArmReport, Report
 from lampwright.reports.streams import marks
 from lampwright.reports.traces import steps
 from lampwright.terminal import harmless
+from lampwright.views.result import confidence_text
 
 _LEADING_SETTINGS = ("model", "solver", "budget", "reward", "memory_mode", "batch_size", "seed")
 _FILTERS = {
@@ -61,7 +62,14 @@ def page_text(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(tables=tables, colour=colour, marks=marks, steps=steps, verdict=verdict)
+    environment.globals.update(
+        tables=tables,
+        colour=colour,
+        marks=marks,
+        steps=steps,
+        verdict=verdict,
+        confidence_text=confidence_text,
+    )
     shared, varied = _settings(report)
     problems = _problems(report)
     return environment.get_template("page.html.jinja").render(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
+from lampwright.memory.reliability import Answered, Reliability
 from lampwright.reports.entries import EntryEffects
 from lampwright.reports.labels import LabelFigures
 from lampwright.reports.streams import Stream, marks
@@ -56,6 +57,12 @@ class ArmReport:
         return f"{self.stream.label} [{marked}]" if marked else self.stream.label
 
     @property
+    def reliability(self) -> Reliability:
+        return Reliability.of(
+            [Answered(r.origin, r.confidence, r.correct) for r in self.stream.results if r.origin]
+        )
+
+    @property
     def caveats(self) -> list[str]:
         stream, caveats = self.stream, self.stream.summary.caveats
         if stream.is_mixed:
@@ -86,6 +93,7 @@ class ArmReport:
             "entries_basis": self.effects.basis,
             "entries_control": control and control.label,
             **asdict(self.labels),
+            "reliability": asdict(self.reliability),
             "caveats": self.caveats,
             "settings": stream.settings,
         }

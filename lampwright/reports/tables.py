@@ -1,24 +1,14 @@
 """The tables that the terminal and the page both show."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 from lampwright.reports.entries import EntryEffect
+from lampwright.reports.reliability import reliability_tables
 from lampwright.reports.report import ArmReport, Report
-from lampwright.statistics import PairedDifference, Summary, wilson
+from lampwright.reports.table import Table
+from lampwright.statistics import PairedDifference, Summary
+from lampwright.tasks.intervals import wilson
 from lampwright.terminal import excerpt
 
 _EXCERPT = 160
-
-
-@dataclass(frozen=True)
-class Table:
-    """A row is a number, a name, and then figures."""
-
-    title: str
-    columns: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    note: str = ""
 
 
 def accuracy(report: Report) -> Table:
@@ -98,6 +88,10 @@ def transitions(report: Report) -> Table:
         ],
         "Problems answered straight from the memory are left out.",
     )
+
+
+def reliability(arm: ArmReport) -> list[Table]:
+    return reliability_tables(arm.name, arm.reliability)
 
 
 def entries(arm: ArmReport, count: int) -> Table:

@@ -252,8 +252,9 @@ def _taught_by_solving(item: Item, solution: Solution) -> Taught:
         (result.model_calls, result.completion_tokens),
         lesson and lesson.supervision.correction,
     )
-    if lesson is None or result.error or not (result.correct or correction):
+    if lesson is None or result.error or not (lesson.outcome.success or correction):
         said = "The model gave no answer." if result.answer is None else f"The model says {result.answer}"
+        said += f". {result.reason}" if result.evidence == Evidence.PARTIAL else ""
         return Taught(item, "missed", result.error or said, *cost)
     right = correction or lesson.outcome
     if example(item.problem, right.reply, Evidence.KEY) is None:

@@ -78,9 +78,18 @@ def summary_view(summary: Summary) -> Text:
     lines = [
         row("Accuracy", plain(summary.accuracy, "bold")),
         row("Problems", f"{summary.total:,}, with {summary.errors:,} errors"),
+        row("Review", _review_text(summary)),
         row("Memory", f"{summary.learned:,} entries learned, {summary.memory_size:,} in all"),
         row("Cost", cost_text(summary)),
     ]
     if summary.score.has_partial_credit:
         lines.insert(1, row("Score", f"{summary.score} on average"))
     return Text("\n").join([*lines, *(plain(caveat, "yellow") for caveat in summary.caveats)])
+
+
+def _review_text(summary: Summary) -> str:
+    text = f"{summary.needs_review:,} of {summary.total - summary.errors:,} answers need it"
+    if not (summary.needs_review and summary.standing_graded):
+        return text
+    others = Summary(graded=summary.standing_graded, correct=summary.standing_correct)
+    return f"{text}; the others: {others.accuracy}"

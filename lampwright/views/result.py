@@ -1,5 +1,6 @@
 """A finished result: the answer with its details, and on request every step that led to it."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -19,15 +20,22 @@ _EVIDENCE = {
     "checker": "by the exact checker",
     "confirmed-skill": "by a skill that was confirmed on other problems",
     "agreement": "not exactly, but independent candidates agree",
+    "vote": "not exactly, but the nearest checked examples vote for it",
+    "precedent": "not exactly, but its program has the method of a checked example",
+    "likelihood": "not exactly, but the model gave this reply a high probability",
+    "track-record": "not exactly, but this model has been right on this task before",
+    "partial-check": "no, it passes a check that a wrong answer can pass too",
     "self-reward": "not exactly, but the model's own verifiers believe it",
     "none": "no",
 }
-_STATUS = {
-    "remembered": "answered from a stored example",
-    "skill": "answered by a stored skill",
-    "budget": "the search ran to its end",
-    "settled": "a vote or a similar example left no need to search",
+_ORIGINS = {
+    "example": "from a stored answer",
+    "skill": "from a stored skill",
+    "analogy": "from a similar example's program",
+    "vote": "from the examples' vote",
+    "model": "from the model",
 }
+_ENDINGS = {"budget": "the search ran to its end", "settled": "no further step was likely to help"}
 REMEDIES = {
     "key": "by storing the key, which needs no working",
     "scale": "by changing a unit or a scale",
@@ -72,6 +80,12 @@ def cost_text(cost: Summary) -> str:
     return ", ".join([*parts, *money, f"{cost.seconds:,.1f} s"])
 
 
+def confidence_text(result: Result) -> str:
+    chance = "unknown" if result.confidence is None else f"{math.floor(100 * result.confidence + 1e-9)}%"
+    origin = _ORIGINS.get(result.origin or "")
+    return ", ".join(filter(None, [chance, origin, "needs review" * result.needs_review]))
+
+
 def _details(result: Result) -> Iterator[Text]:
     answer = plain(result.answer, "bold") if result.answer else Text("none", "yellow")
     if result.correct is not None:
@@ -81,9 +95,9 @@ def _details(result: Result) -> Iterator[Text]:
         )
     yield row("Answer", answer)
     yield row("Verified", _EVIDENCE.get(result.evidence, result.evidence))
-    status = _STATUS.get(result.status)
-    reasons = "; ".join(filter(None, [result.reason.rstrip("."), status]))
-    yield row("Reward", f"{result.reward:.2f}: {reasons}")
+    yield row("Sure", plain(confidence_text(result), "yellow" if result.needs_review else ""))
+    ending = _ENDINGS.get(result.status) if result.needs_review else None
+    yield row("Why", "; ".join(filter(None, [result.reason.rstrip("."), ending])))
     verdicts = [e for e in result.trace if e["event"] == "verified" and e["candidate"] == result.chosen]
     if verdicts:
         yield row("Verifiers", ", ".join(map(_verdict, verdicts)))

@@ -1,11 +1,14 @@
 """Listing and renaming a memory's cheatsheets, and reading the definition that a name stands for."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from lampwright.memory.answers import answers_by_scope
 from lampwright.memory.names import UNSORTED, checked_name, is_automatic
 from lampwright.memory.records import SHARED, Scope
+from lampwright.memory.reliability import Answered, Reliability
 from lampwright.memory.store import Memory
 from lampwright.tasks.definition import Definition
 from lampwright.tasks.errors import InputError
@@ -25,6 +28,8 @@ class Listing:
     harmed: int
     users: int
     """How many of a host's users have entries of their own in it."""
+    reliability: Reliability
+    """Of the answers that were given while it learned."""
 
 
 def cheatsheets_in(memory: Memory) -> list[Listing]:
@@ -32,7 +37,8 @@ def cheatsheets_in(memory: Memory) -> list[Listing]:
     by_name: dict[str, list[Scope]] = defaultdict(list)
     for scope in memory.scopes.every():
         by_name[scope.cheatsheet].append(scope)
-    listed = (_listing(memory, name, scopes) for name, scopes in by_name.items())
+    answers = answers_by_scope(memory)
+    listed = (_listing(memory, name, scopes, answers) for name, scopes in by_name.items())
     return [each for each in listed if each.entries or each.episodes or not is_automatic(each.name)]
 
 
@@ -72,7 +78,9 @@ def rename(memory: Memory, old: str, new: str) -> None:
         memory.scopes.rename(old, checked_name(new))
 
 
-def _listing(memory: Memory, name: str, scopes: list[Scope]) -> Listing:
+def _listing(
+    memory: Memory, name: str, scopes: list[Scope], answers: Mapping[int, list[Answered]]
+) -> Listing:
     size = memory.scopes.size([scope.id for scope in scopes])
     current = Definition() if name == UNSORTED else current_definition(memory, name) or scopes[0].definition
     earlier = [s.id for s in scopes if s.definition.task and s.definition.digest != current.digest]
@@ -86,4 +94,5 @@ def _listing(memory: Memory, name: str, scopes: list[Scope]) -> Listing:
         size.helped,
         size.harmed,
         len({scope.user for scope in scopes if scope.user}),
+        Reliability.of([each for scope in scopes for each in answers.get(scope.id, ())]),
     )

@@ -63,6 +63,12 @@ class Cheatsheet:
             groups.setdefault(question if entry.kind is Kind.EXAMPLE else entry.id, []).append(match)
         return [max(group, key=lambda match: self._authority(match.item)) for group in groups.values()]
 
+    @cached_property
+    def taught_labels(self) -> frozenset[str]:
+        """In a label task, those that the confirmed examples have, alone or among several."""
+        replies = self.memory.exact_replies(self.shown & self.confirmed)
+        return frozenset(replies).union(*(reply.split(", ") for reply in replies))
+
     def entries(self, kinds: Iterable[Kind] | None = None) -> Iterator[Entry]:
         return self.memory.entries(kinds, self.shown)
 

@@ -14,12 +14,9 @@ Indices = NDArray[np.intp]
 
 _SHARPNESS = 2
 _RIDGE = 0.1
-_NEAREST = 3
 # For a bias and `_features`. docs/benchmarks.md says what they were fitted on.
-_PRIOR = (-5.0, 4.0, 4.0, 2.0, 3.0)
+_PRIOR = (-3.5, 4.1, 5.3, 2.1)
 _PULL = 0.3
-_STRANGERS = 0.25
-"""The weight of an example whose label was left out: a guess at how often a text fits none of the labels."""
 
 
 class Ballot:
@@ -37,14 +34,17 @@ class Ballot:
         scores: Floats = _kernel(cosines) @ self._weights
         return scores
 
-    def confidence(self, cosines: Vectors, tested: Indices) -> float:
-        """The chance that the winner is right for one text, going by the votes on the `tested` voters."""
-        rows, is_right, row_weights = self.trials(tested)
-        weights = fit_logistic(rows, is_right, _PRIOR, _PULL, row_weights)
+    def confidence(self, cosines: Vectors, tested: Indices, strangers: float) -> float:
+        """The chance that the winner is right for one text, going by trials on the `tested` voters.
+
+        For each text that fits a label, `strangers` are expected that fit none.
+        """
+        rows, is_right = self.trials(tested)
+        weights = fit_logistic(rows, is_right, _PRIOR, _PULL, np.repeat([1, strangers], len(tested)))
         return sigmoid(float(self._features(self.scores(cosines[None]), cosines[None])[0] @ weights))
 
-    def trials(self, tested: Indices) -> tuple[Floats, NDArray[np.bool_], Floats]:
-        """The features, outcome and weight of two votes on each of these voters.
+    def trials(self, tested: Indices) -> tuple[Floats, NDArray[np.bool_]]:
+        """The features and the outcomes of two votes on each of these voters.
 
         The first leaves out that voter. The second leaves out its whole label, which shows what the vote
         looks like on a text that fits no label. That one is wrong, whatever it says.
@@ -62,15 +62,13 @@ class Ballot:
             self._features(strangers[tested], foreign[tested]),
         ]
         is_right = winners(alone[tested]) == self._labels[tested]
-        outcomes = np.concatenate([is_right, np.zeros_like(is_right)])
-        return np.vstack(rows), outcomes, np.repeat([1, _STRANGERS], len(tested))
+        return np.vstack(rows), np.concatenate([is_right, np.zeros_like(is_right)])
 
     def _features(self, scores: Floats, cosines: Vectors) -> Floats:
-        """The winner's score and margin, and the similarity of its nearest voter and of its nearest few."""
-        ranked = np.sort(scores)
-        near = np.sort(np.where(self._labels == winners(scores)[:, None], cosines, 0))[:, -_NEAREST:]
-        best, margin = ranked[:, -1], ranked[:, -1] - ranked[:, -2]
-        return np.column_stack([np.ones(len(scores)), best, margin, near[:, -1], near.mean(-1)])
+        """A bias, the winner's score and margin, and the similarity of its nearest voter."""
+        runner_up, best = np.sort(scores)[:, -2:].T
+        nearest = np.where(self._labels == winners(scores)[:, None], cosines, 0).max(-1)
+        return np.column_stack([np.ones(len(scores)), best, best - runner_up, nearest])
 
 
 def winners(scores: Floats) -> Indices:

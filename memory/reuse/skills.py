@@ -34,14 +34,15 @@ class Skills:
             return
         problem, sheet = query.problem, query.sheet
         stored = sheet.with_cue(Kind.SKILL, shape(problem.own_text))
-        distinct: dict[str, Entry] = {}  # One wave can teach a skill twice, and copies would seem to agree.
+        # One wave can teach a skill twice. The copies would seem to agree, and they share one record.
+        copies: dict[str, list[Entry]] = {}
         for skill in sorted(
             stored, key=lambda skill: (not sheet.is_confirmed(skill), skill.harmed - skill.helped)
         ):
             if is_from_conversation_of(skill, problem) and not is_harmful(skill):
-                distinct.setdefault(skill.text, skill)
-        for skill in list(distinct.values())[:_MOST_TRIED]:
-            yield _proposal(skill, query, query.run)
+                copies.setdefault(skill.text, []).append(skill)
+        for skill, *others in list(copies.values())[:_MOST_TRIED]:
+            yield _proposal(skill, list(filter(sheet.is_confirmed, others)), query, query.run)
 
 
 def skill_of(outcome: Outcome, run: RunProgram, checker: Checker | None) -> Draft | None:
@@ -73,15 +74,20 @@ def with_confirmation(skill: Entry, problem: Problem, sheet: Cheatsheet) -> Draf
     return replace(skill, data={**skill.data, CONFIRMED_ON: [*confirmed_on, digest]})
 
 
-def _proposal(skill: Entry, query: Query, run: RunProgram) -> Proposal:
+def _proposal(skill: Entry, copies: Sequence[Entry], query: Query, run: RunProgram) -> Proposal:
     problem = query.problem
     program = bind_skill(skill, problem.own_text)
     output = program and run(program)
     if not (program and output) or (answer := answer_of(problem, output, query.checker)) is None:
         return Proposal(Origin.SKILL, None, skill)
     reply = f"```python\n{program.strip()}\n```\nThis program gives {kind_of(problem).present(answer)}"
-    proposal, confirmations = Proposal(Origin.SKILL, reply, skill), _confirmations(skill, query.sheet)
-    if skill.harmed:
+    proposal = Proposal(Origin.SKILL, reply, skill)
+    alike = [
+        skill,
+        *(copy for copy in copies[:_ALWAYS_KEPT] if bind_skill(copy, problem.own_text) == program),
+    ]
+    confirmations = list({question for each in alike for question in _confirmations(each, query.sheet)})
+    if any(each.harmed for each in alike):
         return replace(proposal, reason="it comes from a skill that has been wrong before")
     if not is_within(problem.own_text, confirmations):
         return replace(proposal, reason="it comes from a skill that was never confirmed on such values")
@@ -102,6 +108,8 @@ def _is_guessable(answer: str) -> bool:
 
 def _confirmations(skill: Entry, sheet: Cheatsheet) -> list[str]:
     """The questions that confirmed it here. The skill has only their digests, so that it can be shared."""
+    if not _confirmed_on(skill):
+        return []
     behind = {_digest(question): question for question in sheet.memory.questions_behind(skill.id)}
     known = (behind[digest] for digest in _confirmed_on(skill) if digest in behind)
     return [question for question in known if shape(question) == skill.cue]

@@ -22,6 +22,10 @@ _FEWEST_EXAMPLES = 9
 # The vote and its trials are taken near the problem, so that their cost does not grow with the memory.
 _NEIGHBOURHOOD = 200
 _TESTED = 100
+_WEIGHT_OF_MEANING = 0.7
+# How many texts that fit no example's label are expected for each that does. A label with no examples, such
+# as "other", says that there will be some.
+_STRANGERS_IF_OPEN, _STRANGERS_IF_CLOSED = 0.2, 0.05
 _COMPARED = 5
 _MOST_PARTS = 8
 _CLEAR_SCORE = 0.5
@@ -55,7 +59,8 @@ def vote(query: Query) -> Proposal | None:
         texts += [_spelled(names[at]) for at in nearest]
         votes += [names[at] for at in nearest]
     meanings = np.vstack(vectors)
-    cosines = (meanings @ meanings.T + ngram_cosines(texts))[:, len(asked) :] / 2
+    mixed = _WEIGHT_OF_MEANING * meanings @ meanings.T + (1 - _WEIGHT_OF_MEANING) * ngram_cosines(texts)
+    cosines = mixed[:, len(asked) :]
     labels, cast = np.unique(votes, return_inverse=True)
     ballot = Ballot(cosines[len(asked) :], cast)
 
@@ -64,13 +69,14 @@ def vote(query: Query) -> Proposal | None:
     clear = {each for each, score in zip(of_parts, scores[1:].max(-1), strict=True) if score >= _CLEAR_SCORE}
     ranked = (examples[at] for at in np.argsort(-cosines[0, : len(examples)], kind="stable"))
     alike = [example for example in ranked if example.reply == label][:_COMPARED]
-    untested = frozenset(names) - {example.reply for example in examples}
+    untested = frozenset(names) - query.sheet.taught_labels
     proposal = Proposal(Origin.VOTE, label, alike[0] if alike else None, untested=untested)
     if doubt := _doubt(query, label, [example.cue for example in alike], clear):
         return replace(proposal, reason=f"the nearest examples vote for it, but {doubt}")
     # A label whose meaning has drifted says nothing of how good the votes on the others are.
     sound = [at for at, e in enumerate(examples) if not query.record.has_lost_standing(Claim(e.reply))]
-    confidence = ballot.confidence(cosines[0], np.array(sound[:_TESTED], np.intp))
+    strangers = _STRANGERS_IF_OPEN if untested else _STRANGERS_IF_CLOSED
+    confidence = ballot.confidence(cosines[0], np.array(sound[:_TESTED], np.intp), strangers)
     reason = "the nearest examples vote for it"
     return replace(proposal, confidence=confidence, evidence=Evidence.VOTE, reason=reason)
 

@@ -7,7 +7,17 @@ from typing import Any, Self
 
 from sqlalchemy import BindParameter, bindparam, func, insert, select, update
 
-from lampwright.memory.records import PINNED, SHARED, Draft, Entry, Episode, Kind, Match, Observation
+from lampwright.memory.records import (
+    PINNED,
+    SHARED,
+    Draft,
+    Entry,
+    Episode,
+    Evidence,
+    Kind,
+    Match,
+    Observation,
+)
 from lampwright.memory.store import erasing, health, history, restoring, results, standing, undo
 from lampwright.memory.store.change import Change
 from lampwright.memory.store.connecting import default_path
@@ -67,6 +77,12 @@ _PINNED = (
     .where(entries.c.scope.in_(_SCOPES), entries.c.active == 1, entries.c.kind == Kind.NOTE.value)
     .where(entries.c.data[PINNED].as_boolean())
     .order_by(entries.c.id)
+)
+_EXACT_REPLIES = (
+    select(func.substr(entries.c.text, func.length(entries.c.cue) + 1))
+    .where(entries.c.scope.in_(_SCOPES), entries.c.active == 1, entries.c.kind == Kind.EXAMPLE.value)
+    .where(entries.c.evidence.in_([each.value for each in Evidence if each.is_exact]))
+    .distinct()
 )
 _LATEST_VERDICTS = (
     select(verdicts.c.model, verdicts.c.features, verdicts.c.correct)
@@ -138,6 +154,12 @@ class Memory:
 
     def pinned(self, scopes: Collection[int] = (SHARED,)) -> list[Entry]:
         return [to_entry(self._db, row) for row in self._db.execute(_PINNED, {"scopes": list(scopes)})]
+
+    def exact_replies(self, scopes: Collection[int]) -> set[str]:
+        """Returns the distinct replies of the examples that have exact evidence."""
+        return {
+            reply.strip() for reply in self._db.execute(_EXACT_REPLIES, {"scopes": list(scopes)}).scalars()
+        }
 
     def last_confirmed(self, entry_id: int) -> int:
         """Returns the id of the change since which the entry has stood as it is."""
@@ -226,6 +248,9 @@ class Memory:
         """Did the change do something, and has it not been undone?"""
         query = select(changes.c.id).where(changes.c.id == change_id, changes.c.undone_by.is_(None))
         return self._db.execute(query).first() is not None
+
+    def undone_changes(self) -> set[int]:
+        return set(self._db.execute(select(changes.c.id).where(changes.c.undone_by.is_not(None))).scalars())
 
     def revisions(self, *, entry_id: int | None = None, change_id: int | None = None) -> Iterator[Revision]:
         """Yields what happened to one entry, or in one change, oldest first."""

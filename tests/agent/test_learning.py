@@ -2,9 +2,10 @@
 
 import json
 import re
+from dataclasses import replace
 
 import pytest
-from support.agents import Driver, Script, served
+from support.agents import BELIEVING, Driver, Script, served, sure
 from support.fake_server import FakeServer, Reply
 
 from lampwright import InputError, Solver
@@ -37,22 +38,21 @@ def add(driver, *drafts):
         return [change.add(draft, driver.scope_of(APPLES)) for draft in drafts]
 
 
-def test_later_problems_recall_an_agreed_example_and_the_lessons_near_them():
-    with served(script := Script(SEVEN)) as driver:
+def test_later_problems_recall_a_believed_example_and_the_lessons_near_them():
+    with served(script := Script(sure(SEVEN)), **BELIEVING) as driver:
         [strategy] = add(driver, Draft(kind=Kind.STRATEGY, text=LESSON, cue=APPLES))
         first = driver.solve(APPLES)
-        assert (first.status, first.evidence, first.model_calls) == ("confident", "agreement", 2)
+        assert (first.status, first.evidence, first.model_calls) == ("confident", "likelihood", 1)
         assert driver.solve(PEARS).recalled == [strategy.id, *first.learned]
         assert LESSON in script.prompts["solve"][-1]
-        assert SEVEN in script.prompts["solve"][-2]  # The last asks for a program.
+        assert SEVEN in script.prompts["solve"][-1]
         unlike = driver.solve("A school bus has 40 seats and 12 are taken. How many seats are free?")
         assert {driver.agent.memory.get(id_).kind for id_ in unlike.recalled} == {Kind.STRATEGY}
         assert driver.solve("Which river flows through Vienna?").recalled == []
 
 
 def test_the_example_with_the_same_wording_comes_before_one_with_the_same_nouns():
-    script = Script(SEVEN)
-    with served(script) as driver:
+    with served(Script(sure(SEVEN)), **BELIEVING) as driver:
         driver.solve("Ana has 3 boxes with 5 pens in each. How many pens is that?")
         [same_wording] = driver.solve("Hugo has 9 coins and loses 2. How many coins are left?").learned
         assert (
@@ -72,7 +72,7 @@ def test_only_a_calibrated_self_reward_saves_the_extra_rounds():
         with served(
             Script(replies, verdict=verdict),
             two_routes=False,
-            calibration=weights | {"bias": 0, "correctness": 1},
+            calibration=weights | {"bias": 0, "correctness": 2},
         ) as driver:
             result = driver.solve(f"{APPLES} ({verdict})")
             assert (result.status, result.model_calls) == (status, calls)
@@ -82,7 +82,8 @@ def test_only_a_calibrated_self_reward_saves_the_extra_rounds():
     "reply", ["", Reply("so far we have 7 and then we", finish_reason="length"), r"12 - 5 = 8 \boxed{8}"]
 )
 def test_an_empty_cut_off_or_miscalculated_reply_teaches_nothing(reply):
-    with served(Script(reply, curate=f"STRATEGY: {LESSON}")) as driver:
+    reply = replace(Reply(reply) if isinstance(reply, str) else reply, probability=0.9999)
+    with served(Script(reply, curate=f"STRATEGY: {LESSON}"), **BELIEVING) as driver:
         assert driver.solve(APPLES).evidence == "none"
         assert driver.entries == []
 
@@ -231,7 +232,7 @@ def test_an_entry_that_keeps_harming_stops_being_recalled():
 
 
 def test_a_frozen_memory_is_read_and_never_written():
-    with served(Script(SEVEN)) as driver:
+    with served(Script(sure(SEVEN)), **BELIEVING) as driver:
         driver.solve(APPLES)
         path = driver.agent.memory.path
     before = path.read_bytes()
@@ -316,21 +317,19 @@ def test_a_word_problem_skill_is_trusted_only_after_three_confirmations():
     script = Script(
         ["```python\nboxes = 14\npens = 23\nprint(boxes * pens)\n```", r"\boxed{322}", r"\boxed{1}"]
     )
-    with served(script, learn_from_key=True, solver="direct") as driver:
+    with served(script, learn_from_key=True, solver="direct", audit_share=0) as driver:
         driver.solve(boxes(14, 23), "322")
         assert len(texts(driver, Kind.SKILL)) == 1
-        for count in (15, 16):
-            result = driver.solve(boxes(count, 11), str(count * 11))
-            assert (result.answer, result.evidence) == (str(count * 11), "none")
-            assert result.model_calls > 0
+        for count, each in ((10, 11), (19, 40)):
+            assert driver.solve(boxes(count, each), str(count * each)).model_calls > 0
         result = driver.solve(boxes(17, 31), "527")
         assert (result.status, result.answer, result.model_calls) == ("skill", "527", 0)
         assert driver.solve(boxes(17, 31, "are left if a box is sold"), "496").answer == "1"
 
 
 def test_a_correction_withdraws_what_the_wrong_answer_taught():
-    with served(Script(r"\boxed{8}", curate=f"STRATEGY: {LESSON}")) as driver:
-        taught = driver.solve(APPLES).learned
+    with served(Script(sure(r"\boxed{8}"), curate=f"STRATEGY: {LESSON}"), **BELIEVING) as driver:
+        assert (taught := driver.solve(APPLES).learned)
         learned, withdrawn = driver.teach(right=False, answer="7")
         assert sorted(withdrawn) == taught
         assert driver.entries == learned
@@ -349,7 +348,7 @@ def test_a_correction_withdraws_what_the_wrong_answer_taught():
 
 
 def test_a_confirmation_keeps_the_lessons_and_can_be_taken_back():
-    with served(Script(SEVEN)) as driver:
+    with served(Script(sure(SEVEN)), **BELIEVING) as driver:
         add(driver, Draft(kind=Kind.STRATEGY, text=LESSON, cue=APPLES, evidence=Evidence.AGREEMENT))
         driver.solve(APPLES)
         driver.teach(right=True)

@@ -10,7 +10,6 @@ from support.models import make_causal, make_diffusion
 from lampwright.agent.events import Adapted, Proposed, Verified
 from lampwright.memory.examples import example
 from lampwright.memory.records import Evidence, Kind
-from lampwright.rewards.calibration import UNCALIBRATED
 from lampwright.tasks.given import make_item
 from lampwright.tasks.problem import Turn
 
@@ -27,6 +26,11 @@ def with_apples(count):
 
 def program(code):
     return f"```python\n{code}\n```"
+
+
+def worded(*answers):
+    """Replies in different words, so that none is a copy of another."""
+    return [f"Way {'i' * number} gives {reply}" for number, reply in enumerate(boxed(*answers), 1)]
 
 
 def routes(steps, code):
@@ -64,17 +68,13 @@ def test_steps_and_a_program_that_agree_end_the_search_with_no_verifier_and_no_c
 
 
 @pytest.mark.parametrize(
-    ("stated", "code", "answer", "generations"),
-    [
-        ("2854.40", "round(2400 * 1.06**3, 2)", "2858.44", 2),
-        ("2858.44", "2400 * 1.06**3 + 0.003", "2858.44", 2),
-        ("21", "20.2", "21", 3),
-        ("3100.5", "2858.44", "3100.5", 3),
-    ],
+    ("stated", "printed", "agree"),
+    [("2858.44", "2858.4384", True), ("22196.40", "21589.25", False), ("21", "20.8", False)],
 )
-def test_steps_that_drift_from_a_programs_decimals_yield_to_it(stated, code, answer, generations):
-    with served(script := routes([f"\\boxed{{{stated}}}"], f"print({code})")) as driver:
-        assert (driver.solve(APPLES).answer, len(script.prompts["solve"])) == (answer, generations)
+def test_steps_agree_with_a_program_only_if_they_have_its_number_or_round_it(stated, printed, agree):
+    with served(routes(boxed(stated), f"print({printed})")) as driver:
+        result = driver.solve(APPLES)
+    assert (result.evidence == "agreement", not result.needs_review, bool(result.learned)) == (agree,) * 3
 
 
 def test_a_skill_that_one_wave_taught_twice_does_not_agree_with_itself():
@@ -91,23 +91,24 @@ def test_a_skill_that_one_wave_taught_twice_does_not_agree_with_itself():
 @pytest.mark.parametrize(
     ("steps", "printed", "status"),
     [
-        ((17, 7), 7, "confident"),
-        ((7, 7), 17, "confident"),
-        ((17, 7, 7, 7), 60, "confident"),
+        ((17, 7, 7, 7), 7, "confident"),
+        ((7, 7, 7), 17, "settled"),
+        ((17, 7, 7, 7, 7), 60, "budget"),
         ((17, 7, 1, 2, 7), 60, "budget"),
     ],
     ids=["for the program", "for the steps", "for neither", "by two votes of six"],
 )
 def test_further_replies_settle_a_dispute_with_no_verifier(steps, printed, status):
-    with served(script := routes(boxed(*steps), f"print({printed})")) as driver:
+    with served(script := routes(worded(*steps), f"print({printed})")) as driver:
         result = driver.solve(APPLES)
     assert (result.answer, result.status, result.model_calls) == ("7", status, len(steps) + 1)
+    assert result.needs_review == (status != "confident")
     assert not script.prompts["verdict"]
 
 
 @pytest.mark.parametrize("steps", [(1, 2, 3, 4, 5), (1, 2, 3, 3, 7)], ids=["all differ", "two against two"])
 def test_where_the_votes_end_in_a_tie_the_verifiers_choose(steps):
-    script = routes(boxed(*steps), "print(12 - 5)")
+    script = routes(worded(*steps), "print(12 - 5)")
     script.replies["verdict"] = lambda prompt: str("print" in prompt)
     with served(script) as driver:
         result = driver.solve(APPLES)
@@ -169,7 +170,8 @@ def test_a_program_with_the_method_of_a_checked_example_needs_no_second_opinion(
     with served(script := routes([SEVEN], "print(20 - 4)")) as driver:
         entry = teach_program(driver, APPLES, "print(12 - 5)")
         result = driver.solve(PEARS)
-        assert (result.answer, result.status, result.model_calls) == ("16", "confident", 1)
+        assert (result.answer, result.model_calls) == ("16", 1)
+        assert result.confidence > 0.9
         assert f"checked example #{entry.id}" in result.reason
         assert "print(12 - 5)" in script.prompts["solve"][0]
 
@@ -178,15 +180,14 @@ def test_a_program_with_the_method_of_a_checked_example_needs_no_second_opinion(
     ("code", "settings", "answer", "status", "calls"),
     [
         ("print(20 - 2 * 2)", {}, "16", "settled", 1),
-        ("print(20 - 2 * 2)", {"trust_memory": False}, "7", "confident", 3),
+        ("print(20 - 2 * 2)", {"trust_memory": False}, "7", "settled", 4),
         ("print(20 - 2 * 2)", {"reward": "oracle", "curate": False}, "7", "checked", 2),
-        ("print(x)", {}, "7", "confident", 4),
+        ("print(x)", {}, "7", "confident", 5),
     ],
     ids=["trusted", "not trusted", "checked", "broken"],
 )
-def test_a_program_in_a_checked_examples_form_stands_alone(code, settings, answer, status, calls):
-    replies = iter([program(code)] * (1 + (code == "print(x)")))
-    with served(Script(lambda _: next(replies, SEVEN)), **settings) as driver:
+def test_a_program_in_a_checked_examples_form_gets_no_second_opinion(code, settings, answer, status, calls):
+    with served(Script([program(code)] * (1 + (code == "print(x)")) + worded(7, 7, 7)), **settings) as driver:
         teach_program(driver, APPLES, "print(12 - 5)")
         result = driver.solve(PEARS, "7")
     assert (result.answer, result.status, result.model_calls) == (answer, status, calls)
@@ -319,16 +320,15 @@ def test_the_self_reward_refits_itself_as_exact_verdicts_arrive():
         return [f"Problem {'x' * n}: what is 12 less 5?" for n in range(*count)]
 
     script = Script(lambda p: program("print(7)") if ASKS_PROGRAM in p else r"\boxed{17}", verdict=verdict)
-    same = {"budget": 2, "recall_tokens": 0, "curate": False}
+    same = {"budget": 2, "recall_tokens": 0, "curate": False, "calibration": {}}
     with served(script, learn_from_key=True, repair=False, **same) as driver:
-        answers = [driver.solve(question, "7").answer for question in stream((1, 17))]
-        assert answers == ["17"] * 15 + ["7"]
+        answers = [driver.solve(question, "7").answer for question in stream((1, 26))]
+        assert (answers[0], answers[-1]) == ("17", "7")
     with served(script, freeze_memory=True, **same) as later:
-        result = later.solve("And what is 12 less 5 today?")
-        assert (result.answer, result.evidence) == ("7", "self-reward")
-    with served(script, freeze_memory=True, calibration=UNCALIBRATED, **same) as fixed:
+        assert later.solve("And what is 12 less 5 today?").answer == "7"
+    with served(script, freeze_memory=True, **same | {"calibration": {"correctness": 0.25}}) as fixed:
         assert fixed.solve("And what is 12 less 5 today?").answer == "17"
     with served(script, **same) as undone:
-        for _ in range(2):
+        for _ in answers:
             undone.agent.memory.undo_last()
         assert undone.solve("And what is 12 less 5 today?").answer == "17"

@@ -15,9 +15,9 @@ from support.waiting import PATIENCE
 
 from lampwright import InputError, LampwrightError, Solver
 from lampwright.memory.store import Memory
-from lampwright.rewards.calibration import UNCALIBRATED
 from lampwright.runs.results_file import ResultsWriter, read_results
-from lampwright.statistics import PairedDifference, wilson
+from lampwright.statistics import PairedDifference
+from lampwright.tasks.intervals import wilson
 
 TINY = ("--model", "countdown-tiny")
 SUMS = [f"What is {number} plus one?" for number in range(10, 16)]
@@ -93,7 +93,7 @@ def test_other_settings_problems_or_contents_are_refused_and_the_file_is_untouch
     with pytest.raises(InputError, match=r"budget was 3 and is now 5; lamp\.rate was 0\.3 and is now 0\.1"):
         run(unbroken, budget=5, lamp={"rate": 0.1})
     with pytest.raises(InputError, match=r"calibration\.bias was None and is now 0"):
-        run(unbroken, calibration=UNCALIBRATED)
+        run(unbroken, calibration={"bias": 0})
     solver = Solver("countdown-tiny", memory=unbroken / "m.db", batch_size=4)
     with solver, pytest.raises(InputError, match="other problems"):
         list(solver.run(["Make 6 from 1 2 3"], out=file))

@@ -43,7 +43,7 @@ def test_labels_are_stored_without_a_model_and_a_corrected_one_replaces_the_old(
     write(tmp_path / "train.jsonl", [*MESSAGES, (MESSAGES[0][0], "refund"), ("No label here.", None)])
     again = cli(*arguments, HF_HUB_OFFLINE=1)
     assert (again.records[0]["known"], again.records[0]["stated"]) == (41, 1)
-    assert "two answers" in again.stderr
+    assert "Rows disagree on 1 question" in again.stderr
     assert "1 problem without an answer" in again.stderr
     assert replies_in(tmp_path / "m.db") == corrected
     assert cli("memory", "undo", "--run", "train.jsonl", "--memory=m.db").code == 0

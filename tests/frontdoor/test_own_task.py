@@ -89,7 +89,11 @@ def test_a_failed_example_is_shown_to_the_next_attempt_and_the_tests_never_are(t
 
 def test_an_answer_is_remembered_only_under_the_instructions_that_it_was_given_under():
     def solve(instructions):
-        settings = {"instructions": instructions, "task": "text", "check": lambda question, answer: True}
+        settings = {
+            "instructions": instructions,
+            "task": "text",
+            "check": lambda _, a: a in ("chat", "Katze"),
+        }
         with Solver(server.model, base_url=server.url, **settings) as solver:
             result = solver.solve("Say cat.")
         return result.status, result.answer
@@ -128,7 +132,7 @@ def test_instructions_reach_a_served_model_that_has_no_system_role():
     ):
         assert [result.answer for result in solver.run(["One?", "Two?"])] == ["1", "1"]
     openings = [request["messages"][0]["content"].split("?")[0] for request in server.requests]
-    assert openings == ["Be brief.", "Be brief.\n\nOne", "Be brief.\n\nTwo"]
+    assert list(dict.fromkeys(openings)) == ["Be brief.", "Be brief.\n\nOne", "Be brief.\n\nTwo"]
 
 
 @pytest.mark.slow

@@ -41,7 +41,7 @@ def test_a_memory_is_still_whole_after_it_is_opened_for_writing(command):
 def test_a_memorys_examples_skills_and_lessons_still_work(command, server):
     with Solver(server.model, base_url=server.url, memory="memory.db", solver="direct") as solver:
         taught, checked, confirmed, recalling = (
-            solver.solve(known.question) for known in (s.TRAIN, s.MORE_SIGNS, s.BOXES[4], s.APPLES)
+            solver.solve(known.question) for known in (s.TRAIN, s.MORE_SIGNS, s.boxes(16, 13), s.APPLES)
         )
     assert (taught.status, taught.answer, taught.evidence, taught.met_before) == (
         "remembered",
@@ -50,7 +50,7 @@ def test_a_memorys_examples_skills_and_lessons_still_work(command, server):
         True,
     )
     assert (checked.status, checked.correct, checked.model_calls) == ("skill", True, 0)
-    assert (confirmed.status, confirmed.answer, confirmed.model_calls) == ("skill", "234", 0)
+    assert (confirmed.status, confirmed.answer, confirmed.model_calls) == ("skill", "208", 0)
     assert {1, 2} <= set(recalling.recalled)
 
 
@@ -93,7 +93,9 @@ def test_an_unfinished_run_keeps_its_results_and_is_finished_with_a_notice(comma
 
     unbroken = [line for line in expected(f"unbroken-{name}") if "position" in line]
     committed = 4 if name == "without-memory" else 6  # A memory has the rest of the wave that was cut short.
-    later = [{field: line[field] for field in ("id", "position", "error")} for line in unbroken[committed:]]
+    later = [
+        {field: line.get(field) for field in ("id", "position", "error")} for line in unbroken[committed:]
+    ]
     assert_matches(read(file), unbroken[:committed] + later)
     assert file.read_bytes().startswith(whole_lines)
     # The file now has lines of both releases, and the same command finds nothing left to do.

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lampwright.rewards.calibration import UNCALIBRATED, probability, sigmoid
+from lampwright.memory.logistic import sigmoid
 from lampwright.rewards.fitting import Graded, auroc, fit, held_out
-from lampwright.rewards.rules import Rules, arithmetic_slips
+from lampwright.rewards.rules import arithmetic_slips
 from lampwright.rewards.verifiers import VERIFIERS
 
 
@@ -50,19 +50,12 @@ def test_whole_number_claims_are_judged_exactly(a, operator, b, error):
     assert bool(list(arithmetic_slips(f"Then {a} {operator} {b} = {value + error}."))) == bool(error)
 
 
-def test_an_unfinished_reply_is_never_accepted_but_is_still_ranked():
-    low, high = (
-        probability(Rules(False, True, ()), dict.fromkeys(VERIFIERS, gap), UNCALIBRATED) for gap in (0, 50)
-    )
-    assert 0 < low < high <= 0.01
-
-
 def test_fitting_calibrates_verifiers_that_always_say_true():
     rng, replies = random.Random(0), []
     for question in range(600):
         gaps = {name: 5 + rng.gauss(0, 1) for name in VERIFIERS}
         is_right = rng.random() < sigmoid(2 * (gaps["correctness"] - 5))
-        replies.append(Graded(str(question), Rules(True, True, ()), gaps, is_right))
+        replies.append(Graded(str(question), {"bias": 1, "verified": 1} | gaps, is_right))
     weights, probabilities = fit(replies), held_out(replies)
     assert weights["correctness"] == pytest.approx(2, abs=0.4)
     sure = [reply.correct for reply, p in zip(replies, probabilities, strict=True) if 0.7 < p < 0.9]

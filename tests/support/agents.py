@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from support.fake_server import FakeServer
+from support.fake_server import FakeServer, Reply
 
 from lampwright import Solver
 from lampwright.agent.settings import Settings
@@ -65,6 +65,14 @@ class Script:
         if isinstance(reply, list):
             return reply[min(len(self.prompts[role]), len(reply)) - 1]
         return reply(prompt) if callable(reply) else reply
+
+
+BELIEVING = {"calibration": {"steps_likelihood": 1}}
+"""Under these settings, a reply in steps stands at once if the model is `sure` of it."""
+
+
+def sure(text, probability=0.9999):
+    return Reply(text, probability=probability)
 
 
 def boxed(*answers):

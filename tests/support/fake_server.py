@@ -5,6 +5,7 @@ with FakeServer(lambda body: "4") as server:
 """
 
 import json
+import math
 import re
 import threading
 from collections.abc import Mapping
@@ -26,6 +27,8 @@ class Reply:
     finish_reason: str = "stop"
     streamed: bool = True
     """False for a server that ignores `stream`."""
+    probability: float | None = None
+    """Of the whole text."""
 
 
 @dataclass(frozen=True)
@@ -154,6 +157,8 @@ def _completion(reply, body):
     if reply.logprobs and body.get("logprobs"):
         alternatives = [{"token": token, "logprob": logprob} for token, logprob in reply.logprobs.items()]
         scores = {"content": [{"token": written[0][1], "top_logprobs": alternatives}]}
+    elif reply.probability and body.get("logprobs"):
+        scores = {"content": [{"token": reply.text, "logprob": math.log(reply.probability)}]}
     ending = {"finish_reason": finish_reason, "logprobs": scores}
     if not (reply.streamed and body.get("stream")):
         message = {kind: "".join(word for each, word in written if each == kind) for kind, _ in written}

@@ -90,10 +90,10 @@ class Connection:
                         continue
                     if isinstance(refusal, DeniedError) and await answers_others():  # As moderation does.
                         raise BadPromptError(str(refusal)) from None
-                    # Some servers refuse log-probabilities without saying so.
-                    if "logprobs" not in sent or "top_logprobs" in sent or isinstance(refusal, DeniedError):
+                    if not (isinstance(refusal, RefusedError) and self._dialect.may_be_over_logprobs(sent)):
                         raise
                     is_trying_without = True
+        self._dialect.accept(sent)
         if is_trying_without:
             self._dialect.drop("logprobs")
         return completion

@@ -23,6 +23,7 @@ class Dialect:
         self._cap = "max_tokens"
         self._has_few_alternatives = False
         self._dropped: set[str] = set()
+        self._accepted: set[str] = set()
 
     def translate(self, body: Mapping[str, Any]) -> dict[str, Any]:
         if self._has_few_alternatives and "top_logprobs" in body:
@@ -48,6 +49,13 @@ class Dialect:
                 self.drop(name)
                 return True
         return False
+
+    def accept(self, sent: Mapping[str, Any]) -> None:
+        self._accepted.update(sent)
+
+    def may_be_over_logprobs(self, sent: Mapping[str, Any]) -> bool:
+        """Some servers refuse them without saying so. A reply can do without them, which a verdict cannot."""
+        return "logprobs" in sent.keys() - self._accepted and "top_logprobs" not in sent
 
     def drop(self, name: str) -> None:
         if (notice := _OPTIONAL[name]) and name not in self._dropped:

@@ -51,6 +51,16 @@ def test_greedy_replies_equal_those_of_transformers(tmp_path, name, changes):
         assert list(reply.tokens) == [t for t in expected[0, prompt.shape[1] :].tolist() if t != END_OF_TURN]
 
 
+@pytest.mark.parametrize("temperature", [0.0, 2.0])
+def test_a_replys_log_probability_is_that_of_transformers(llama, temperature):
+    backbone, request = load(llama[0]), Request(ask("Hi"), 6, temperature)
+    [reply] = backbone.generate([request])
+    tokens = torch.tensor([[*backbone.model.chat.encode(request.messages), *reply.tokens]])
+    logprobs = llama[1](tokens).logits[0, -7:-1].log_softmax(-1)[range(6), reply.tokens]
+    assert reply.logprob == pytest.approx(logprobs.sum().item(), abs=1e-3)
+    assert backbone.generate([Request(ask("Hi"), 6, clamps={0: reply.tokens[0]})])[0].logprob is None
+
+
 def test_a_shared_prefix_is_computed_once_and_finished_rows_leave(llama):
     backbone = load(llama[0])
     passes = count_tokens_run(backbone)

@@ -1,6 +1,5 @@
 """Which model a machine gets. The hub's cache holds configs alone here, so nothing is downloaded."""
 
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -8,10 +7,10 @@ from huggingface_hub import constants
 
 from lampwright.agent.backbones import devices, precision
 from lampwright.agent.backbones.catalogue import CPU_DEFAULTS
-from lampwright.agent.defaults import complete
 from lampwright.agent.executors.local import LocalExecutor
 from lampwright.agent.settings import Settings
-from lampwright.rewards.calibration import FEATURES
+from lampwright.rewards.calibration import Calibration
+from lampwright.rewards.verifiers import VERIFIERS
 
 LARGE, SMALL, LAST = CPU_DEFAULTS
 
@@ -69,7 +68,7 @@ def test_without_the_hub_the_model_that_is_cached_is_used(choose):
 
 def test_the_default_has_a_calibration_of_its_own_and_an_unknown_model_has_none(choose):
     default, last = choose(32)[0], choose(32, model=LAST)[0]
-    own, other = (complete(Settings(), card).calibration for card in (default, last))
-    assert own.keys() == other.keys() == set(FEATURES)
+    own, other = (Calibration.packaged(card.name) for card in (default, last))
+    assert own.weights.keys() == other.weights.keys() >= VERIFIERS.keys()
     assert own != other
-    assert not complete(Settings(), replace(default, name="someone/else")).calibration
+    assert not Calibration.packaged("someone/else").knows_verifiers

@@ -1,4 +1,5 @@
 import json
+import math
 import subprocess
 import sys
 from dataclasses import replace
@@ -302,3 +303,12 @@ def header(tensors):
 def test_a_compiled_step_gives_the_same_reply(llada):
     request = replace(Request(LONG, 4), clamps={1: 70})
     assert load(llada, compile=True).generate([request]) == load(llada).generate([request])
+
+
+def test_a_replys_log_probability_is_that_of_its_commits(tmp_path):
+    make_diffusion(tmp_path, "llada")
+    backbone, frames = load(tmp_path), []
+    [reply] = backbone.generate([Request(SHORT, 8)], lambda _, pieces: frames.append(pieces))
+    assert reply.ending == "length"
+    assert reply.logprob == pytest.approx(sum(math.log(piece.confidence) for piece in frames[-1]))
+    assert backbone.generate([Request(SHORT, 8, clamps={0: reply.tokens[0]})])[0].logprob is None

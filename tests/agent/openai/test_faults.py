@@ -87,9 +87,22 @@ def test_a_fault_that_will_not_pass_stops_the_run_at_once(connect, fault, messag
 )
 def test_a_refused_prompt_fails_alone(connect, fault, message):
     backbone, server = connect(lambda body: fault if body["messages"][0]["content"] == "bad" else "4")
+    backbone.generate([ask()])
     bad, good = backbone.generate([ask("bad"), ask()])
-    assert (bad.ending, bad.text, good.text, len(server.requests)) == ("error", "", "4", 2)
+    assert (bad.ending, bad.text, good.text, len(server.requests)) == ("error", "", "4", 3)
     assert message in bad.error
+
+
+def test_a_server_that_refuses_log_probabilities_without_saying_so_is_asked_without_them(connect):
+    backbone, server = connect(lambda body: HttpError(400, "Bad request") if "logprobs" in body else "4")
+    assert [backbone.generate([ask()])[0].text for _ in range(2)] == ["4", "4"]
+    assert ["logprobs" in request for request in server.requests] == [True, False, False]
+
+
+@pytest.mark.parametrize(("reasoning", "logprob"), [("", -0.693), ("Let me see.", None)])
+def test_a_reply_has_its_log_probability_unless_reasoning_came_first(connect, reasoning, logprob):
+    backbone, _ = connect(lambda body: Reply("4", reasoning, probability=0.5))
+    assert backbone.generate([ask()])[0].logprob == (logprob and pytest.approx(logprob, abs=1e-3))
 
 
 def test_the_cap_holds_under_its_newer_name(connect):

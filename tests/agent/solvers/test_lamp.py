@@ -80,7 +80,7 @@ def test_a_well_scored_reply_is_still_edited_away_from_and_to_a_likely_token(tmp
     make_causal(tmp_path)
     driver = Driver(model=str(tmp_path), memory_mode="off", max_tokens=20, budget=5, reward="self")
     backbone, step, advantages = driver.agent.runtime.models.backbone, LatentPolicy.step, []
-    monkeypatch.setattr("lampwright.rewards.agreement.probability", lambda *_: 0.99)
+    monkeypatch.setattr("lampwright.rewards.scoring.sigmoid", lambda _: 0.9)
     monkeypatch.setattr(LatentPolicy, "step", lambda p, t: advantages.extend(a for *_, a in t) or step(p, t))
     driver.solve("What is 6 times 7?")
     assert max(advantages) < 0

@@ -14,6 +14,7 @@ SIMILAR = "Mr Lee earns 2000 a month. What does he earn in 3 months?"
 @pytest.mark.parametrize(("how", "is_sent"), [("solve", False), ("named", True), ("learn", True)])
 def test_another_server_sees_only_what_was_taught_or_named(desk, mode, how, is_sent):
     name, script = "pay" if how == "named" else None, Script(r"\boxed{7}")
+    desk.reply = lambda prompt: "```python\nprint(7)\n```" if "Python program" in prompt else r"\boxed{7}"
     if how == "learn":
         desk.learn([{"question": PRIVATE, "answer": "7"}])
     else:

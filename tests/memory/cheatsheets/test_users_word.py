@@ -14,7 +14,7 @@ from lampwright.tasks.sources import open_source
 KNOWN, NEW = TICKETS[0]["question"], "I want my money back for the bed."
 LABELS = {"labels": QUEUES}
 VAT = "A coat costs {} before VAT. What does it cost with VAT?"
-PRICES = [{"question": VAT.format(price), "answer": str(price * 1.2)} for price in (50, 70, 90, 110)]
+PRICES = [{"question": VAT.format(price), "answer": str(price * 1.2)} for price in (10, 70, 90, 110)]
 
 
 def accountant(prompt):
@@ -56,12 +56,12 @@ def test_a_rejected_answer_that_the_model_repeats_is_neither_trusted_nor_stored(
 def test_a_rejection_holds_against_a_skill_and_against_a_checker(prices):
     prices.feedback(prices.solve(VAT.format(40)), right=False)
     assert prices.solve(VAT.format(40)).evidence == "none"
-    lenient = {"check": lambda question, answer: True}
-    prices.learn(PRICES[:1], **lenient)
-    adapted = prices.solve(VAT.format(60), **lenient)
+    checked = {"check": lambda question, answer: float(answer) in (60, 72)}
+    prices.learn(PRICES[:1], **checked)
+    adapted = prices.solve(VAT.format(60), **checked)
     assert (adapted.model_calls, adapted.evidence) == (0, "checker")
     prices.feedback(adapted, right=False)
-    assert prices.solve(VAT.format(60), **lenient).evidence == "none"
+    assert prices.solve(VAT.format(60), **checked).evidence == "none"
 
 
 def test_a_skill_that_is_older_than_a_pinned_note_waits_to_be_confirmed_again(prices):

@@ -151,13 +151,12 @@ GOOD_ROWS = "".join(json.dumps({"text": f"lesson {n}"}) + "\n" for n in range(25
         ('{"text": "x", "kind": "example", "cue": "q", "data": {"task": 5}}', "not one of math"),
         (json.dumps({"text": "x" * 20_001}), "line 251: An entry is limited to 20,000"),
         (json.dumps({"text": "x" * 10_000_001}), "10 MB"),
-        ('{"format": "lampwright-memory", "version": 2}', "version 2"),
-        ('{"text": "caf\udce9"}', "line 251 is not UTF-8"),
+        ('{"format": "lampwright-memory", "version": 3}', "version 3"),
     ],
     ids=lambda value: ascii(value[:30]),
 )
 def test_one_bad_row_stops_the_whole_import(tmp_path, memory, last_row, message):
-    (tmp_path / "bad.jsonl").write_text(GOOD_ROWS + last_row, errors="surrogateescape")
+    (tmp_path / "bad.jsonl").write_text(GOOD_ROWS + last_row)
     with pytest.raises(InputError, match=f"bad.jsonl: .*{message}"):
         import_memory(memory, tmp_path / "bad.jsonl")
     assert (texts(memory), list(memory.history())) == ([], [])
@@ -181,6 +180,12 @@ def test_files_that_cannot_be_imported(tmp_path, memory, content, message):
     (tmp_path / "file").write_text(content)
     with pytest.raises(InputError, match=message):
         import_memory(memory, tmp_path / "file")
+
+
+def test_a_file_saved_by_an_old_windows_editor_is_read_whole(tmp_path, memory):
+    (tmp_path / "notes.jsonl").write_text('{"text": "The café closes at six."}', encoding="cp1252")
+    import_memory(memory, tmp_path / "notes.jsonl")
+    assert texts(memory) == ["The café closes at six."]
 
 
 def test_missing_and_huge_files(tmp_path, memory):

@@ -13,6 +13,9 @@ class HashedEmbedder:
     def __init__(self, name="hashed", width=16):
         self.name, self.width, self.asked = name, width, []
 
+    def can_read(self, text):
+        return True
+
     def embed(self, texts, as_queries=False):
         self.asked += texts
         seeds = [zlib.crc32((self.name + text).encode(errors="replace")) for text in texts]

@@ -92,8 +92,9 @@ def test_labels_are_not_recalled_under_other_instructions(solver_with):
 
 def test_a_confirmed_skill_still_answers_with_no_model(solver_with, unpinned):
     with solver_with() as solver:
-        result = solver.solve(s.BOXES[4].question)
-    assert (result.answer, result.model_calls) == (s.BOXES[4].key, 0)
+        within, beyond = solver.solve(s.boxes(16, 13).question), solver.solve(s.BOXES[4].question)
+    assert (within.answer, within.model_calls) == ("208", 0)
+    assert (beyond.answer, beyond.model_calls) == (s.BOXES[4].key, 1)
 
 
 def test_feedback_still_gives_its_answer_and_its_comment(solver_with):

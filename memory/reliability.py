@@ -1,0 +1,104 @@
+"""How far answers could be trusted: by origin, by stated confidence, and by the share that is reviewed."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import fmean
+from typing import NamedTuple, Self
+
+from lampwright.tasks.intervals import wilson
+
+_BANDS = (0.0, 0.5, 0.8, 0.95, 1.0)
+_SHARES_REVIEWED = (0.0, 0.1, 0.25, 0.5)
+
+
+class Answered(NamedTuple):
+    origin: str
+    confidence: float | None
+    correct: bool | None
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    right: int
+    graded: int
+    interval: tuple[float, float] | None
+
+    @classmethod
+    def of(cls, answers: Iterable[Answered]) -> Self:
+        grades = [each.correct for each in answers if each.correct is not None]
+        return cls(sum(grades), len(grades), wilson(sum(grades), len(grades)) if grades else None)
+
+    def __str__(self) -> str:
+        if self.interval is None:
+            return "not graded"
+        low, high = (f"{100 * end:.0f}" for end in self.interval)
+        return f"{self.right:,}/{self.graded:,} = {self.right / self.graded:.1%} ({low} to {high})"
+
+
+@dataclass(frozen=True)
+class OriginRecord:
+    origin: str
+    answers: int
+    share: float
+    accuracy: Accuracy
+
+
+@dataclass(frozen=True)
+class Band:
+    """The graded answers whose confidence lies in a range."""
+
+    confidence: str
+    stated: float | None
+    """Their mean confidence, which should be near their accuracy."""
+    accuracy: Accuracy
+
+
+@dataclass(frozen=True)
+class Review:
+    reviewed: float
+    """The least confident share of the graded answers."""
+    accuracy: Accuracy
+    """That of the others."""
+
+
+@dataclass(frozen=True)
+class Reliability:
+    origins: list[OriginRecord]
+    calibration: list[Band]
+    review: list[Review]
+
+    @classmethod
+    def of(cls, answers: Sequence[Answered]) -> Self:
+        graded = [each for each in answers if each.correct is not None]
+        return cls(_origins(answers), _bands(graded), _reviews(graded))
+
+
+def _origins(answers: Sequence[Answered]) -> list[OriginRecord]:
+    groups = {
+        origin: [a for a in answers if a.origin == origin] for origin in sorted({a.origin for a in answers})
+    }
+    return [
+        OriginRecord(origin, len(own), len(own) / len(answers), Accuracy.of(own))
+        for origin, own in groups.items()
+    ]
+
+
+def _bands(graded: Sequence[Answered]) -> list[Band]:
+    unknown = [each for each in graded if each.confidence is None]
+    bands = [Band("unknown", None, Accuracy.of(unknown))] if unknown else []
+    for low, high in pairwise(_BANDS):
+        top = math.inf if high == 1 else high
+        if own := [each for each in graded if each.confidence is not None and low <= each.confidence < top]:
+            stated = fmean(each.confidence or 0 for each in own)
+            bands.append(Band(f"{low:g} to {high:g}", stated, Accuracy.of(own)))
+    return bands
+
+
+def _reviews(graded: Sequence[Answered]) -> list[Review]:
+    """There are none unless confidence can put the answers in an order."""
+    if len({each.confidence for each in graded}) < 2:
+        return []
+    ranked = sorted(graded, key=lambda each: -1 if each.confidence is None else each.confidence)
+    return [Review(share, Accuracy.of(ranked[int(share * len(ranked)) :])) for share in _SHARES_REVIEWED]

@@ -6,7 +6,10 @@ from dataclasses import replace
 from lampwright.agent.context import Context
 from lampwright.agent.state import Attempt
 from lampwright.memory.reuse.source import Proposal
-from lampwright.memory.track_record import CHECKS, CONTRADICTIONS, Claim
+from lampwright.memory.track_record import CHECKS, CONTRADICTIONS
+
+# A less confident answer is expected to be wrong too often for a miss to mean anything.
+_LEAST_STAKE = 0.8
 
 
 def is_audit(attempt: Attempt, context: Context) -> bool:
@@ -17,7 +20,7 @@ def is_audit(attempt: Attempt, context: Context) -> bool:
     settings = context.memory_settings
     if not (settings.learns and settings.audit_share) or context.checker(attempt.position):
         return False
-    if claim := attempt.claim:
+    if (claim := attempt.claim) and claim.answers_to_model:
         if attempt.record.was_just_contradicted(claim):
             return True
     elif attempt.latest or not attempt.calibration.verdicts:
@@ -26,15 +29,20 @@ def is_audit(attempt: Attempt, context: Context) -> bool:
     return int.from_bytes(hashlib.sha256(drawn.encode()).digest()[:6]) < settings.audit_share * 2**48
 
 
-def in_good_standing(proposal: Proposal, claim: Claim, attempt: Attempt, context: Context) -> Proposal:
-    """The proposal, without its confidence if answers like it have been contradicted too often."""
-    if not attempt.record.has_lost_standing(claim):
-        return proposal
+def staked(attempt: Attempt, proposal: Proposal, answer: str, context: Context) -> tuple[Attempt, Proposal]:
+    """Notes what the proposal claims. It loses its confidence if such claims have often been contradicted."""
+    if (claim := proposal.claim(answer)) is None or (confidence := proposal.confidence) is None:
+        return attempt, proposal
+    is_sure, has_lost = confidence >= context.search_settings.enough, attempt.record.has_lost_standing(claim)
+    if not attempt.latest and (is_sure or has_lost or confidence >= _LEAST_STAKE):
+        attempt = replace(attempt, claim=replace(claim, answers_to_model=is_sure or has_lost))
+    if not has_lost:
+        return attempt, proposal
     who = f"Skill #{claim.skill}" if claim.skill else f"The vote for {claim.answer[:100]!r}"
     context.runtime.notify(
         f"{who} was contradicted at least {CONTRADICTIONS} times in its last {CHECKS} checks. It does not "
         "answer alone until it agrees with the model or the verdicts again. Has the task changed?"
     )
-    return replace(
-        proposal, confidence=None, reason="it comes from the memory, which has been wrong on these"
+    return attempt, replace(
+        proposal, confidence=None, reason="it comes from the memory, which was wrong on these"
     )

@@ -19,5 +19,5 @@ def observations_of(outcome: Outcome, supervision: Supervision) -> Iterator[Obse
     if outcome.has_verdict and (holds := supervision.judge(claim.answer, outcome)) is not None:
         right = supervision.correction or outcome
         yield from claim.checked(holds, right.answer if right.success else supervision.answer)
-    elif outcome.audit is not None:
+    elif claim.answers_to_model and outcome.audit is not None:
         yield from claim.checked(same_answer(outcome.problem, claim.answer, outcome.audit), outcome.audit)

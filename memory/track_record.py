@@ -20,11 +20,13 @@ _ALONE = "answers given alone"
 
 @dataclass(frozen=True)
 class Claim:
-    """An answer that the memory was sure of, which a verdict or an audit may contradict."""
+    """An answer that the memory was confident of, which a verdict or an audit may contradict."""
 
     answer: str
     skill: int | None = None
     """The id of the skill that gave it. Without one, it is the vote's."""
+    answers_to_model: bool = True
+    """Whether the model's word checks it. If it was in doubt anyway, only an exact verdict does."""
 
     @property
     def subject(self) -> str:

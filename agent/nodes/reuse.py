@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from lampwright.agent.audits import in_good_standing, is_audit
+from lampwright.agent.audits import is_audit, staked
 from lampwright.agent.context import Context
 from lampwright.agent.events import Proposed
 from lampwright.agent.nodes import for_each
@@ -45,14 +45,9 @@ def _with_proposals(attempt: Attempt, source: Source, query: Query, context: Con
         reply = proposal.reply
         if is_outdated:  # Only the checker can still vouch for it.
             proposal = replace(proposal, confidence=None)
-        is_sure = (proposal.confidence or 0) >= context.search_settings.enough
-        if is_sure and answer and not attempt.latest and (claim := proposal.claim(answer)):
-            attempt, proposal = (
-                replace(attempt, claim=claim),
-                in_good_standing(proposal, claim, attempt, context),
-            )
+        attempt, proposal = staked(attempt, proposal, answer or "", context)
         attempt = _with_candidate(attempt, proposal, reply, context)
-        if query.checker or is_sure:
+        if query.checker or (proposal.confidence or 0) >= context.search_settings.enough:
             break
     return attempt
 

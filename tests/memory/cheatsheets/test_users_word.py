@@ -56,7 +56,7 @@ def test_a_rejected_answer_that_the_model_repeats_is_neither_trusted_nor_stored(
 def test_a_rejection_holds_against_a_skill_and_against_a_checker(prices):
     prices.feedback(prices.solve(VAT.format(40)), right=False)
     assert prices.solve(VAT.format(40)).evidence == "none"
-    checked = {"check": lambda question, answer: float(answer) in (60, 72)}
+    checked = {"check": lambda question, answer: float(answer) in (12, 72)}
     prices.learn(PRICES[:1], **checked)
     adapted = prices.solve(VAT.format(60), **checked)
     assert (adapted.model_calls, adapted.evidence) == (0, "checker")

@@ -1,7 +1,6 @@
 """What is kept of each answer, so that feedback on it can come at any later time and from any process."""
 
 import json
-from collections import defaultdict
 from dataclasses import replace
 from typing import Self
 
@@ -9,7 +8,6 @@ from pydantic import BaseModel
 
 from lampwright.memory.outcome import Judged, Outcome
 from lampwright.memory.records import SHARED, Entry, Evidence, Kind
-from lampwright.memory.reliability import Answered
 from lampwright.memory.store import Change, Memory
 from lampwright.memory.store.schema import Action
 from lampwright.memory.track_record import Claim
@@ -120,19 +118,3 @@ class Answer(BaseModel):
             return []
         revisions = memory.revisions(change_id=self.change)
         return [each.entry_id or each.episode_id or 0 for each in revisions if each.action is action]
-
-
-def answers_by_scope(memory: Memory) -> dict[int, list[Answered]]:
-    """The answers that have not been undone, each under its latest exact verdict."""
-    undone, found = memory.undone_changes(), defaultdict(list)
-    for kept in memory.answer_fields(
-        "scope", "origin", "confidence", "success", "is_graded", "change", "feedback"
-    ):
-        if "origin" in kept and kept.get("change") not in undone:
-            verdicts = [kept.get("success") if kept.get("is_graded") else None]
-            verdicts += [
-                given.get("right") for given, change in kept.get("feedback", ()) if change not in undone
-            ]
-            latest = next((bool(each) for each in reversed(verdicts) if each is not None), None)
-            found[kept.get("scope", SHARED)].append(Answered(kept["origin"], kept.get("confidence"), latest))
-    return found

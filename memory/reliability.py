@@ -1,12 +1,15 @@
 """How far answers could be trusted: by origin, by stated confidence, and by the share that is reviewed."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple, Self
 
+from lampwright.memory.records import SHARED
+from lampwright.memory.store import Memory
 from lampwright.tasks.intervals import wilson
 
 _BANDS = (0.0, 0.5, 0.8, 0.95, 1.0)
@@ -102,3 +105,19 @@ def _reviews(graded: Sequence[Answered]) -> list[Review]:
         return []
     ranked = sorted(graded, key=lambda each: -1 if each.confidence is None else each.confidence)
     return [Review(share, Accuracy.of(ranked[int(share * len(ranked)) :])) for share in _SHARES_REVIEWED]
+
+
+def answers_by_scope(memory: Memory) -> dict[int, list[Answered]]:
+    """The answers that have not been undone, each under its latest exact verdict."""
+    undone, found = memory.undone_changes(), defaultdict(list)
+    for kept in memory.answer_fields(
+        "scope", "origin", "confidence", "success", "is_graded", "change", "feedback"
+    ):
+        if "origin" in kept and kept.get("change") not in undone:
+            verdicts = [kept.get("success") if kept.get("is_graded") else None]
+            verdicts += [
+                given.get("right") for given, change in kept.get("feedback", ()) if change not in undone
+            ]
+            latest = next((bool(each) for each in reversed(verdicts) if each is not None), None)
+            found[kept.get("scope", SHARED)].append(Answered(kept["origin"], kept.get("confidence"), latest))
+    return found

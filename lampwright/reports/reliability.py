@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from lampwright.memory.reliability import Reliability
-from lampwright.reports.table import Table
+from lampwright.views.table import Table
 
 _RIGHT = "Right (95% interval)"
 

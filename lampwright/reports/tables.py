@@ -3,10 +3,10 @@
 from lampwright.reports.entries import EntryEffect
 from lampwright.reports.reliability import reliability_tables
 from lampwright.reports.report import ArmReport, Report
-from lampwright.reports.table import Table
 from lampwright.statistics import PairedDifference, Summary
 from lampwright.tasks.intervals import wilson
 from lampwright.terminal import excerpt
+from lampwright.views.table import Table
 
 _EXCERPT = 160
 

@@ -1,16 +1,26 @@
-"""A table of figures in the terminal."""
+"""A table of figures, and how a terminal shows it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from rich import box
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table as Grid
 from rich.text import Text
 
-from lampwright.reports.table import Table
 from lampwright.terminal import plain
 
 _NARROWEST_GRID = 78
+
+
+@dataclass(frozen=True)
+class Table:
+    """A row is a number, a name, and then figures."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
 
 
 class TableView:

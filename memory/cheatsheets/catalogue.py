@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from lampwright.memory.answers import answers_by_scope
 from lampwright.memory.names import UNSORTED, checked_name, is_automatic
 from lampwright.memory.records import SHARED, Scope
-from lampwright.memory.reliability import Answered, Reliability
+from lampwright.memory.reliability import Answered, Reliability, answers_by_scope
 from lampwright.memory.store import Memory
 from lampwright.tasks.definition import Definition
 from lampwright.tasks.errors import InputError

@@ -82,8 +82,8 @@ class Writer:
         by_row = {reply.row: reply for reply in replies if not reply.row.done}
         for rows, hidden in self._engine.run(list(by_row)):
             logits = self._model.sampling_logits(hidden)
-            tokens, first = _choose(logits, [by_row[row] for row in rows]), 0
-            logprobs = _logprobs(logits, tokens)
+            tokens, logprobs = _scored(logits, _choose(logits, [by_row[row] for row in rows]))
+            first = 0
             for row in rows:
                 for place, guess in enumerate([*row.draft, None], first):
                     by_row[row].logprob += logprobs[place]
@@ -120,24 +120,22 @@ class Writer:
         return may_close and after_program(chat.decode(reply.tokens)) is not None
 
 
-def _choose(logits: Tensor, replies: Sequence[Reply]) -> list[int]:
+def _choose(logits: Tensor, replies: Sequence[Reply]) -> Tensor:
     """A token for each row of logits, of which a reply has one more than its draft has tokens."""
     if not any(reply.request.temperature for reply in replies):
         # On a CPU numpy is quicker at this, and leaves no threads spinning beside the kernels' own.
-        best: list[int] = (logits.numpy() if logits.is_cpu else logits).argmax(-1).tolist()
-        return best
+        return torch.from_numpy(logits.numpy().argmax(-1)) if logits.is_cpu else logits.argmax(-1)
     drawn = [(reply.request.temperature, noise) for reply in replies for noise in reply.noise()]
     temperatures, noise = logits.new_tensor(drawn).T
-    return torch.where(
-        temperatures > 0, draw(temper(logits, temperatures), noise), logits.argmax(-1)
-    ).tolist()
+    return torch.where(temperatures > 0, draw(temper(logits, temperatures), noise), logits.argmax(-1))
 
 
-def _logprobs(logits: Tensor, tokens: list[int]) -> list[float]:
-    """Of one token for each row of logits, at a temperature of 1."""
-    rows = range(len(tokens))
-    if not logits.is_cpu:
-        return logits.float().log_softmax(-1)[list(rows), tokens].tolist()
-    shifted = (scores := logits.numpy()) - scores.max(-1, keepdims=True)
-    logprobs: list[float] = (shifted[rows, tokens] - np.log(np.exp(shifted).sum(-1))).tolist()
-    return logprobs
+def _scored(logits: Tensor, tokens: Tensor) -> tuple[list[int], list[float]]:
+    """The tokens and their log-probabilities at a temperature of 1. A card sends both in one transfer."""
+    if logits.is_cpu:
+        shifted = (scores := logits.numpy()) - scores.max(-1, keepdims=True)
+        of_tokens = shifted[np.arange(len(tokens)), tokens.numpy()]
+        return tokens.tolist(), (of_tokens - np.log(np.exp(shifted).sum(-1))).tolist()
+    on_card = logits.float().log_softmax(-1).gather(-1, tokens[:, None])[:, 0]
+    ids, logprobs = torch.stack([tokens.float(), on_card]).tolist()
+    return list(map(int, ids)), logprobs

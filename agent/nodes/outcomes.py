@@ -33,7 +33,8 @@ def lessons_from(state: State, context: Context) -> State:
 def _outcome(attempt: Attempt, chosen: Candidate, context: Context) -> Outcome:
     grader, candidates = context.graders[attempt.position], attempt.candidates
     is_right = cache(grader.is_known_right)
-    success, evidence = _is_believed(chosen, attempt) or None, chosen.evidence
+    success: bool | None = _is_believed(chosen, attempt) or None
+    evidence = chosen.evidence
     exact = grader.exact_reward(Purpose.LEARN)
     verdict = is_right(chosen) if exact else None
     if exact and verdict is not None:

@@ -72,7 +72,7 @@ def _stored(
 ) -> tuple[Attempt, Result]:
     attempt, run = graded.attempt, context.provenance["id"]
     uid, learned = _uid(attempt, None), list[Entry]()
-    if memory and lesson and lesson.update and attempt.chosen:
+    if memory and lesson and lesson.update and (chosen := attempt.chosen):
         sheet = context.sheets[attempt.position]
         scope, episode = sheet.register(), lesson.outcome.episode
         with memory.change(f"problem {attempt.problem.id}", run) as change:
@@ -84,10 +84,7 @@ def _stored(
         is_served = bool(context.card.base_url or context.runtime.settings.host)
         answer = Answer.of(lesson.outcome, scope=scope, is_served=is_served, change=change.id)
         if not context.graders[attempt.position].lends_key(Purpose.SOLVE):
-            answer.origin, answer.confidence = (
-                attempt.chosen.origin.value,
-                _rounded(attempt.chosen.confidence),
-            )
+            answer.origin, answer.confidence = chosen.origin.value, _rounded(chosen.confidence)
         answer.save(memory, uid)
     result = _result(graded._replace(attempt=attempt), uid, learned, context)
     if memory and run:

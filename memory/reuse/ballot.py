@@ -31,8 +31,7 @@ class Ballot:
 
     def scores(self, cosines: Vectors) -> Floats:
         """Each label's score for some texts: [texts, voters] to [texts, labels + 1]."""
-        scores: Floats = _kernel(cosines) @ self._weights
-        return scores
+        return np.asarray(_kernel(cosines) @ self._weights, np.float64)
 
     def confidence(self, cosines: Vectors, tested: Indices, strangers: float) -> float:
         """The chance that the winner is right for one text, going by trials on the `tested` voters.

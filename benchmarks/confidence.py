@@ -40,9 +40,19 @@ def area(scores, results):
     return "{:.2f} ({:.2f} to {:.2f})".format(*auroc(scores, graded))
 
 
+def likelihood(result):
+    """The baseline. An answer from the memory has no such signal, and counts as the likeliest."""
+    scored = [
+        e["signals"] for e in result.trace if e["event"] == "scored" and e["candidate"] == result.chosen
+    ]
+    found = [value for signals in scored for name, value in signals.items() if name.endswith("_likelihood")]
+    return found[0] if found else -np.inf if result.origin == "model" else np.inf
+
+
 def describe(name, results):
     print(f"{name}\n  Right: {share([r.correct for r in results])}")
     print(f"  AUROC: {area([r.confidence or 0 for r in results], results)}")
+    print(f"  AUROC of the reply's probability alone: {area(list(map(likelihood, results)), results)}")
     print(f"  Mean confidence: {np.mean([r.confidence or 0 for r in results]):.3f}")
     print(f"  Stand: {share([not r.needs_review for r in results])}")
     print(f"  Right, of those: {share([r.correct for r in results if not r.needs_review])}")

@@ -13,7 +13,7 @@ _FEWEST_QUESTIONS = 10
 
 
 def calibrate(
-    results: Annotated[Path, typer.Argument(help="Results of a run with an answer key.")],
+    results: Annotated[list[Path], typer.Argument(help="Results of runs with an answer key.")],
     as_json: Json = False,
 ) -> None:
     """Fit the confidence to a model, and print the weights as TOML for --config."""
@@ -21,13 +21,13 @@ def calibrate(
     from lampwright.rewards.fitting import auroc, fit, held_out
     from lampwright.runs.results_file import read_results
 
-    replies = list(graded_replies(read_results(results)))
+    replies = [reply for path in results for reply in graded_replies(read_results(path))]
     right, wrong = (
         len({reply.question for reply in replies if reply.correct is label}) for label in (True, False)
     )
     if min(right, wrong) < _FEWEST_QUESTIONS:
         raise InputError(
-            f"{results} has {right} questions with a right reply to fit to, and {wrong} with a wrong one. "
+            f"These results have {right} questions with a right reply to fit to, and {wrong} with a wrong one. "
             f"Calibration needs {_FEWEST_QUESTIONS} of each: run more problems that have a key, with "
             "--set accept=1 so that the verifiers judge every reply."
         )

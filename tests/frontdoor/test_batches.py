@@ -236,12 +236,16 @@ def test_calibrate_fits_weights_that_config_reads(tmp_path, cli):
         return "True" if "boxed{1}" in prompt else "False"
 
     rows = [{"question": f"Q{number}: is {number} odd?", "answer": "1"} for number in range(30)]
-    (tmp_path / "train.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    for name, part in (("a", rows[:15]), ("b", rows[15:])):
+        (tmp_path / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in part))
     script = Script(lambda prompt: f"\\boxed{{{int(prompt[1:].partition(':')[0]) % 2}}}", verdict=verdict)
     with FakeServer(script) as server:
         model = ("--model", server.model, "--base-url", server.url, "--memory-mode", "off")
-        cli("run", "train.jsonl", *model, "--solver", "direct", "--out", "r.jsonl", "--set", "accept=1")
-        (tmp_path / "c.toml").write_text(fitted := cli("calibrate", "r.jsonl").stdout)
+        for name in ("a.jsonl", "b.jsonl"):
+            cli("run", name, *model, "--solver", "direct", "--out", f"judged-{name}", "--set", "accept=1")
+        (tmp_path / "c.toml").write_text(
+            fitted := cli("calibrate", "judged-a.jsonl", "judged-b.jsonl").stdout
+        )
         [result] = cli("solve", "Q7: is 7 odd?", *model, "--config", "c.toml", "--json").records
     assert "30 questions. Held-out AUROC 1.00" in fitted
     assert (result["evidence"], result["model_calls"]) == ("self-reward", 5)

@@ -2,7 +2,8 @@
 
     python benchmarks/drift.py TRAIN.jsonl STREAM.jsonl --config TASK.toml --swap LABEL LABEL
 
-The model is simulated: a loopback server that always gives the label which is right at the time.
+The model is simulated: a loopback server that always gives the label which is right at the time. As a
+verifier, it approves of everything.
 """
 
 import argparse
@@ -33,12 +34,14 @@ def describe(played, swapped):
     for name, part in (("before", played[:half]), ("after", played[half:])):
         alone = [result.model_calls == 0 for row, result in part if row["answer"] not in swapped]
         print(f"  Other labels {name} the swap: {sum(alone)} of {len(alone)} alone")
-    marks = (
-        "x" if not result.model_calls else "." if result.correct else "?"
-        for row, result in played[half:]
-        if row["answer"] in swapped
-    )
-    print(f"  The two, after it (x alone, . right with the model, ? wrong with it): {''.join(marks)}")
+    marks = "".join(mark(result) for row, result in played[half:] if row["answer"] in swapped)
+    print(f"  The two, after it (. right, ? wrong and marked for review, x wrong and not marked): {marks}")
+    alone = [result.model_calls == 0 for row, result in played[half:] if row["answer"] in swapped]
+    print(f"  The two, after it: {sum(alone)} of {len(alone)} alone")
+
+
+def mark(result):
+    return "." if result.correct else "?" if result.needs_review else "x"
 
 
 def main():
@@ -54,15 +57,16 @@ def main():
         row["answer"] = swapped.get(row["answer"], row["answer"])
     truth = {row["question"]: row["answer"] for row in rows}
     with (
-        FakeServer(lambda body: truth[body["messages"][-1]["content"]]) as server,
+        FakeServer(lambda body: truth.get(body["messages"][-1]["content"], "True")) as server,
         TemporaryDirectory() as folder,
     ):
         settings = read_config(arguments.config) | {"model": server.model, "base_url": server.url}
         with Solver(memory=(taught := Path(folder, "taught.db")), **settings) as solver:
             solver.learn(arguments.train)
-        for corrects in (True, False):
-            print("With corrections" if corrects else "With audits alone")
-            with Solver(memory=shutil.copy(taught, Path(folder, f"{corrects}.db")), **settings) as solver:
+        for corrects, audit_share in ((True, 0.05), (False, 0.05), (False, 0.25)):
+            print(f"{'With' if corrects else 'Without'} corrections, and {audit_share:.0%} audited")
+            memory = shutil.copy(taught, Path(folder, f"{corrects}-{audit_share}.db"))
+            with Solver(memory=memory, audit_share=audit_share, **settings) as solver:
                 describe(list(play(solver, rows, corrects=corrects)), swapped)
 
 

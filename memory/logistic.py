@@ -7,23 +7,35 @@ from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 
+_TOLERANCE = 1e-6
+
 
 def fit_logistic(
     x: ArrayLike, y: ArrayLike, prior: ArrayLike, pull: ArrayLike, row_weights: ArrayLike = 1.0
 ) -> Floats:
-    """The most probable weights under a Gaussian around `prior`, whose precision is `pull`."""
-    from scipy.optimize import minimize  # SciPy is slow to import.
-    from scipy.special import expit
+    """The most probable weights under a Gaussian around `prior`, whose precision is `pull`.
 
+    This is Newton's method. SciPy's L-BFGS-B leaves threads spinning, which halves a local model's speed.
+    """
     rows, labels, start, precision, counts = (np.asarray(a, float) for a in (x, y, prior, pull, row_weights))
+    rows = rows.reshape(len(labels), len(start))
 
-    def loss(w: Floats) -> tuple[float, Floats]:
-        logits, moved = rows @ w, w - start
-        value = (counts * (np.logaddexp(0, logits) - labels * logits)).sum() + precision * moved @ moved / 2
-        return value, rows.T @ (counts * (expit(logits) - labels)) + precision * moved
+    def loss(weights: Floats) -> float:
+        logits, moved = rows @ weights, weights - start
+        misfit = counts * (np.logaddexp(0, logits) - labels * logits)
+        return float(misfit.sum() + precision * moved @ moved / 2)
 
-    weights: Floats = minimize(loss, start, jac=True, method="L-BFGS-B").x
-    return weights
+    weights, least = start, loss(start)
+    while True:
+        chances = 0.5 + 0.5 * np.tanh(rows @ weights / 2)
+        gradient = rows.T @ (counts * (chances - labels)) + precision * (weights - start)
+        hessian = (rows.T * counts * chances * (1 - chances)) @ rows + precision * np.eye(len(start))
+        step = np.linalg.solve(hessian, gradient)
+        while np.abs(step).max() > _TOLERANCE and not (reached := loss(weights - step)) < least:
+            step /= 2
+        if not np.abs(step).max() > _TOLERANCE:
+            return weights
+        weights, least = weights - step, reached
 
 
 def sigmoid(logit: float) -> float:

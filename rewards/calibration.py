@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib import resources
+from itertools import chain, repeat
 from typing import Self
 
 from lampwright.memory.logistic import fit_logistic
@@ -71,10 +72,10 @@ def _refit(
     prior: tuple[tuple[str, float], ...], rows: tuple[tuple[tuple[tuple[str, float], ...], bool], ...]
 ) -> Weights:
     start, seen = dict(prior), [dict(signals) for signals, _ in rows]
-    times = Counter(name for signals in seen for name in signals)
+    times = Counter(chain.from_iterable(seen))
     names = [name for name in SIGNALS if name in start or times[name] >= FEWEST_VERDICTS]
     weights = fit_logistic(
-        [[signals.get(name, 0) for name in names] for signals in seen],
+        [list(map(signals.get, names, repeat(0.0))) for signals in seen],
         [correct for _, correct in rows],
         [start.get(name, 0) for name in names],
         [_PULL_ON_BIAS if name == "bias" else _PULL for name in names],

@@ -27,7 +27,7 @@ def calibrate(
     )
     if min(right, wrong) < _FEWEST_QUESTIONS:
         raise InputError(
-            f"These results have {right} questions with a right reply to fit to, and {wrong} with a wrong one. "
+            f"These results have {right} questions with a right reply, and {wrong} with a wrong one. "
             f"Calibration needs {_FEWEST_QUESTIONS} of each: run more problems that have a key, with "
             "--set accept=1 so that the verifiers judge every reply."
         )

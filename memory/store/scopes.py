@@ -18,6 +18,11 @@ _FOR_USER = _LATEST_FIRST.where(scopes.c.user.in_(["", bindparam("user")]))
 _OF_CHEATSHEET = _FOR_USER.where(scopes.c.cheatsheet == bindparam("name"))
 _WITH_INSTRUCTIONS = _FOR_USER.where(scopes.c.key == bindparam("key"))
 _LAST_USE = select(func.coalesce(func.max(scopes.c.used), 0))
+_USE = (
+    update(scopes)
+    .where(scopes.c.id == bindparam("scope"), (scopes.c.used < bindparam("last")) | (scopes.c.used == 0))
+    .values(used=bindparam("last") + 1)
+)
 
 
 @dataclass(frozen=True)
@@ -63,9 +68,7 @@ class Scopes:
             if scope_id is None:
                 scope_id = self._db.execute(insert(scopes), columns_of(scope) | {"used": 0}).lastrowid
             if makes_current:
-                last = self._db.execute(_LAST_USE).scalar_one()
-                is_behind = (scopes.c.id == scope_id) & ((scopes.c.used < last) | (scopes.c.used == 0))
-                self._db.execute(update(scopes).where(is_behind).values(used=last + 1))
+                self._db.execute(_USE, {"scope": scope_id, "last": self._db.execute(_LAST_USE).scalar_one()})
             return scope_id
 
     def rename(self, old: str, new: str) -> None:

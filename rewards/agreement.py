@@ -11,11 +11,15 @@ from lampwright.tasks.grading import same_answer
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem
 
+_MOST_DRIFT = Decimal("0.05")
+
 
 def rules_of(problem: Problem, candidates: Sequence[Candidate]) -> dict[Candidate, Rules]:
     programs = [candidate for candidate in candidates if candidate.code.is_answer]
     rounded = {c: p for c in candidates for p in programs if _rounds(problem, c, p)}
-    groups, rules = by_answer(problem, [c for c in candidates if c not in rounded]), {}
+    others = [c for c in candidates if c not in rounded]
+    drifted = {c: p for p in programs for c in _scattered_around(problem, p, others)}
+    groups, rules = by_answer(problem, [c for c in others if c not in drifted]), {}
     groups = [[*group, *(c for c in rounded if rounded[c] in group)] for group in groups]
     votes = sum(member.independent for group in groups for member in group)
     for candidate in candidates:
@@ -28,6 +32,8 @@ def rules_of(problem: Problem, candidates: Sequence[Candidate]) -> dict[Candidat
             agreeing=max(0, len(own) - 1),
             disagreeing=votes - len(own),
             is_cross_checked=len(set(map(_is_calculated, own))) > 1,
+            has_drifted=candidate in drifted,
+            is_approximated=candidate in drifted.values(),
         )
     return rules
 
@@ -46,4 +52,26 @@ def _rounds(problem: Problem, steps: Candidate, program: Candidate) -> bool:
         case [stated], [printed] if not steps.code.program and stated != stated.to_integral_value():
             is_rounded = 2 * abs(stated - printed) <= Decimal(1).scaleb(int(stated.as_tuple().exponent))
             return is_rounded and not same_answer(problem, steps.answer or "", program.answer or "")
+    return False
+
+
+def _scattered_around(
+    problem: Problem, program: Candidate, candidates: Sequence[Candidate]
+) -> list[Candidate]:
+    """The steps that narrowly miss a program's output, provided that they also miss each other.
+
+    That is how a model multiplies decimals in its head. Steps that repeat one number may have another method.
+    """
+    near = [steps for steps in candidates if _narrowly_misses(problem, steps, program)]
+    return near if len(by_answer(problem, near)) > 1 else []
+
+
+def _narrowly_misses(problem: Problem, steps: Candidate, program: Candidate) -> bool:
+    match values_in(steps.answer or ""), values_in(program.answer or ""):
+        case [stated], [printed] if steps.generation and not steps.code.program:
+            is_near = abs(stated - printed) <= _MOST_DRIFT * abs(printed)
+            is_whole = printed == printed.to_integral_value()  # Those are seldom miscalculated.
+            return is_near and not (
+                is_whole or same_answer(problem, steps.answer or "", program.answer or "")
+            )
     return False

@@ -121,6 +121,8 @@ def _another_reply(progress: Progress, policy: Policy) -> Generate | None:
         return None
     if policy.steps is None:
         return Generate(budget)
+    if (leader := best(candidates).rules) and leader.is_approximated:  # More steps would only drift again.
+        return None
     is_cross_check = progress.is_cross_checked and not _has_both_formats(progress)
     if not is_cross_check and (_only_repeats(progress) or _is_out_of_reach(progress, policy)):
         return None
@@ -207,7 +209,8 @@ def _has_both_formats(progress: Progress) -> bool:
 
 
 def _is_tied(progress: Progress) -> bool:
-    votes = {c: c.rules.agreeing for c in progress.candidates if c.rules and _is_whole(c)}
+    whole = filter(_is_whole, progress.candidates)
+    votes = {c: c.rules.agreeing for c in whole if c.rules and not c.rules.has_drifted}
     most = max(votes.values(), default=0)
     return len(by_answer(progress.problem, [c for c, count in votes.items() if count == most])) > 1
 

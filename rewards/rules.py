@@ -36,6 +36,9 @@ class Rules:
     """These two count the other, independent candidates that have the same answer or a different one."""
     is_cross_checked: bool = False
     """Whether a program and a reply in words are among those that agree."""
+    has_drifted: bool = False
+    is_approximated: bool = False
+    """Where replies in steps scatter around a program's output, they have drifted and it is approximated."""
 
     @property
     def completeness(self) -> float:
@@ -53,6 +56,8 @@ class Rules:
             return "the reply was cut off"
         if not self.answered:
             return "the reply has no final answer"
+        if self.has_drifted:
+            return "its arithmetic has drifted from a program's output"
         return f"{self.slips[0]} is false" if self.slips else None
 
 

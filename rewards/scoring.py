@@ -107,6 +107,7 @@ def _reason(candidate: Candidate, signals: Mapping[str, float], policy: Policy) 
         f"{rules.agreeing + 1} candidates agree": rules.agreeing,
         f"{rules.disagreeing} of the other candidates differ": rules.disagreeing,
         f"it has the method of checked example #{precedent and precedent.id}": "precedent" in signals,
+        "replies in steps come near it": "approximated" in signals,
         "the nearest examples vote for it": "support" in signals,
         "the memory has another answer": "opposition" in signals,
         "it is unlike the examples' answers": "unusual" in signals,

@@ -31,6 +31,7 @@ SIGNALS: dict[str, Evidence | None] = {
     "agreeing": Evidence.AGREEMENT,
     "disagreeing": Evidence.NONE,
     "cross_checked": Evidence.AGREEMENT,
+    "approximated": Evidence.NONE,
     "partial_check": None,
     # The judges.
     "verified": None,
@@ -56,10 +57,11 @@ def signals_of(problem: Problem, candidate: Candidate, others: Sequence[Candidat
         "unusual": candidate.is_unusual,
         "precedent": candidate.precedent is not None,
         **_from_the_memory(problem, candidate, others),
-        "slip": bool(rules.slips),
+        "slip": bool(rules.slips) or rules.has_drifted,
         "agreeing": math.log2(1 + rules.agreeing),
         "disagreeing": math.log2(1 + rules.disagreeing),
         "cross_checked": rules.is_cross_checked,
+        "approximated": rules.is_approximated,
         "partial_check": verdict is not None and verdict.is_partial,
         "verified": bool(candidate.gaps),
     }

@@ -77,6 +77,23 @@ def test_steps_agree_with_a_program_only_if_they_have_its_number_or_round_it(sta
     assert (result.evidence == "agreement", not result.needs_review, bool(result.learned)) == (agree,) * 3
 
 
+@pytest.mark.parametrize(
+    ("steps", "printed", "answer", "calls"),
+    [
+        (("2854.40", "2864.04", "2854.04"), "2858.44", "2858.44", 3),
+        (("22196.40",) * 5, "21589.25", "22196.40", 4),
+        ((101, 102, 102, 102, 102), 100, "102", 6),
+    ],
+    ids=["scattered", "steady", "whole numbers"],
+)
+def test_a_program_beats_steps_that_miss_it_narrowly_only_if_they_scatter(steps, printed, answer, calls):
+    with served(script := routes(worded(*steps), f"print({printed})")) as driver:
+        result = driver.solve(APPLES)
+    assert (result.answer, result.model_calls, result.needs_review) == (answer, calls, True)
+    assert not result.learned
+    assert not script.prompts["verdict"]
+
+
 def test_a_skill_that_one_wave_taught_twice_does_not_agree_with_itself():
     def subtracting(prompt):
         start = int(prompt.rpartition("Mia has ")[2].split()[0])

@@ -14,7 +14,7 @@ Indices = NDArray[np.intp]
 
 _SHARPNESS = 2
 _RIDGE = 0.1
-# For a bias and `_features`. docs/benchmarks.md says what they were fitted on.
+# For a bias and `_features`. They were tuned on the validation rows of public data sets.
 _PRIOR = (-3.5, 4.1, 5.3, 2.1)
 _PULL = 0.3
 

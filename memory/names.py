@@ -1,6 +1,7 @@
 """The names of cheatsheets: those that users give, and those that are made from a definition."""
 
 import re
+import unicodedata
 
 from lampwright.tasks.definition import Definition
 from lampwright.tasks.errors import InputError
@@ -21,7 +22,8 @@ def is_automatic(name: str) -> bool:
 
 
 def checked_name(name: str) -> str:
-    if not _NAME.fullmatch(name):
+    # To `\w`, a combining accent or a Hindi vowel sign is no letter.
+    if not _NAME.fullmatch("".join("_" if unicodedata.category(c)[0] == "M" else c for c in name)):
         raise InputError(
             f"{name[:100]!r} cannot name a cheatsheet. Use up to 80 letters, digits, spaces, - and _."
         )

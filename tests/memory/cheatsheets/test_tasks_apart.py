@@ -172,3 +172,9 @@ def test_a_problem_that_comes_alone_is_found_behind_its_streams_preamble(desk):
     assert desk.memory("list")[0].cue == KNOWN
     result = desk.solve(rows[0]["question"], labels=QUEUES)
     assert (result.status, result.model_calls) == ("remembered", 0)
+
+
+@pytest.mark.parametrize("name", ["शिकायतें", "re\u0301clamations"])
+def test_a_name_may_have_combining_marks(desk, name):
+    desk.learn(TICKETS[:2], cheatsheet=name, **TRIAGE)
+    assert [each.name for each in desk.memory("cheatsheets")] == [name]

@@ -185,6 +185,9 @@ def test_each_example_config_grades_a_reply(cli, config):
         "finer": ("b,a", "b, a"),
         "reasoning_gym": ("4", "4"),
         "banking77": ("a", "Intent: a"),
+        "clinc_bank": ("other", "other"),
+        "spoken": ("$20", "$20"),
+        "bookings": ('{"city": "Oslo"}', '{"city":"Oslo"}'),
     }[config.stem]
     labels = ["--labels=a,b"] if config.stem in ("finer", "banking77") else []
     row = json.dumps({"question": "Which?", "target": key, "reply": reply})

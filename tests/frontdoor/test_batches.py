@@ -185,7 +185,9 @@ def test_run_prints_json_alone_and_records_how_each_result_was_made(tmp_path, cl
 @pytest.mark.slow
 def test_solve_shows_text_as_text_and_keeps_a_checkers_prints_off_stdout(tmp_path, cli):
     reply = "2*3*4 = 24, dp[i][j], [a,b], [/INST], 1:100:2, \\{1,2\\} \x1b[2J\n<answer>24</answer>"
-    (tmp_path / "mine.py").write_text("def ok(question, answer):\n    print('noise')\n    return True\n")
+    (tmp_path / "mine.py").write_text(
+        "def ok(question, answer):\n    print('noise')\n    return answer == '24'\n"
+    )
     with FakeServer(Script(reply)) as server:
         command = (
             "solve",

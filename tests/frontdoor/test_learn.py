@@ -47,7 +47,7 @@ def test_labels_are_stored_without_a_model_and_a_corrected_one_replaces_the_old(
     assert "1 problem without an answer" in again.stderr
     assert replies_in(tmp_path / "m.db") == corrected
     assert cli("memory", "undo", "--run", "train.jsonl", "--memory=m.db").code == 0
-    assert replies_in(tmp_path / "m.db") == dict(MESSAGES)
+    assert replies_in(tmp_path / "m.db") == {}  # Both runs of the file are undone.
 
 
 @pytest.mark.parametrize("is_consistent", [True, False])
@@ -60,7 +60,7 @@ def test_the_vote_answers_alone_only_where_its_record_is_good(cli, tmp_path, is_
         FakeServer(lambda body: "True" if "True or False" in str(body) else "lost_card") as server,
         Solver(server.model, base_url=server.url, labels=[*TOPICS], curate=False) as solver,
     ):
-        result = solver.solve("I lost my card at the station.", target="lost_card")
+        result = solver.solve("I lost my card on Friday.", target="lost_card")
         assert (result.correct, result.used_key, result.taught_from) == (True, False, ["train.jsonl"])
         assert (result.model_calls == 0) is is_consistent
         assert solver.solve("How tall is a giraffe?").model_calls > 0

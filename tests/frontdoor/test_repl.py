@@ -160,7 +160,7 @@ def test_pasting_completing_interrupting_and_history_in_a_narrow_colourless_term
 def test_teaching_and_trading_memory_through_a_pipe(tmp_path, cli):
     (tmp_path / "two problems.txt").write_text("What is 4 + 4?\nWhat is 2 * 4?\n")
     lines = [
-        "/right", APPLES, "/answer 7", APPLES, "/note Subtract the apples that were eaten.", "/forget 3",
+        "/right", APPLES, "/answer 7", APPLES, "/note Subtract the apples that were eaten.", "/forget 2",
         "/undo", "/memory apples", "/export mine.md", "/run two problems.txt", "/mode off", "/nope",
         "/forget x", "/quit", "Unread",
     ]  # fmt: skip
@@ -170,9 +170,9 @@ def test_teaching_and_trading_memory_through_a_pipe(tmp_path, cli):
         piped = f"/import mine.md\n{APPLES.replace('12', '20')}\n"
         elsewhere = cli(*model, "--json", stdin=piped, LAMPWRIGHT_HOME=tmp_path / "elsewhere")
     for expected in (
-        "Withdrew #1. Learned example #2.",
+        "Learned example #1.",
         "Verified  by you",
-        "Removed #3",
+        "Removed #2",
         "Subtract the",
         "2, with 0 errors",
     ):

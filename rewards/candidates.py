@@ -80,6 +80,16 @@ class Candidate:
     """Why it is believed, if that is enough to end the search."""
 
     @property
+    def is_whole(self) -> bool:
+        """Whether the rules have found that it is finished, and has an answer."""
+        return self.rules is not None and self.rules.completeness == 1
+
+    @property
+    def is_decided(self) -> bool:
+        """Whether a checker or the user has settled it. A partial check does not."""
+        return self.verdict is not None and not self.verdict.is_partial
+
+    @property
     def origin(self) -> Origin:
         return self.proposal.origin if self.proposal else Origin.MODEL
 

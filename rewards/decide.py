@@ -139,7 +139,7 @@ def _verification(progress: Progress, policy: Policy) -> Verify | None:
         return Verify(new) if new else None
     if _has_an_answer(progress, policy) or _another_reply_is_worth_more(progress, policy):
         return None
-    whole = [c for c in progress.candidates if c.generation and _is_unjudged(c, policy) and _is_whole(c)]
+    whole = [c for c in progress.candidates if c.generation and _is_unjudged(c, policy) and c.is_whole]
     if any(candidate.rules and candidate.rules.disagreeing for candidate in whole):
         can_matter = policy.chooses_by_reward
     else:  # With nothing to choose between, a verdict matters only if it is calibrated, or is to become so.
@@ -182,7 +182,7 @@ def _only_repeats(progress: Progress) -> bool:
 def _is_out_of_reach(progress: Progress, policy: Policy) -> bool:
     """Whether one answer leads clearly, and would not stand even if all the replies left agreed with it."""
     leader, left = best(progress.candidates), _budget_left(progress, policy)
-    if not (leader.rules and _is_whole(leader)) or leader.confidence is None:
+    if not (leader.rules and leader.is_whole) or leader.confidence is None:
         return False
     hoped_for = leader.signals | {"agreeing": math.log2(1 + leader.rules.agreeing + left)}
     is_clear = leader.rules.agreeing + 1 - leader.rules.disagreeing >= _CLEAR_LEAD
@@ -209,14 +209,10 @@ def _has_both_formats(progress: Progress) -> bool:
 
 
 def _is_tied(progress: Progress) -> bool:
-    whole = filter(_is_whole, progress.candidates)
+    whole = [candidate for candidate in progress.candidates if candidate.is_whole]
     votes = {c: c.rules.agreeing for c in whole if c.rules and not c.rules.has_drifted}
     most = max(votes.values(), default=0)
     return len(by_answer(progress.problem, [c for c, count in votes.items() if count == most])) > 1
-
-
-def _is_whole(candidate: Candidate) -> bool:
-    return candidate.rules is not None and candidate.rules.completeness == 1
 
 
 def _is_unjudged(candidate: Candidate, policy: Policy) -> bool:

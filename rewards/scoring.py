@@ -31,9 +31,9 @@ def scored(
         return _with_verdict(candidate, exact.evidence if exact else Evidence.NONE)
 
     every = list(map(score, candidates))
-    replies = [c for c in every if c.generation and c.answer is not None and not _is_decided(c)]
+    replies = [c for c in every if c.generation and c.answer is not None and not c.is_decided]
     return [
-        _as_proposed(problem, c, replies, policy) if c.proposal and not _is_decided(c) else c for c in every
+        _as_proposed(problem, c, replies, policy) if c.proposal and not c.is_decided else c for c in every
     ]
 
 
@@ -93,10 +93,6 @@ def _as_proposed(
         reason += ", but the model disagrees"
     evidence = proposal.evidence if policy.is_enough(confidence) else Evidence.NONE
     return replace(candidate, confidence=confidence, reward=reward, reason=reason, evidence=evidence)
-
-
-def _is_decided(candidate: Candidate) -> bool:
-    return candidate.verdict is not None and not candidate.verdict.is_partial
 
 
 def _reason(candidate: Candidate, signals: Mapping[str, float], policy: Policy) -> str:

@@ -65,7 +65,7 @@ def _noted(attempt: Attempt, step: rule.Step) -> Attempt:
 
 def _is_estimated(candidate: Candidate) -> bool:
     """Whether it is a whole reply of the model's. An unfinished one is wrong, whatever its signals are."""
-    return bool(candidate.generation and candidate.rules and candidate.rules.completeness == 1)
+    return candidate.generation is not None and candidate.is_whole
 
 
 def _event(candidate: Candidate) -> Scored:

@@ -81,13 +81,11 @@ def _judged(attempt: Attempt, first: Candidate | None) -> tuple[Judged, ...]:
 
     A checker asks again only after a miss, and leaves an example's method to the model only if it has failed.
     """
-    if first is None or not (first.verdict and not first.verdict.is_partial):
+    if first is None or not first.is_decided:
         return attempt.judged
-    return (
-        ()
-        if first.precedent or attempt.is_retry or not first.answer
-        else (Judged(first.answer, first.signals),)
-    )
+    if first.precedent or attempt.is_retry or not first.answer:
+        return ()
+    return (Judged(first.answer, first.signals),)
 
 
 def _steps(attempt: Attempt) -> tuple[tuple[str, bool], ...]:

@@ -33,8 +33,10 @@ _DETAILS = {
     "status",
     "reward",
     "evidence",
+    "model_calls",
+    "recalled",
+    "learned",
 }
-_DETAILS |= {"model_calls", "recalled", "learned"}
 
 
 async def complete(host: Host, request: ChatRequest, named: str | None) -> Response:

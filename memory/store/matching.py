@@ -12,8 +12,18 @@ from lampwright.tasks.text import folded, well_formed
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 _MOST_ESCAPINGS = 4
 # These fields hold our own digests and terms, in which a short text would occur by chance.
-_OWN_FIELDS = {CONFIRMED_ON, "scope", "uid", "kind", "evidence", "origin", "status"}
-_OWN_FIELDS |= {"contents", "versions", "given"}
+_OWN_FIELDS = {
+    CONFIRMED_ON,
+    "scope",
+    "uid",
+    "kind",
+    "evidence",
+    "origin",
+    "status",
+    "contents",
+    "versions",
+    "given",
+}
 # Inside these, the names and the numbers are the user's too.
 _USERS_FIELDS = {"row", "json_schema", "extra_body"}
 

@@ -24,6 +24,7 @@ from lampwright.agent.events import Listener
 from lampwright.agent.executors.local import LoadedWeights, LocalExecutor
 from lampwright.agent.executors.queue import BatchQueue
 from lampwright.agent.graph import solving_graph
+from lampwright.agent.learning.rules import Revised, revise_rules
 from lampwright.agent.nodes.recall import overflow_of
 from lampwright.agent.result import Result
 from lampwright.agent.runtime import Runtime
@@ -33,6 +34,7 @@ from lampwright.agent.state import Attempt, Lesson, State, with_attempts
 from lampwright.agent.wiring import run_graph
 from lampwright.memory.cheatsheets import Cheatsheet, SheetRequest
 from lampwright.memory.store import Memory, SentenceEmbedder
+from lampwright.rewards.generation import Cost
 from lampwright.rewards.grader import Grader
 from lampwright.tasks.errors import InputError, ProblemError
 from lampwright.tasks.problem import Item
@@ -102,6 +104,16 @@ class Agent:
     @property
     def is_served(self) -> bool:
         return self.asked.base_url is not None
+
+    @property
+    def has_curator(self) -> bool:
+        """Whether a model that may write rules is at hand. The default model is not looked up for this."""
+        asked = self.asked
+        is_named = any([asked.model, asked.base_url, asked.host, asked.curator_model, self.runtime.defaults])
+        if not (asked.learns and asked.mode.writes_rules and asked.curate and asked.rule_budget):
+            return False
+        is_at_hand = is_named or self.runtime.has_found_model or "curate" in asked.model_fields_set
+        return is_at_hand and self.settings.curate and self.runtime.cards.curator.follows_instructions
 
     @cached_property
     def memory(self) -> Memory:
@@ -212,6 +224,15 @@ class Agent:
             for server in servers:
                 server.account(None, None)
 
+    def revise_rules(
+        self, items: Mapping[int, Item], run: str | None, *, is_teaching: bool = False
+    ) -> Revised:
+        """Revises the rules of these problems' cheatsheets, where that is due and a curator is at hand."""
+        if not self.has_curator:
+            return Revised()
+        with self.lock:
+            return revise_rules(self.context(items), run, is_teaching=is_teaching)
+
     def solve(
         self,
         items: Sequence[Item] | Mapping[int, Item],
@@ -224,14 +245,20 @@ class Agent:
         uids: Mapping[int, str | None] | None = None,
         requests: Mapping[int, SheetRequest | None] | None = None,
         parent: RunnableConfig | None = None,
+        revises_rules: bool = False,
     ) -> list[Solution]:
-        """Solves one wave, which begins at `start` in the stream unless its positions are given."""
+        """Solves one wave, which begins at `start` in the stream unless its positions are given.
+
+        With `revises_rules`, rules that are due are revised first, and the first result bears the cost.
+        """
         wave = dict(items if isinstance(items, Mapping) else enumerate(items, start))
         with self.lock:
             provenance, backbone = self.provenance | {"id": run}, self.runtime.models.backbone
             setup = SearchSetup(overrides={"max_tokens": max_tokens} if max_tokens else {})
+            cost = self.revise_rules(wave, run).cost if revises_rules else Cost()
             context = self.context(wave, requests, setup=setup, listener=listener, provenance=provenance)
             attempts = [context.attempt(at, is_retry=is_retry, uid=(uids or {}).get(at)) for at in wave]
+            attempts[:1] = [first.charging(cost) for first in attempts[:1]]
             try:
                 return _solutions(
                     run_graph(solving_graph(), with_attempts(attempts), context, parent), context

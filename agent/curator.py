@@ -7,10 +7,12 @@ from lampwright.agent.backbones.base import Message, Request, overflow
 from lampwright.agent.context import Context
 from lampwright.memory.curator import Briefing
 from lampwright.memory.edits import Edit
+from lampwright.memory.rule_edits import RuleBriefing
 from lampwright.rewards.generation import Cost
 from lampwright.tasks.problem import Problem
 
-_REPLY_TOKENS = {"causal": 160, "diffusion": 96, "server": 1024}
+_LESSON_TOKENS = {"causal": 160, "diffusion": 96, "server": 1024}
+_RULE_TOKENS = {"causal": 640, "diffusion": 384, "server": 4096}
 
 
 class Curation(NamedTuple):
@@ -24,7 +26,7 @@ def has_curator(context: Context) -> bool:
 
 def ask_curator(briefings: Sequence[tuple[Problem, Briefing]], context: Context) -> list[Curation]:
     """Asks about all briefings in one batch. A reply that was cut off changes nothing."""
-    work = [(problem, [_request(briefing, context)]) for problem, briefing in briefings]
+    work = [(problem, [curator_request(briefing, context)]) for problem, briefing in briefings]
     replies = [reply.result() for [reply] in context.generate(context.runtime.models.curator, work)]
     return [
         Curation(briefing.edits(reply.text if reply.ending == "end" else ""), reply.cost)
@@ -32,12 +34,12 @@ def ask_curator(briefings: Sequence[tuple[Problem, Briefing]], context: Context)
     ]
 
 
-def fits_curator(context: Context, briefing: Briefing) -> bool:
-    curator, request = context.runtime.models.curator, _request(briefing, context)
+def fits_curator(context: Context, briefing: Briefing | RuleBriefing) -> bool:
+    curator, request = context.runtime.models.curator, curator_request(briefing, context)
     return not overflow(curator.count_tokens(request.messages), request.max_tokens, curator.context)
 
 
-def _request(briefing: Briefing, context: Context) -> Request:
-    runtime = context.runtime
-    longest = min(_REPLY_TOKENS[runtime.cards.curator.kind], runtime.models.curator.context // 4)
+def curator_request(briefing: Briefing | RuleBriefing, context: Context) -> Request:
+    runtime, lengths = context.runtime, _RULE_TOKENS if isinstance(briefing, RuleBriefing) else _LESSON_TOKENS
+    longest = min(lengths[runtime.cards.curator.kind], runtime.models.curator.context // 4)
     return Request((Message("user", briefing.prompt),), longest)

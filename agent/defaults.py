@@ -26,7 +26,8 @@ def complete(settings: Settings, card: ModelCard) -> Settings:
         "invite_code": mode.invites_small_models or not card.is_small,
         # Whoever invites a program into the steps has chosen a single format.
         "two_routes": mode.cross_checks and not (settings.invite_code or is_as_printed),
-        "curate": not mode.has_probation or _writes_useful_lessons(settings, card),
+        # Hardly any of a small model's rules pass their trial.
+        "curate": not mode.writes_rules or settings.curator_model is not None or not card.is_small,
         "dispute_budget": None if "budget" in settings.model_fields_set else _DISPUTE_BUDGET,
     }
     if card.kind == "diffusion":
@@ -37,11 +38,6 @@ def complete(settings: Settings, card: ModelCard) -> Settings:
             defaults["max_tokens"], schedule["steps"] = min(128, card.reply_length), 10
         settings = settings.but(diffusion=resolve_schedule(card, schedule | settings.diffusion).model_dump())
     return settings.with_defaults(defaults).but(model=card.name)
-
-
-def _writes_useful_lessons(settings: Settings, card: ModelCard) -> bool:
-    """A lesson on probation needs replays to pass, and hardly any of a small model's do."""
-    return settings.replay and (settings.curator_model is not None or not card.is_small)
 
 
 def solver_of(settings: Settings) -> SolverSpec:

@@ -1,13 +1,16 @@
 """Chooses the format that a problem is asked in, and the one for a cross-check."""
 
+import json
 from dataclasses import replace
 from typing import NamedTuple
 
+from lampwright.agent.backbones.base import JsonForm
 from lampwright.agent.context import Context
 from lampwright.agent.prompts import solving_prompt
 from lampwright.agent.solvers import SOLVERS
 from lampwright.agent.state import Attempt, Prompt
 from lampwright.memory.examples import bare_answer
+from lampwright.memory.json_shape import Shape
 from lampwright.memory.recall import Recall
 from lampwright.memory.records import Draft, Kind
 from lampwright.memory.templates import is_program, shape
@@ -32,7 +35,8 @@ def prompts_for(attempt: Attempt, recalled: Recall, context: Context) -> Prompts
         steps = not is_shown and settings.prompt != "answer"
         messages = solving_prompt(problem, shown, steps=steps, code=invites_code, format_is_shown=is_shown)
         is_bare = is_shown or kind_of(problem).closed_set(problem)
-        return Prompt(messages, shown, Format.ANSWER if is_bare else Format.TEXT)
+        form = None if settings.prompt == "steps" else _json_form(problem, shown.shape if is_shown else None)
+        return Prompt(messages, shown, Format.ANSWER if is_bare else Format.TEXT, json_form=form)
 
     def as_program(shown: Recall, *, follows: bool = False) -> Prompt:
         messages = solving_prompt(problem, shown, program=program_request, format_is_shown=follows)
@@ -63,6 +67,15 @@ def _is_cross_checked(attempt: Attempt, context: Context) -> bool:
         return False
     is_calculation = kind_of(problem).has_arithmetic and any(map(str.isdigit, problem.users_text))
     return is_calculation or context.checker(attempt.position) is not None
+
+
+def _json_form(problem: Problem, shape: Shape | None) -> JsonForm | None:
+    if problem.task != "json" or not (shape or problem.spec.json_schema):
+        return None
+    if shape is None:
+        return JsonForm(problem.spec.json_schema)
+    source = "\n".join([*(turn.content for turn in problem.history), problem.own_text])
+    return JsonForm(problem.spec.json_schema, json.dumps(shape), source)
 
 
 def _in_format(recalled: Recall, wanted: Format) -> Recall:

@@ -40,6 +40,7 @@ def solving_prompt(
         opening.append(rules.pop())
     elif code and not program and kind.runs_programs and not problem.spec.instructions:
         rules[0] += f" {_CODE_USE}"
+    opening += [recall.fields, _rules(recall)]
     turns = [
         turn
         for asked, reply in _worked(recall, None if steps or program else problem)
@@ -59,11 +60,18 @@ def solving_prompt(
 def sheet_text(recall: Recall) -> str:
     """What is recalled as one text, for a prompt that someone else builds."""
     worked = (f"A solved problem:\n{asked}\n\nIts solution:\n{reply}" for asked, reply in _worked(recall))
-    return "\n\n".join(filter(None, [_lessons(recall), *worked]))
+    return "\n\n".join(filter(None, [_rules(recall), _lessons(recall), recall.fields, *worked]))
+
+
+def _rules(recall: Recall) -> str:
+    """Every problem has the same, so a local model reads them once, and a provider can cache them."""
+    return "\n".join(["Rules:", *(f"- {rule.text}" for rule in recall.rules)]) if recall.rules else ""
 
 
 def _lessons(recall: Recall) -> str:
-    lessons = [f"- {_LABELS[entry.kind]}: {entry.text}" for entry in recall.sheet if entry.kind in _LABELS]
+    said = {rule.text for rule in recall.rules}
+    shown = (entry for entry in recall.sheet if entry.kind in _LABELS and entry.text not in said)
+    lessons = [f"- {_LABELS[entry.kind]}: {entry.text}" for entry in shown]
     return "\n".join(["From your cheatsheet. Use only what applies:", *lessons]) if lessons else ""
 
 

@@ -62,9 +62,11 @@ class MemorySettings(Section):
     trust_memory: bool = True
     """Let the vote, an analogy, a stored key or a program with a checked example's method answer alone."""
     curate: bool = True
-    """Ask the curator for lessons. In `adaptive`, a small model is not asked unless this is given."""
+    """Ask the curator for rules or lessons. In `adaptive`, a small model is asked only if this is given."""
+    rule_budget: int = Field(480, ge=0)
+    """The most replies that the solving model gives in one revision of a cheatsheet's rules."""
     replay: bool = True
-    """Test lessons by solving again with or without them. Without this, `adaptive` writes none."""
+    """Find out whether a doubtful entry harms, by solving a problem again without it."""
     audit_share: float = Field(0.05, ge=0, le=1)
     """The share of the vote's and skills' answers that is also put to the model, while the memory learns."""
     recall_tokens: int | None = Field(None, ge=0)

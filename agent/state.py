@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Annotated, Any, Self, TypedDict
 
-from lampwright.agent.backbones.base import Conversation, Judgement, Request
+from lampwright.agent.backbones.base import Conversation, JsonForm, Judgement, Request
 from lampwright.agent.events import Event
 from lampwright.agent.result import Result, Status
 from lampwright.agent.solvers.search import Search
@@ -47,10 +47,12 @@ class Prompt:
     format: Format = Format.TEXT
     follows_verified_program: bool = False
     """Whether it asks for a program because the nearest verified example is one."""
+    json_form: JsonForm | None = None
 
     def request(self, max_tokens: int, messages: Conversation = ()) -> Request:
         """Asks for a greedy reply, to this prompt or to messages that continue it."""
-        return Request(messages or self.messages, max_tokens, ends_at_program=self.format is Format.PROGRAM)
+        messages, is_program = messages or self.messages, self.format is Format.PROGRAM
+        return Request(messages, max_tokens, json_form=self.json_form, ends_at_program=is_program)
 
 
 @dataclass(frozen=True)

@@ -102,7 +102,7 @@ class MemoryAPI:
             problem, sheet = items[0].problem, sheets[0]
             limits = RecallLimits(fits, fits, settings.recall_floor, settings.example_floor)
             recalled = with_pinned(settings.mode.recall(sheet, problem, limits), sheet.pinned())
-        return Recollection(sheet_text(recalled), recalled.entries, problem, self._agent)
+        return Recollection(sheet_text(recalled), recalled.shown, problem, self._agent)
 
     def add(self, text: str, *, pin: bool = False) -> Entry:
         """Adds a note, unless it is there already. A pinned one is recalled for every problem."""

@@ -121,6 +121,7 @@ class Solver:
             rows = training.teachable(items)
             for wave in training.teach(rows.items):
                 tally.add(wave)
+            tally.revised = training.revise_rules(rows.items)
         return tally.learned(training.run, rows.conflicts)
 
     def feedback(

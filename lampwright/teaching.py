@@ -8,12 +8,17 @@ from lampwright.agent.cheatsheets import sheet_request
 from lampwright.agent.context import Context
 from lampwright.agent.events import Listener
 from lampwright.agent.learning.feedback import Feedback, give_feedback, read_feedback
+from lampwright.agent.learning.rules import revise_rules
 from lampwright.agent.result import Result
 from lampwright.agent.settings import Settings
+from lampwright.agent.spending import Meter
 from lampwright.memory.answers import Answer
 from lampwright.memory.cheatsheets import Cheatsheet, Finder, SheetRequest, cheatsheet_of_scope
+from lampwright.memory.rules import Schedule
+from lampwright.rewards.grader import Grader
+from lampwright.tasks.errors import LampwrightError
 from lampwright.tasks.given import make_item
-from lampwright.tasks.problem import TaskSpec, Turn
+from lampwright.tasks.problem import Item, TaskSpec, Turn
 
 _NO_SERVER = (
     "Only the answer is stored. Give --model and --base-url, and working that reaches it is looked for."
@@ -47,7 +52,22 @@ def teach(
         answered = Answer.load(agent.memory, uid)
         given = read_feedback(answered, right, answer, comment, agent.asked.checker)
         context = replace(agent.context({}), sheets={0: _cheatsheet_of(answered, agent)})
-        return give_feedback(uid, given, context, with_model)
+        feedback = give_feedback(uid, given, context, with_model)
+        if may_call_model and given.right is False:
+            _revise_rules(agent, answered)
+        return feedback
+
+
+def _revise_rules(agent: Agent, answered: Answer) -> None:
+    """The feedback is stored by now, so a model that fails here costs only the revision."""
+    sheet = _cheatsheet_of(answered, agent)
+    try:
+        if Schedule.of(sheet).is_due and agent.has_curator:
+            graders = {0: Grader(Item(answered.problem))}
+            with agent.metered(Meter(agent.settings)):
+                revise_rules(replace(agent.context({}), graders=graders, sheets={0: sheet}))
+    except LampwrightError as error:
+        agent.notify(f"The feedback is stored, but the rules were not revised. {error}")
 
 
 def keep_answer(agent: Agent, uid: str, answered: Answer, request: SheetRequest) -> None:

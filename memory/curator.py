@@ -6,7 +6,6 @@ from textwrap import shorten
 
 from lampwright.memory.edits import Edit, read_edits
 from lampwright.memory.outcome import Outcome
-from lampwright.memory.probation import is_platitude, on_probation
 from lampwright.memory.records import Draft, Entry, Evidence, Kind
 
 _ROLE = "You keep a cheatsheet of short, general lessons that help to solve future problems."
@@ -34,10 +33,6 @@ class Briefing:
     evidence: Evidence
     """New entries get this cue and this evidence."""
     sheet: Sequence[Entry] = ()
-    kinds: Sequence[Kind] = _BOTH
-    """The kinds of entry that the curator may add."""
-    is_on_probation: bool = False
-    """Whether a new lesson has to prove itself."""
 
     @property
     def editable(self) -> list[Entry]:
@@ -47,21 +42,15 @@ class Briefing:
     @property
     def prompt(self) -> str:
         sheet = "\n".join(f"{entry.id}. ({entry.kind}) {entry.text}" for entry in self.sheet)
-        forms = [*(_ADDING[kind] for kind in self.kinds), *(_EDITING if self.editable else ())]
-        if len(forms) == 1:
-            order = f"Reply with one line: {forms[0]}."
-        else:
-            order = "Reply with one line for each change to the cheatsheet, at most three. A line is:\n"
-            order += "\n".join(f"- {form}" for form in forms)
+        forms = [*_ADDING.values(), *(_EDITING if self.editable else ())]
+        order = "Reply with one line for each change to the cheatsheet, at most three. A line is:\n"
+        order += "\n".join(f"- {form}" for form in forms)
         return "\n\n".join(filter(None, [_ROLE, sheet and f"The cheatsheet:\n{sheet}", self.material, order]))
 
     def edits(self, reply: str) -> list[Edit]:
         shown = [*_FORMS, self.cue, *(entry.text for entry in self.sheet)]
         template = Draft(kind=Kind.STRATEGY, text="", cue=self.cue, evidence=self.evidence)
-        if not self.is_on_probation:
-            return read_edits(reply, template, self.editable, self.kinds, shown)
-        edits = read_edits(reply, on_probation(template), (), self.kinds, shown)
-        return [edit for edit in edits if edit.draft and not is_platitude(edit.draft)][:1]
+        return read_edits(reply, template, self.editable, shown)
 
 
 FitsCurator = Callable[[Briefing], bool]

@@ -1,7 +1,7 @@
 """Edits to the sheet: reading them from a curator's reply, and applying the ones that are sound."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
@@ -26,16 +26,12 @@ class Edit:
 
     draft: Draft | None
     ids: tuple[int, ...] = ()
-    helped: bool = False
-    """Whether the draft has just been seen to help."""
 
 
-def read_edits(
-    reply: str, template: Draft, editable: Sequence[Entry], kinds: Collection[Kind], shown: Sequence[str]
-) -> list[Edit]:
+def read_edits(reply: str, template: Draft, editable: Sequence[Entry], shown: Sequence[str]) -> list[Edit]:
     """The sound edits in a reply. New text takes its cue and evidence from `template`.
 
-    Only `editable` entries can be touched, only `kinds` added, and echoes of what was `shown` are dropped.
+    Only `editable` entries can be touched, and echoes of what was `shown` are dropped.
     """
     entries = {entry.id: entry for entry in editable}
     edits: list[Edit] = []
@@ -43,9 +39,9 @@ def read_edits(
     for match in filter(None, map(_LINE.match, reply.splitlines())):
         verb, text = match[1].lower(), (match[3] or "").strip()
         ids = tuple(dict.fromkeys(map(int, re.findall(r"\d+", match[2])))) if verb not in set(Kind) else ()
-        if not set(ids) <= entries.keys() or (verb != "retire" and not _is_lesson(text, seen)):
+        if not set(ids) <= entries.keys() or (verb != "retire" and not is_lesson(text, seen)):
             continue
-        if verb in kinds:
+        if verb in set(Kind):
             edits.append(Edit(replace(template, kind=Kind(verb), text=text)))
         elif verb == "retire" and len(ids) == 1:
             edits.append(Edit(None, ids))
@@ -60,7 +56,8 @@ def read_edits(
     return edits[:MOST_EDITS]
 
 
-def _is_lesson(text: str, seen: Sequence[str]) -> bool:
+def is_lesson(text: str, seen: Sequence[str]) -> bool:
+    """Whether a curator's text is prose, and more than an echo of what it has seen."""
     words = _WORD.findall(text.lower())
     is_prose = len(set(words)) >= max(4, len(words) / 4) and "\ufffd" not in text and text.isprintable()
     if len(text) not in _LENGTHS or not is_prose or is_placeholder(text):
@@ -94,8 +91,6 @@ def apply_edits(change: Change, edits: Sequence[Edit], scope: int) -> tuple[list
                 )
             except NoSuchEntry:  # Retired since the curator saw it. The new text is still worth having.
                 written.append(change.add(edit.draft, scope))
-            if edit.helped and (entry := written[-1]):
-                change.credit(entry.id, helped=True)
             surplus = edit.ids[1:]
         for id_ in surplus:
             try:

@@ -11,13 +11,18 @@ from lampwright.memory.store.embedder import Vectors
 _CHARACTERS_COMPARED = 2000
 
 
-def ngram_cosines(texts: Sequence[str]) -> Vectors:
-    """Between each two texts, of TF-IDF on character 3- to 5-grams: [texts, texts]."""
+def ngram_weights(texts: Sequence[str]) -> Any:
+    """TF-IDF on character 3- to 5-grams, as a sparse matrix of unit rows: [texts, n-grams]."""
     from scipy.sparse import vstack  # These are slow to import.
     from sklearn.feature_extraction.text import TfidfTransformer
 
     counts = vstack([_counts(text[:_CHARACTERS_COMPARED]) for text in texts], format="csr")
-    weights = TfidfTransformer(sublinear_tf=True).fit_transform(counts)
+    return TfidfTransformer(sublinear_tf=True).fit_transform(counts)
+
+
+def ngram_cosines(texts: Sequence[str]) -> Vectors:
+    """Between each two texts: [texts, texts]."""
+    weights = ngram_weights(texts)
     cosines: Vectors = (weights @ weights.T).toarray()
     return cosines
 

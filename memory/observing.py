@@ -4,11 +4,14 @@ from collections.abc import Iterator
 
 from lampwright.memory.outcome import Outcome, Supervision
 from lampwright.memory.records import Observation
+from lampwright.memory.rules import MISS
 from lampwright.memory.track_record import step_taken
 from lampwright.tasks.grading import same_answer
 
 
 def observations_of(outcome: Outcome, supervision: Supervision) -> Iterator[Observation]:
+    if outcome.has_verdict and (outcome.first_failed or outcome.success is False):
+        yield MISS
     for reply in outcome.judged if outcome.has_verdict else ():
         if (is_right := supervision.judge(reply.answer, outcome)) is not None:
             yield Observation(outcome.model, reply.features, is_right)

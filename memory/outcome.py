@@ -32,8 +32,6 @@ class Outcome:
     model: str = ""
     used: tuple[Entry, ...] = ()
     """These share the credit or the blame, because the reply followed them."""
-    on_trial: Entry | None = None
-    """A lesson on probation, which would have been recalled otherwise."""
     first_failed: bool | None = None
     """Whether the model's first reply was wrong. None without an exact verdict on it."""
     judged: tuple[Judged, ...] = ()

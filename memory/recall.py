@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from lampwright.memory.cheatsheets import Cheatsheet
 from lampwright.memory.edits import Edit
+from lampwright.memory.json_shape import Shape
 from lampwright.memory.records import Draft, Entry, Episode, Kind
 
 T = TypeVar("T")
@@ -24,10 +25,14 @@ class Recall:
     sheet: Sequence[Draft] = ()
     """Stored entries, and in `synthesis` the curator's revisions."""
     episodes: Sequence[Episode] = ()
+    rules: Sequence[Draft] = ()
+    """They open the prompt. A comment that is near this problem is in the sheet as well."""
+    shape: Shape | None = None
+    """What the task's JSON examples have in common."""
+    fields: str = ""
+    """The shape in words, if the prompt has room for it."""
     notices: Sequence[str] = ()
     """Why something that would have helped was left out, for the user."""
-    on_trial: Entry | None = None
-    """The nearest lesson that is on probation. It is never shown, except in a replay."""
     edits: Sequence[Edit] = ()
     """What the curator changed before solving. It is shown at once, and stored with the result."""
     unconfirmed: frozenset[int] = frozenset()
@@ -47,7 +52,14 @@ class Recall:
 
     @property
     def entries(self) -> tuple[Entry, ...]:
+        """The stored entries of the sheet."""
         return tuple(entry for entry in self.sheet if isinstance(entry, Entry))
+
+    @property
+    def shown(self) -> tuple[Entry, ...]:
+        """Those, after the stored rules."""
+        rules = (rule for rule in self.rules if isinstance(rule, Entry) and rule not in self.sheet)
+        return (*rules, *self.entries)
 
 
 @dataclass(frozen=True)

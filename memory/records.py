@@ -25,6 +25,8 @@ WORKED = "worked"
 """An example whose data has False under this key answers its own problem, and is shown for no other."""
 REJECTED = "rejected"
 """Under this key, the data of a correction or a pitfall has the answer that the user called wrong."""
+EXAMPLES_NEEDED = "examples"
+"""Under this key, a rule's data has how many examples a prompt needs beside it, if a trial has shown that."""
 OLD_DIGEST = "scope"
 """Under this key, release 554e7ca kept a digest of an entry's instructions, preamble and conversation."""
 
@@ -41,6 +43,7 @@ class Kind(StrEnum):
     EXAMPLE = "example"
     SKILL = "skill"
     NOTE = "note"
+    RULE = "rule"
 
     @property
     def is_lesson(self) -> bool:

@@ -8,10 +8,11 @@ from typing import TypeVar
 
 from lampwright.memory.cheatsheets import Cheatsheet
 from lampwright.memory.examples import is_about, is_from_conversation_of
-from lampwright.memory.ngrams import ngram_cosines
-from lampwright.memory.probation import is_harmful
+from lampwright.memory.ngrams import ngram_cosines, ngram_weights
+from lampwright.memory.pruning import is_harmful
 from lampwright.memory.records import CONVERSATION, WORKED, Entry, Kind, Match
 from lampwright.memory.templates import mentions, shape
+from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem
 
 T = TypeVar("T")
@@ -47,18 +48,26 @@ def nearest(sheet: Cheatsheet, problem: Problem, kinds: Sequence[Kind], floor: f
 def nearest_examples(sheet: Cheatsheet, problem: Problem, most: int) -> list[Match[Entry]]:
     """By meaning and characters, however far: even a distant example shows the task's form.
 
-    Exact ones come before the model's own, and a near copy of one that is taken is passed over.
+    Each next one is chosen for what it has of the problem's text that the others lack. Exact ones come before
+    the model's own, and a near copy of one that is taken is passed over.
     """
     if not (near := _useful(sheet, problem, [Kind.EXAMPLE], [problem.own_text], _RERANKED)):
         return []
-    shared = ngram_cosines([*(match.item.cue for match in near), problem.own_text])
-    scores = (shared[-1, :-1] + [match.score for match in near]) / 2
-    taken: list[int] = []
-    for at in sorted(range(len(near)), key=lambda at: (not near[at].item.evidence.is_exact, -scores[at])):
-        alike = (near[other].item.reply for other in taken if shared[at, other] >= _NEAR_COPY)
-        if len(taken) < most and near[at].item.reply not in alike:
-            taken.append(at)
-    return [Match(near[at].item, float(scores[at])) for at in taken]
+    weights = ngram_weights([*(match.item.cue for match in near), problem.own_text])
+    examples, own = weights[:-1], weights[-1]
+    similarity = ((examples @ own.T).toarray()[:, 0] + [match.score for match in near]) / 2
+    has_ngram, uncovered = (examples[:, own.indices] > 0).toarray(), own.data**2
+    # A label's examples are chosen for their likeness alone, since it is the whole text that has the label.
+    uncovered *= kind_of(problem).copies_text
+    left, taken = list(range(len(near))), list[int]()
+    while left and len(taken) < most:
+        scores = similarity + has_ngram @ uncovered
+        taken.append(best := max(left, key=lambda at: (near[at].item.evidence.is_exact, scores[at])))
+        uncovered *= ~has_ngram[best]
+        is_copy = (examples @ examples[best].T).toarray()[:, 0] >= _NEAR_COPY
+        reply = near[best].item.reply
+        left = [at for at in left if at != best and not (is_copy[at] and near[at].item.reply == reply)]
+    return [Match(near[at].item, float(similarity[at])) for at in taken]
 
 
 def similar_examples(sheet: Cheatsheet, problem: Problem, floor: float) -> list[Entry]:

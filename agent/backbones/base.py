@@ -47,6 +47,18 @@ class Choices:
 
 
 @dataclass(frozen=True)
+class JsonForm:
+    """What a reply that is one JSON value has to fit."""
+
+    schema: str | None = None
+    """The user's JSON Schema."""
+    shape: str | None = None
+    """What the task's examples have in common, as `memory.json_shape` writes it."""
+    source: str = ""
+    """The text from which the shape's copied strings come."""
+
+
+@dataclass(frozen=True)
 class Request:
     messages: Conversation
     max_tokens: int
@@ -65,6 +77,8 @@ class Request:
 
     Clamps must then be positions 0..n on any model, and the start of an option. The last may be an end token.
     """
+    json_form: JsonForm | None = None
+    """A local causal model writes nothing else, unless its clamps already break the form."""
     ends_at_program: bool = False
     """Whatever follows the first program will be thrown away, so a backbone may end the reply there."""
 

@@ -1,1 +1,1 @@
-"""From a verdict to a change in the memory: repairing a miss, curating, and testing lessons by replay."""
+"""From a verdict to a change in the memory: repairing a miss, curating, and putting rules on trial."""

@@ -27,13 +27,13 @@ def learning_graph() -> Graph:
         **repair.REMEDIES,
         "reflect": reflect,
         "curate": curate,
-        **replay.EXPERIMENTS,
+        "replay": replay.replay,
     }
     graph = GraphBuilder("learn", nodes)
     graph.branch(START, _before_repair, ["diagnose", "reflect"])
     graph.chain("diagnose", *repair.REMEDIES, "reflect", "curate")
-    graph.branch("curate", _after_curate, [next(iter(replay.EXPERIMENTS)), END])
-    graph.chain(*replay.EXPERIMENTS, END)
+    graph.branch("curate", _after_curate, ["replay", END])
+    graph.chain("replay", END)
     return graph.compile()
 
 
@@ -88,4 +88,4 @@ def _before_repair(state: State, context: Context) -> str:
 
 
 def _after_curate(state: State, context: Context) -> str:
-    return next(iter(replay.EXPERIMENTS)) if replay.is_worthwhile(state, context) else END
+    return "replay" if replay.is_worthwhile(state, context) else END

@@ -1,13 +1,15 @@
-"""Solving a problem once more, for a repair or a replay. It is the same search, wherever that runs."""
+"""Solving a problem once more, for a repair, a replay or a trial. It is the same search as any other."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 
-from lampwright.agent.context import Context
+from lampwright.agent.context import Context, SearchSetup
 from lampwright.agent.formats import prompts_for
+from lampwright.agent.solvers import SOLVERS
 from lampwright.agent.state import Attempt, Lesson, Stage
 from lampwright.memory.recall import Recall
 from lampwright.rewards.candidates import Candidate
+from lampwright.rewards.grader import Purpose
 
 
 def fresh_attempt(lesson: Lesson, context: Context, recalled: Recall | None = None) -> Attempt:
@@ -15,6 +17,14 @@ def fresh_attempt(lesson: Lesson, context: Context, recalled: Recall | None = No
     attempt = context.attempt(lesson.position, stage=Stage.GENERATE)
     prompt, cross_check = prompts_for(attempt, recalled or lesson.prompt.recall, context)
     return replace(attempt, prompt=prompt, cross_check=cross_check)
+
+
+def with_one_reply(context: Context) -> Context:
+    """A context whose search is one greedy reply, which the key or a checker then judges."""
+    # The solver decides the first prompt's format, so one that is cross-checked stands in for another.
+    solver = "best-of-n" if SOLVERS[context.search_settings.solver].allows_cross_check else "direct"
+    overrides = {**context.setup.overrides, "solver": solver, "budget": 1}
+    return replace(context, setup=SearchSetup(Purpose.LEARN, overrides))
 
 
 def search_again(

@@ -52,7 +52,6 @@ def _outcome(attempt: Attempt, chosen: Candidate, context: Context) -> Outcome:
         has_verdict=verdict is not None,
         model=context.card.name,
         used=chosen.followed,
-        on_trial=attempt.prompt.recall.on_trial,
         first_failed=None if first_right is None else not first_right,
         judged=_judged(attempt, first),
         source=chosen.entry,

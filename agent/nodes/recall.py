@@ -125,7 +125,7 @@ def _prompted(attempt: Attempt, context: Context) -> Attempt:
     prompt, cross_check = prompts_for(attempt, recalled, context)
     is_frugal = {"solver", "budget"}.isdisjoint(context.runtime.given)
     attempt = replace(attempt, prompt=prompt, cross_check=cross_check, is_frugal=is_frugal, stage=Stage.REUSE)
-    return context.log(attempt, Recalled(recalled.entries, len(recalled.episodes), prompt.messages))
+    return context.log(attempt, Recalled(recalled.shown, len(recalled.episodes), prompt.messages))
 
 
 def _prompt_length(attempt: Attempt, recalled: Recall, context: Context) -> int:

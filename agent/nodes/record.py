@@ -103,7 +103,7 @@ def _uid(attempt: Attempt, change_id: int | None) -> str:
 def _result(graded: _Graded, uid: str, learned: Sequence[Entry], context: Context) -> Result:
     attempt, problem, chosen = graded.attempt, graded.attempt.problem, graded.attempt.chosen
     prompts = [attempt.prompt, *map(attempt.prompt_of, attempt.candidates)]
-    recalled = [entry for prompt in prompts for entry in prompt.recall.entries]
+    recalled = [entry for prompt in prompts for entry in prompt.recall.shown]
     recalled += [candidate.entry for candidate in attempt.candidates if candidate.entry]
     keyed = [entry for entry in recalled if entry.evidence is Evidence.KEY]
     taught_from = {_file_behind(entry, context) for entry in keyed}

@@ -48,7 +48,7 @@ def learn(
             others = training.teachable(open_source(validate, options(), notice)).items
             held_out = _apart_from(rows.items, others)
             baseline = Baseline(training, held_out, lambda: _solved(held_out, solver, "before"))
-        learned = follow_training(training.teach(rows.items), rows, training.run)
+        learned = follow_training(training, rows)
         if not as_json:
             out.print(learned_view(learned), soft_wrap=True)
         if validate:

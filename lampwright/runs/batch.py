@@ -159,7 +159,7 @@ class _Run:
 
     def _solve(self, wave: dict[int, Item]) -> list[Result]:
         self._meter.refuse_more()
-        results = [solution.result for solution in self.agent.solve(wave, run=self._id)]
+        results = [each.result for each in self.agent.solve(wave, run=self._id, revises_rules=True)]
         self._meter.recorded = sum((result.cost for result in results), self._meter.recorded)
         return results
 

@@ -14,6 +14,7 @@ from lampwright.agent.agent import Agent, Solution
 from lampwright.agent.events import Repaired
 from lampwright.agent.learning.graph import learn_from
 from lampwright.agent.learning.repair import correction_of
+from lampwright.agent.learning.rules import Revised
 from lampwright.agent.spending import Meter
 from lampwright.agent.state import Lesson
 from lampwright.memory.cheatsheets import Cheatsheet, Finder
@@ -35,8 +36,8 @@ from lampwright.tasks.text import counted
 
 How = Literal["known", "overruled", "stated", "adapted", "solved", "repaired", "missed"]
 
-# One short reply first, since the repair spends more on a miss. A curator would only slow that down.
-_DEFAULTS = {"solver": "direct", "prompt": "program", "curate": False, "batch_size": 16}
+# One short reply first, since the repair spends more on a miss.
+_DEFAULTS = {"solver": "direct", "prompt": "program", "batch_size": 16}
 _STATED_AT_ONCE = 256
 _TOO_LONG = "It is too long to be stored."
 
@@ -70,6 +71,8 @@ class Learned:
     remedies: dict[str, int]
     missed: list[dict[str, str | None]]
     """Each has its `id`, `question` and `target`, and the `reason`."""
+    rule_edits_kept: int
+    rule_edits_rejected: int
     model_calls: int
     completion_tokens: int
     seconds: float
@@ -80,6 +83,7 @@ class Tally:
         self._latest: dict[int, Taught] = {}
         """By the identity of each item, since a second pass replaces what the first said of it."""
         self._calls = self._tokens = 0
+        self.revised = Revised()
         self._started = time.perf_counter()
 
     def add(self, wave: Sequence[Taught]) -> None:
@@ -111,8 +115,10 @@ class Tally:
                 }
                 for item, why in missed
             ],
-            model_calls=self._calls,
-            completion_tokens=self._tokens,
+            rule_edits_kept=self.revised.kept,
+            rule_edits_rejected=self.revised.rejected,
+            model_calls=self._calls + self.revised.cost.model_calls,
+            completion_tokens=self._tokens + self.revised.cost.completion_tokens,
             seconds=round(time.perf_counter() - self._started, 4),
         )
 
@@ -131,6 +137,7 @@ class Training:
         )
         self.source = str(file.resolve()) if (file := locate(source)) else source
         self._agent, self._notify = agent.with_settings(self._settings, is_training=True), agent.notify
+        self._as_asked = agent.with_settings(settings, is_training=True)
         self._position, self.run, self._meter = 0, new_run(), Meter(settings)
 
     @property
@@ -139,6 +146,7 @@ class Training:
 
     def close(self) -> None:
         self._agent.close()
+        self._as_asked.close()
 
     def teachable(self, items: Iterable[Item]) -> Teachable:
         return teachable(items, lambda item: self._agent.grader(item).has_answer, self._notify)
@@ -170,6 +178,15 @@ class Training:
                 f"Trying {counted(len(hopeful), 'problem')} again, now that similar ones are learned."
             )
             yield from map(self._by_solving, batched(hopeful, self._settings.batch_size or 1))
+
+    def revise_rules(self, items: Sequence[Item]) -> Revised:
+        """Comes after `teach`. Its trials ask the problems as a later run will."""
+        agent = self._as_asked
+        if not agent.has_curator:
+            return Revised()
+        self._meter.refuse_more()
+        with agent.metered(self._meter):
+            return agent.revise_rules(dict(enumerate(items)), self.run, is_teaching=True)
 
     def _placed(self, item: Item) -> tuple[Problem, Cheatsheet]:
         return Finder(self.memory).find(item.problem, self._agent.sorter.request)

@@ -11,8 +11,9 @@ from rich.filesize import decimal
 from rich.table import Column, Table
 from rich.text import Text
 
-from lampwright.memory.probation import failed_trials
+from lampwright.memory.pruning import is_unproven
 from lampwright.memory.records import PINNED, Entry, Kind, Match
+from lampwright.memory.rules import gain_of
 from lampwright.tasks.text import counted
 from lampwright.terminal import excerpt, plain
 
@@ -28,6 +29,7 @@ _COLOURS = {
     Kind.EXAMPLE: "cyan",
     Kind.SKILL: "magenta",
     Kind.NOTE: "blue",
+    Kind.RULE: "bright_green",
 }
 _ACTIONS = {
     "add": ("added", "entry"),
@@ -154,7 +156,8 @@ def _table(*headers: str) -> Table:
 def _cells(entry: Entry) -> tuple[str | Text, ...]:
     # An example or a skill is known by its problem.
     text = entry.text if entry.kind.is_lesson or entry.cue in entry.text else f"{entry.cue} → {entry.text}"
-    text = text if failed_trials(entry) is None else f"(on probation) {text}"
+    text = f"(unproven) {text}" if is_unproven(entry) else text
+    text = f"(+{gain[0]} of {gain[1]} in its trial) {text}" if (gain := gain_of(entry)) else text
     text = f"(pinned) {text}" if PINNED in entry.data else text
     kind, shown = Text(entry.kind, _COLOURS[entry.kind]), plain(excerpt(text, _EXCERPT_LENGTH))
     return str(entry.id), kind, str(entry.helped), str(entry.harmed), shown

@@ -1,11 +1,11 @@
 """`lampwright learn` as it runs, and what it comes to."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from rich.text import Text
 
 from lampwright.runs.teachable import Teachable
-from lampwright.runs.training import Learned, Tally, Taught
+from lampwright.runs.training import Learned, Tally, Training
 from lampwright.tasks.text import counted
 from lampwright.terminal import excerpt
 from lampwright.views.progress import tracking
@@ -21,13 +21,14 @@ _WAYS = {
 _MISSES_SHOWN = 20
 
 
-def follow_training(waves: Iterable[list[Taught]], rows: Teachable, run: str) -> Learned:
-    tally = Tally()
+def follow_training(training: Training, rows: Teachable) -> Learned:
+    tally, run = Tally(), training.run
     with tracking(len(rows.items)) as update:
-        for wave in waves:
+        for wave in training.teach(rows.items):
             tally.add(wave)
             so_far = tally.learned(run)
             update(so_far.total, so_far.seconds, f"{len(so_far.missed):,} not reached", True)
+    tally.revised = training.revise_rules(rows.items)
     return tally.learned(run, rows.conflicts)
 
 
@@ -56,4 +57,7 @@ def _lines(learned: Learned) -> Iterator[Text]:
         yield row("", f"{each['id']}: {excerpt(question, 60)}{keyed}. {excerpt(reason, 100)}")
     if len(missed) > _MISSES_SHOWN:
         yield row("", f"and {len(missed) - _MISSES_SHOWN:,} more, which --json lists")
+    if learned.rule_edits_kept or learned.rule_edits_rejected:
+        kept = counted(learned.rule_edits_kept, "edit")
+        yield row("Rules", f"{kept} kept after a trial, and {learned.rule_edits_rejected:,} rejected")
     yield row("Cost", f"{counted(learned.model_calls, 'model call')}, {learned.seconds:,.1f} s")

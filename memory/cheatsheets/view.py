@@ -7,7 +7,9 @@ from functools import cached_property
 from lampwright.memory.examples import is_same_question
 from lampwright.memory.records import (
     CONVERSATION,
+    EXAMPLES_NEEDED,
     SHARED,
+    Draft,
     Entry,
     Episode,
     Kind,
@@ -19,6 +21,9 @@ from lampwright.memory.store import Memory
 from lampwright.tasks.grading import extract_answer
 from lampwright.tasks.problem import Problem
 from lampwright.tasks.text import folded
+
+_MOST_COMMENTS, _COMMENTS_READ = 8, 200
+_MOST_EXACT_EXAMPLES = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +79,23 @@ class Cheatsheet:
 
     def pinned(self) -> list[Entry]:
         return self.memory.pinned(self.shown)
+
+    def rules(self) -> Sequence[Draft]:
+        """The curator's, oldest first."""
+        return self._rules
+
+    def comments(self) -> Sequence[Entry]:
+        """The user's latest comments, oldest first. Each counts as a rule."""
+        return self._comments
+
+    def examples_needed(self) -> int | None:
+        """How many examples a prompt needs beside the rules, if a trial has shown that."""
+        counts = (each.data.get(EXAMPLES_NEEDED) for each in self.rules())
+        return min((count for count in counts if isinstance(count, int) and count > 0), default=None)
+
+    def exact_examples(self) -> Sequence[Entry]:
+        """The latest of the present definition, oldest first."""
+        return self._exact_examples
 
     def search_episodes(self, text: str, limit: int) -> list[Match[Episode]]:
         return self.memory.search_episodes(text, limit, self.shown)
@@ -137,6 +159,19 @@ class Cheatsheet:
     def register(self) -> int:
         """Stores the scope if it is new, and makes its definition the one that the name supplies."""
         return self.memory.scopes.register(self.scope, makes_current=True)
+
+    @cached_property
+    def _rules(self) -> list[Entry]:
+        return list(self.entries([Kind.RULE]))
+
+    @cached_property
+    def _comments(self) -> list[Entry]:
+        distinct = {each.text: each for each in self.memory.latest_comments(self.shown, _COMMENTS_READ)}
+        return list(distinct.values())[-_MOST_COMMENTS:]
+
+    @cached_property
+    def _exact_examples(self) -> list[Entry]:
+        return self.memory.latest_exact_examples(self.shown & self.confirmed, _MOST_EXACT_EXAMPLES)
 
     @cached_property
     def _scopes(self) -> dict[int, Scope]:

@@ -6,7 +6,17 @@ from lampwright.memory.exchange.fields import MAX_COUNT
 from lampwright.memory.exchange.placeholders import is_placeholder
 from lampwright.memory.exchange.source import BadFile, Found, Skipped
 from lampwright.memory.names import UNSORTED, checked_name
-from lampwright.memory.records import CONFIRMED_ON, PINNED, Entry, Episode, Evidence, Kind, Scope
+from lampwright.memory.records import (
+    CONFIRMED_ON,
+    EXAMPLES_NEEDED,
+    PINNED,
+    Entry,
+    Episode,
+    Evidence,
+    Kind,
+    Scope,
+)
+from lampwright.memory.rules import GAIN
 from lampwright.memory.store.limits import check_draft, check_episode
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.kinds import KINDS
@@ -56,10 +66,15 @@ def _check_scope(scope: Scope) -> None:
 
 
 def _without_claims(entry: Entry) -> Entry:
-    """Evidence would let an example or a skill answer alone, so it has to earn that here."""
+    """Evidence would let an example or a skill answer alone, so it has to earn that here.
+
+    A rule would open every prompt, so it becomes a strategy, which only similar problems recall.
+    """
     evidence = _not_from_this_user(entry.evidence) if entry.kind.is_lesson else Evidence.NONE
-    data = {key: value for key, value in entry.data.items() if key not in (CONFIRMED_ON, PINNED)}
-    return replace(entry, evidence=evidence, data=data, helped=0, harmed=0)
+    claims = (CONFIRMED_ON, PINNED, GAIN, EXAMPLES_NEEDED)
+    data = {key: value for key, value in entry.data.items() if key not in claims}
+    kind = Kind.STRATEGY if entry.kind is Kind.RULE else entry.kind
+    return replace(entry, kind=kind, evidence=evidence, data=data, helped=0, harmed=0)
 
 
 def _check_task(task: object) -> None:

@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from lampwright.memory.cheatsheets import Cheatsheet
-from lampwright.memory.curator import Briefing, FitsCurator, debriefing
 from lampwright.memory.edits import Edit
 from lampwright.memory.examples import bare_answer, example, is_about
+from lampwright.memory.json_shape import Shape, field_list, shape_of
 from lampwright.memory.modes.base import Mode
 from lampwright.memory.outcome import Outcome
-from lampwright.memory.probation import MOST_TRIALS, failed_trials, is_platitude
+from lampwright.memory.pruning import is_platitude, is_unproven
 from lampwright.memory.recall import LESSONS, Recall, RecallLimits, most_that_fit
-from lampwright.memory.records import Entry, Evidence, Kind, Match
+from lampwright.memory.records import Draft, Entry, Evidence, Kind, Match
 from lampwright.memory.retrieval import nearest, nearest_examples, similar_examples
 from lampwright.memory.reuse.analogy import Analogy
 from lampwright.memory.reuse.exact import StoredAnswer
@@ -26,7 +25,7 @@ from lampwright.tasks.talk import declines, is_small_talk
 
 _MOST_LESSONS = 5
 _MOST_WORKED = 2
-_MOST_BARE = 6
+_MOST_BARE, _MOST_BESIDE_FIELDS = 5, 4
 _TOO_LONG = "Some entries are too long to be recalled. The setting recall_tokens makes more room for them."
 
 
@@ -35,27 +34,34 @@ class Adaptive(Mode):
     # Invited, a small model writes a program for everything, and does worse.
     invites_small_models = False
     needs_instructions = False
-    keeps_examples = cross_checks = has_probation = True
+    keeps_examples = cross_checks = writes_rules = True
 
     def recall(self, cheatsheet: Cheatsheet, problem: Problem, limits: RecallLimits) -> Recall:
-        """Lessons and examples are ranked apart, so that a crowd of examples cannot push out a note."""
-        near = [e for e in nearest(cheatsheet, problem, LESSONS, limits.lesson_floor) if not is_platitude(e)]
-        proven = (e for e in near if failed_trials(e) is None)
-        lessons = list({lesson.text: lesson for lesson in proven}.values())
-        waiting = (e for e in near if failed_trials(e) in range(MOST_TRIALS))
-        bare = _bare_examples(cheatsheet, problem)
+        """Where room is short, the nearest example comes first, then rules, lessons and other examples."""
+        near = nearest(cheatsheet, problem, LESSONS, limits.lesson_floor)
+        lessons = list({e.text: e for e in near if not (is_platitude(e) or is_unproven(e))}.values())
+        rules, shape = [*cheatsheet.rules(), *cheatsheet.comments()], _json_shape(cheatsheet, problem)
+        fields = field_list(shape) if shape else ""
+        most = cheatsheet.examples_needed() or (_MOST_BESIDE_FIELDS if fields else _MOST_BARE)
+        bare = _bare_examples(cheatsheet, problem, most)
         similar = [match.item for match in bare] or _one_of_each_method(
             similar_examples(cheatsheet, problem, limits.example_floor)[:_MOST_WORKED]
         )
-        ranked = lessons[:_MOST_LESSONS] + similar
+        sheet = lessons[:_MOST_LESSONS] + similar
         unconfirmed = frozenset(entry.id for entry in similar if not cheatsheet.is_confirmed(entry))
-        recalled = partial(Recall, unconfirmed=unconfirmed)
-        sheet = most_that_fit(ranked, lambda some: limits.is_brief(recalled(some)))
-        is_cut = any(entry not in sheet and not limits.is_brief(recalled([entry])) for entry in ranked)
-        shown = recalled(sheet, notices=[_TOO_LONG] * is_cut, on_trial=next(waiting, None))
-        return replace(
-            shown, similarity=max((m.score for m in bare if m.item in shown.verified), default=0.0)
-        )
+
+        def recalled(some: Sequence[Draft]) -> Recall:
+            own = [e for e in sheet if e in some], [rule for rule in rules if rule in some]
+            return Recall(own[0], rules=own[1], shape=shape, unconfirmed=unconfirmed)
+
+        first = similar[: bool(bare)]
+        ranked = [*first, *reversed(rules), *(e for e in sheet if e not in first and e not in rules)]
+        shown = recalled(fitting := most_that_fit(ranked, lambda some: limits.is_brief(recalled(some))))
+        if fields and limits.is_brief(listed := replace(shown, fields=fields)):
+            shown = listed
+        is_cut = any(entry not in fitting and not limits.is_brief(recalled([entry])) for entry in ranked)
+        similarity = max((match.score for match in bare if match.item in shown.verified), default=0.0)
+        return replace(shown, notices=[_TOO_LONG] * is_cut, similarity=similarity)
 
     def learn(self, outcome: Outcome, run: RunProgram, checker: Checker | None) -> list[Edit]:
         problem, source, evidence = outcome.problem, outcome.source, outcome.evidence
@@ -72,21 +78,21 @@ class Adaptive(Mode):
         worked = example(problem, outcome.reply, evidence, as_program=outcome.is_program)
         return [Edit(draft) for draft in (worked, skill_of(outcome, run, checker)) if draft]
 
-    def brief_after(self, cheatsheet: Cheatsheet, outcome: Outcome, fits: FitsCurator) -> Briefing | None:
-        """Only a failure can show that a lesson helps. If a program fixed it, that program is the lesson."""
-        if not outcome.first_failed or outcome.on_trial or (outcome.success and outcome.is_program):
-            return None
-        kind = Kind.STRATEGY if outcome.success else Kind.PITFALL
-        return replace(debriefing(outcome), kinds=(kind,), is_on_probation=True)
 
-
-def _bare_examples(cheatsheet: Cheatsheet, problem: Problem) -> list[Match[Entry]]:
+def _bare_examples(cheatsheet: Cheatsheet, problem: Problem, most: int) -> list[Match[Entry]]:
     """Empty unless the nearest example is a bare answer. Those are short, so more of them are shown."""
     if kind_of(problem).needs_working:
         return []
-    near = nearest_examples(cheatsheet, problem, _MOST_BARE)
+    near = nearest_examples(cheatsheet, problem, most)
     bare = [match for match in near if bare_answer(match.item, problem)]
     return bare if bare[:1] == near[:1] else []
+
+
+def _json_shape(cheatsheet: Cheatsheet, problem: Problem) -> Shape | None:
+    if problem.task != "json":
+        return None
+    examples = tuple((entry.cue, entry.reply) for entry in cheatsheet.exact_examples())
+    return shape_of(examples)
 
 
 def _confirmation(stored: Entry, evidence: Evidence) -> list[Edit]:

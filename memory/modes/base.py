@@ -27,8 +27,8 @@ class Mode:
     """Whether it stores worked examples. Only then is a miss worth repairing."""
     cross_checks = False
     """The default of the setting `two_routes`. The paper's modes ask each problem in one format."""
-    has_probation = False
-    """Whether the curator's lessons have to be seen to help before they are recalled."""
+    writes_rules = False
+    """Whether the curator keeps rules for the whole task, in place of lessons after each problem."""
 
     def recall(self, cheatsheet: Cheatsheet, problem: Problem, limits: RecallLimits) -> Recall:
         """What to show the model. Nothing stored is changed by being left out."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from lampwright.memory.cheatsheets import Cheatsheet
 from lampwright.memory.examples import conversation_of, is_from_conversation_of
 from lampwright.memory.outcome import Outcome
-from lampwright.memory.probation import is_harmful
+from lampwright.memory.pruning import is_harmful
 from lampwright.memory.records import CONFIRMED_ON, Draft, Entry, Evidence, Kind
 from lampwright.memory.reuse.programs import answer_of
 from lampwright.memory.reuse.source import Origin, Proposal, Query, RunProgram

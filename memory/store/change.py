@@ -39,12 +39,17 @@ class Change:
         with self._operation():
             if (original := duplicate_in(self._db, draft, [scope], self._embedder)) is None:
                 self._ensure_vectors([draft.cue or draft.text])
-                content = vars(draft_of(content_of(draft)))
-                return self._journal.add([Entry(**content, id=0, origin="", scope=scope)])[0]
+                return self._inserted(draft, scope)
             if draft.evidence.strength > original.evidence.strength:
                 self._journal.revise(original, replace(original, evidence=draft.evidence))
             self._reaffirm(original.id)
             return None
+
+    def add_retired(self, draft: Draft, scope: int) -> None:
+        """Records a draft that was turned down, so that it is among what has been withdrawn."""
+        check_draft(draft)
+        with self._operation():
+            self._journal.retire(self._inserted(draft, scope))
 
     def reaffirm(self, entry_id: int, *, since: int = 0) -> None:
         """Records that this run also teaches a stored entry, and whatever was learned together with it.
@@ -157,6 +162,10 @@ class Change:
 
     def close(self) -> None:
         self._is_open = False
+
+    def _inserted(self, draft: Draft, scope: int) -> Entry:
+        content = vars(draft_of(content_of(draft)))
+        return self._journal.add([Entry(**content, id=0, origin="", scope=scope)])[0]
 
     def _reaffirm(self, entry_id: int, since: int = 0) -> None:
         run, row = self._journal.run, entry_row(self._db, entry_id)

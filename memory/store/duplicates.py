@@ -110,6 +110,8 @@ def duplicate_in(
 def _repeats(draft: Draft, other: Draft, embedder: Embedder) -> bool:
     if draft.kind.is_lesson != other.kind.is_lesson:
         return False
+    if draft.kind is Kind.RULE and other.kind is not Kind.RULE:  # The other is not in every prompt.
+        return False
     if identity(draft) == identity(other):
         return True
     # Words that the user took the trouble to add are kept.

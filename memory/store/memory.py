@@ -8,6 +8,7 @@ from typing import Any, Self
 from sqlalchemy import BindParameter, bindparam, func, insert, select, update
 
 from lampwright.memory.records import (
+    ABOUT,
     PINNED,
     SHARED,
     Draft,
@@ -78,10 +79,23 @@ _PINNED = (
     .where(entries.c.data[PINNED].as_boolean())
     .order_by(entries.c.id)
 )
+_LATEST = (
+    select(entries)
+    .where(entries.c.scope.in_(_SCOPES), entries.c.active == 1)
+    .order_by(entries.c.id.desc())
+    .limit(bindparam("most"))
+)
+_IS_EXACT = entries.c.evidence.in_([each.value for each in Evidence if each.is_exact])
+_LATEST_EXACT_EXAMPLES = _LATEST.where(entries.c.kind == Kind.EXAMPLE.value, _IS_EXACT)
+_LATEST_COMMENTS = _LATEST.where(
+    entries.c.kind == Kind.NOTE.value,
+    entries.c.evidence == Evidence.USER.value,
+    entries.c.data[ABOUT].as_boolean(),
+)
 _EXACT_REPLIES = (
     select(func.substr(entries.c.text, func.length(entries.c.cue) + 1))
     .where(entries.c.scope.in_(_SCOPES), entries.c.active == 1, entries.c.kind == Kind.EXAMPLE.value)
-    .where(entries.c.evidence.in_([each.value for each in Evidence if each.is_exact]))
+    .where(_IS_EXACT)
     .distinct()
 )
 _LATEST_VERDICTS = (
@@ -154,6 +168,18 @@ class Memory:
 
     def pinned(self, scopes: Collection[int] = (SHARED,)) -> list[Entry]:
         return [to_entry(self._db, row) for row in self._db.execute(_PINNED, {"scopes": list(scopes)})]
+
+    def latest_comments(self, scopes: Collection[int], most: int) -> list[Entry]:
+        """Returns the user's latest comments on answers, oldest first."""
+        return self._latest(_LATEST_COMMENTS, scopes, most)
+
+    def latest_exact_examples(self, scopes: Collection[int], most: int) -> list[Entry]:
+        """Returns the latest examples that have exact evidence, oldest first."""
+        return self._latest(_LATEST_EXACT_EXAMPLES, scopes, most)
+
+    def _latest(self, query: AnySelect, scopes: Collection[int], most: int) -> list[Entry]:
+        rows = self._db.execute(query, {"scopes": list(scopes), "most": most}).all()
+        return [to_entry(self._db, row) for row in reversed(rows)]
 
     def exact_replies(self, scopes: Collection[int]) -> set[str]:
         """Returns the distinct replies of the examples that have exact evidence."""

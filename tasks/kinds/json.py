@@ -42,13 +42,13 @@ class Json(VerbatimKind):
 
     def extract(self, problem: Problem, reply: str, *, finished: bool = True) -> str | None:
         """A value that breaks the schema is no answer. One that fits it may still be wrong."""
-        found = _json_in(reply, finished)
+        found = json_in(reply, finished)
         return None if found is None or _fault(problem, found) else found
 
     def unanswered(self, problem: Problem, reply: str, *, has_key: bool) -> Verdict:
         if problem.spec.json_schema is None and not has_key:
             return super().unanswered(problem, reply, has_key=False)
-        fault = (found := _json_in(reply, finished=True)) and _fault(problem, found)
+        fault = (found := json_in(reply)) and _fault(problem, found)
         message = f"The JSON breaks the schema: {fault}." if fault else "The reply has no valid JSON."
         return Verdict(None, False, message, message=message)
 
@@ -77,7 +77,7 @@ def _fault(problem: Problem, text: str) -> str | None:
     return None if schema is None else schema_fault(schema, json.loads(text))
 
 
-def _json_in(reply: str, finished: bool) -> str | None:
+def json_in(reply: str, finished: bool = True) -> str | None:
     """The last value that the reply gives, as written. A part of a broken value is never taken for it."""
     text = own_turn(reply).strip()
     if _is_json(text):

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from lampwright.agent.backbones.base import STEP_SEPARATOR, Request
+from lampwright.agent.backbones.causal.constraints import Constrainer, Constraint
 from lampwright.agent.backbones.causal.drafts import LONGEST, Drafter
 from lampwright.agent.backbones.causal.engine import Engine, Row
 from lampwright.agent.backbones.causal.guesses import likely_replies
@@ -30,6 +31,7 @@ class Reply:
     ends: Collection[int]
     held: HeldReply | None
     """If the request has choices, this picks the tokens, and keeps the latents and the ending."""
+    constraint: Constraint | None = None
     latents: list[Tensor] = field(default_factory=list)
     ending: Literal["end", "length", "step"] = "length"
     logprob: float = 0.0
@@ -53,6 +55,7 @@ class Reply:
 class Writer:
     def __init__(self, engine: Engine, *, speculate: bool) -> None:
         self._engine, self._model, self._speculate = engine, engine.model, speculate
+        self._constrainer = Constrainer(engine.model)
 
     def start(
         self,
@@ -75,7 +78,8 @@ class Writer:
             guesses = map(self._model.chat.encode_reply, likely_replies(request.messages))
             likely = [[*prompt[-LONGEST:], *guess, min(ends)] for guess in guesses]
             row.drafter = Drafter(len(prompt) + request.max_tokens, likely, ends)
-        return Reply(index, request, row, len(prompt), len(given), ends, held)
+        constraint = self._constrainer.start(request.json_form, given) if request.json_form else None
+        return Reply(index, request, row, len(prompt), len(given), ends, held, constraint)
 
     def write(self, replies: Sequence[Reply], on_token: Callable[[Reply], None]) -> None:
         """Every token is chosen as it would be without drafts, which only let the next be chosen sooner."""
@@ -85,11 +89,15 @@ class Writer:
             tokens, logprobs = _scored(logits, _choose(logits, [by_row[row] for row in rows]))
             first = 0
             for row in rows:
+                reply = by_row[row]
                 for place, guess in enumerate([*row.draft, None], first):
-                    by_row[row].logprob += logprobs[place]
-                    self._extend(by_row[row], tokens[place], logits[place], hidden[place])
-                    on_token(by_row[row])
-                    if row.done or tokens[place] != guess:
+                    token, logprob = tokens[place], logprobs[place]
+                    if reply.constraint:
+                        token, logprob = _constrained(reply, reply.constraint, logits[place], token, logprob)
+                    reply.logprob += logprob
+                    self._extend(reply, token, logits[place], hidden[place])
+                    on_token(reply)
+                    if row.done or token != guess:
                         break
                 first += 1 + len(row.draft)
 
@@ -128,6 +136,23 @@ def _choose(logits: Tensor, replies: Sequence[Reply]) -> Tensor:
     drawn = [(reply.request.temperature, noise) for reply in replies for noise in reply.noise()]
     temperatures, noise = logits.new_tensor(drawn).T
     return torch.where(temperatures > 0, draw(temper(logits, temperatures), noise), logits.argmax(-1))
+
+
+def _constrained(
+    reply: Reply, constraint: Constraint, logits: Tensor, token: int, logprob: float
+) -> tuple[int, float]:
+    """The chosen token if it is allowed, or else one that is. Its probability stays the model's own."""
+    if constraint.take_if_allowed(token):
+        return token, logprob
+    allowed = constraint.masked(logits)
+    if temperature := reply.request.temperature:
+        # The first noise would lean towards the neighbours of the token that was refused.
+        noise = random.Random(f"{reply.request.seed} {len(reply.tokens)}").random()
+        token = int(draw(allowed / temperature, logits.new_tensor(noise)))
+    else:
+        token = int(allowed.argmax())
+    constraint.take_if_allowed(token)
+    return token, float(logits.log_softmax(-1)[token])
 
 
 def _scored(logits: Tensor, tokens: Tensor) -> tuple[list[int], list[float]]:

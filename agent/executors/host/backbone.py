@@ -39,6 +39,7 @@ def prompted(request: Request) -> wire.Prompted:
         after=handle_of(request.after),
         one_step=request.one_step,
         choices=request.choices,
+        json_form=request.json_form,
         ends_at_program=request.ends_at_program,
     )
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, TypeAdapter
 
-from lampwright.agent.backbones.base import Choices, Conversation, Judgement, Piece
+from lampwright.agent.backbones.base import Choices, Conversation, JsonForm, Judgement, Piece
 from lampwright.agent.backbones.card import Kind
 from lampwright.agent.events import Adapted
 from lampwright.agent.solvers.settings import SearchSettings
@@ -17,7 +17,7 @@ from lampwright.memory.records import Evidence
 from lampwright.rewards.generation import Cost
 from lampwright.tasks.problem import Problem
 
-PROTOCOL = 4
+PROTOCOL = 5
 ROUTE = "/v1/wave"
 TOKEN_VARIABLE = "LAMPWRIGHT_TOKEN"
 MOST_MESSAGE_BYTES = 16 * 2**20
@@ -61,6 +61,7 @@ class Prompted(Wire):
     after: Handle | None = None
     one_step: bool = False
     choices: Choices | None = None
+    json_form: JsonForm | None = None
     ends_at_program: bool = False
 
 

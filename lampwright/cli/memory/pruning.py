@@ -18,7 +18,7 @@ def prune(
     json: Json = False,
 ) -> None:
     """Retire the entries that do not help. Your own notes and answers stay."""
-    from lampwright.memory.probation import prunable
+    from lampwright.memory.pruning import prunable
 
     with open_memory(file, write=not dry_run) as memory:
         change_id, found = None, prunable(memory.entries())

@@ -6,7 +6,7 @@ from support.agents import Script, served
 from lampwright.agent.backbones.card import ModelCard
 from lampwright.agent.defaults import complete
 from lampwright.agent.settings import Settings
-from lampwright.memory.probation import failed_trials, is_platitude, on_probation
+from lampwright.memory.pruning import failed_trials, is_platitude, on_probation
 from lampwright.memory.records import Draft, Evidence, Kind
 from lampwright.memory.store import Memory
 

@@ -1,15 +1,13 @@
-"""Whether an entry has earned its place: probation for lessons, and the record of every entry."""
+"""Whether an entry has earned its place, going by its text and its record."""
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 
 from lampwright.memory.records import Draft, Entry, Evidence, Kind
 from lampwright.memory.wording import content_words
 
-PROBATION = "probation"
-"""Under this key, the data of a lesson that has not yet been seen to help counts its failed trials."""
-MOST_TRIALS = 3
+_PROBATION = "probation"
+"""Release 554e7ca put this key in the data of a lesson that had not been seen to help."""
 
 _ABOUT_THE_SHEET = re.compile(
     r"\bcheat ?sheet\b|\b(?:entry|entries|lesson|strategy|pitfall)s? #?\d"
@@ -39,18 +37,9 @@ _GENERIC = frozenset(
 )
 
 
-def on_probation(lesson: Draft, failed_trials: int = 0) -> Draft:
-    return replace(lesson, data={**lesson.data, PROBATION: failed_trials})
-
-
-def proven(lesson: Draft) -> Draft:
-    return replace(lesson, data={key: value for key, value in lesson.data.items() if key != PROBATION})
-
-
-def failed_trials(entry: Draft) -> int | None:
-    """None unless it is on probation. A lesson that the user has edited is not."""
-    trials = entry.data.get(PROBATION)
-    return trials if isinstance(trials, int) and entry.evidence is not Evidence.USER else None
+def is_unproven(entry: Draft) -> bool:
+    """Whether it is such a lesson. It is not recalled, unless the user has edited it."""
+    return _PROBATION in entry.data and entry.evidence is not Evidence.USER
 
 
 def is_platitude(entry: Draft) -> bool:
@@ -78,8 +67,8 @@ def _reason_to_prune(entry: Entry) -> str | None:
         return None
     if is_platitude(entry):
         return "it says nothing in particular"
-    if trials := failed_trials(entry):
-        return f"it has mended nothing, in {trials} {'trial' if trials == 1 else 'trials'}"
+    if is_unproven(entry):
+        return "it was never seen to help"
     # A verified example has a higher threshold, since it is still the answer to its own problem.
     is_known = entry.kind is Kind.EXAMPLE and entry.evidence.is_exact
     if is_harmful(entry) or (not is_known and entry.harmed > entry.helped):

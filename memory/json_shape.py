@@ -1,0 +1,115 @@
+"""What code can see in a task's JSON examples: their keys, their types, and which values are copied.
+
+A shape is a JSON Schema. Where every string was found in its problem's text, it also has the key `COPIED`.
+"""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from lampwright.tasks.kinds.json import json_in
+
+Shape = dict[str, Any]
+COPIED = "x-copied"
+
+_FEWEST_EXAMPLES = 5
+# Keys are a closed set if at most this share of the objects has a key that no other has.
+_MOST_WITH_A_NEW_KEY = 0.05
+_FEWEST_COPIES = 10
+_MOST_FIELDS_LISTED, _VALUES_LISTED, _LONGEST_VALUE_LISTED = 40, 6, 40
+_TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "number", float: "number"}
+_json_in = lru_cache(maxsize=1024)(json_in)
+
+
+class Seen(NamedTuple):
+    value: Any
+    text: str
+    """That of the problem whose answer has the value."""
+
+
+@lru_cache(maxsize=4)
+def shape_of(examples: tuple[tuple[str, str], ...]) -> Shape | None:
+    """From problems' texts, each with its reply, oldest first. None if there are too few to tell."""
+    answers = [Seen(json.loads(found), text) for text, reply in examples if (found := _json_in(reply))]
+    if len(answers) < _FEWEST_EXAMPLES:
+        return None
+    strings = [Seen(each, text) for value, text in answers for each in _strings_in(value)]
+    return _shape(answers, copies_all=_are_copied(strings))
+
+
+def field_list(shape: Shape) -> str:
+    """The fields with some of their values, for a prompt. Empty if any one example shows all the fields."""
+    fields = list(_fields(shape, ""))[:_MOST_FIELDS_LISTED]
+    if not any(is_optional for _, _, is_optional in fields):
+        return ""
+    lines = [f"- {path}: {json.dumps(own['examples'], ensure_ascii=False)[1:-1]}" for path, own, _ in fields]
+    return "\n".join(["The fields that an answer may have, with some values from earlier answers:", *lines])
+
+
+def _shape(seen: Sequence[Seen], *, copies_all: bool, is_optional: bool = False) -> Shape:
+    by_type = defaultdict[str, list[Seen]](list)
+    for each in seen:
+        by_type[_TYPES.get(type(each.value), "null")].append(each)
+    scalars = (json.dumps(value) for value, _ in seen if value and not isinstance(value, dict | list))
+    short = [text for text in dict.fromkeys(scalars) if len(text) <= _LONGEST_VALUE_LISTED]
+    shape: Shape = {"examples": list(map(json.loads, short[:_VALUES_LISTED])), "x-optional": is_optional}
+    if not by_type.keys() - {"null"}:
+        return shape
+    shape["type"] = sorted(by_type)
+    if strings := by_type.get("string"):
+        shape[COPIED] = copies_all or _are_copied(strings)
+    if arrays := by_type.get("array"):
+        items = [Seen(item, text) for value, text in arrays for item in value]
+        shape["items"] = _shape(items, copies_all=copies_all)
+    if (objects := by_type.get("object")) and _has_closed_keys(objects):
+        shape["properties"] = _properties(objects, copies_all=copies_all)
+    return shape
+
+
+def _properties(objects: Sequence[Seen], *, copies_all: bool) -> dict[str, Shape]:
+    """A field that no example lacks may be null, or a text without it would force the model to invent one."""
+    by_key = defaultdict[str, list[Seen]](list)
+    for value, text in objects:
+        for key, each in value.items():
+            by_key[key].append(Seen(each, text))
+    return {
+        key: _shape(seen, copies_all=copies_all, is_optional=True)
+        if len(seen) < len(objects)
+        else _shape([*seen, Seen(None, "")], copies_all=copies_all)
+        for key, seen in by_key.items()
+    }
+
+
+def _has_closed_keys(objects: Sequence[Seen]) -> bool:
+    """Goes by the Good-Turing estimate of the chance that the next object has a new key."""
+    counts = Counter(key for value, _ in objects for key in value)
+    with_a_new_key = sum(any(counts[key] == 1 for key in value) for value, _ in objects)
+    is_enough = bool(counts) and len(objects) >= _FEWEST_EXAMPLES
+    return is_enough and with_a_new_key <= _MOST_WITH_A_NEW_KEY * len(objects)
+
+
+def _are_copied(strings: Sequence[Seen]) -> bool:
+    is_varied = len({value for value, _ in strings}) >= _FEWEST_COPIES
+    return is_varied and all(value and value == value.strip() and value in text for value, text in strings)
+
+
+def _strings_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _strings_in(each)
+
+
+def _fields(shape: Shape, path: str) -> Iterator[tuple[str, Shape, bool]]:
+    """Each innermost field's path and shape, and whether some objects lack it."""
+    if "items" in shape:
+        inner = _fields(shape["items"], f"{path}[]")
+    elif "properties" in shape:
+        named = shape["properties"].items()
+        inner = (field for key, own in named for field in _fields(own, f"{path}.{key}" if path else key))
+    else:
+        inner = iter([(path, shape, False)])
+    return ((name, own, is_optional or shape["x-optional"]) for name, own, is_optional in inner)

@@ -9,6 +9,7 @@ import argparse
 import json
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -63,7 +64,7 @@ def main() -> None:
             seconds = (time.perf_counter() - began) / len(batch)
             for item, reply in zip(test[start:], replies, strict=False):
                 is_right = bool(grade_item(item, reply.text).correct)
-                row = {"reply": reply.text, "target": item.target, "correct": is_right, "seconds": seconds}
+                row = {"reply": reply.text, "correct": is_right, "seconds": seconds, **asdict(reply.cost)}
                 print(json.dumps(row), file=out, flush=True)
     rows = [json.loads(line) for line in arguments.out.read_text().splitlines()]
     summary = Summary(graded=len(rows), correct=sum(row["correct"] for row in rows))

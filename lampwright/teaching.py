@@ -8,7 +8,7 @@ from lampwright.agent.cheatsheets import sheet_request
 from lampwright.agent.context import Context
 from lampwright.agent.events import Listener
 from lampwright.agent.learning.feedback import Feedback, give_feedback, read_feedback
-from lampwright.agent.learning.rules import revise_rules
+from lampwright.agent.learning.rules import optional_revision, revise_rules
 from lampwright.agent.result import Result
 from lampwright.agent.settings import Settings
 from lampwright.agent.spending import Meter
@@ -16,7 +16,6 @@ from lampwright.memory.answers import Answer
 from lampwright.memory.cheatsheets import Cheatsheet, Finder, SheetRequest, cheatsheet_of_scope
 from lampwright.memory.rules import Schedule
 from lampwright.rewards.grader import Grader
-from lampwright.tasks.errors import LampwrightError
 from lampwright.tasks.given import make_item
 from lampwright.tasks.problem import Item, TaskSpec, Turn
 
@@ -59,15 +58,12 @@ def teach(
 
 
 def _revise_rules(agent: Agent, answered: Answer) -> None:
-    """The feedback is stored by now, so a model that fails here costs only the revision."""
     sheet = _cheatsheet_of(answered, agent)
-    try:
+    with optional_revision(agent.notify):
         if Schedule.of(sheet).is_due and agent.has_curator:
             graders = {0: Grader(Item(answered.problem))}
             with agent.metered(Meter(agent.settings)):
                 revise_rules(replace(agent.context({}), graders=graders, sheets={0: sheet}))
-    except LampwrightError as error:
-        agent.notify(f"The feedback is stored, but the rules were not revised. {error}")
 
 
 def keep_answer(agent: Agent, uid: str, answered: Answer, request: SheetRequest) -> None:

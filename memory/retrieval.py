@@ -12,7 +12,6 @@ from lampwright.memory.ngrams import ngram_cosines, ngram_weights
 from lampwright.memory.pruning import is_harmful
 from lampwright.memory.records import CONVERSATION, WORKED, Entry, Kind, Match
 from lampwright.memory.templates import mentions, shape
-from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Problem
 
 T = TypeVar("T")
@@ -48,8 +47,8 @@ def nearest(sheet: Cheatsheet, problem: Problem, kinds: Sequence[Kind], floor: f
 def nearest_examples(sheet: Cheatsheet, problem: Problem, most: int) -> list[Match[Entry]]:
     """By meaning and characters, however far: even a distant example shows the task's form.
 
-    Each next one is chosen for what it has of the problem's text that the others lack. Exact ones come before
-    the model's own, and a near copy of one that is taken is passed over.
+    Exact ones come before the model's own, and a near copy of one that is taken is passed over. A JSON answer
+    has a part for each part of its text, so there each next example should also have what the others lack.
     """
     if not (near := _useful(sheet, problem, [Kind.EXAMPLE], [problem.own_text], _RERANKED)):
         return []
@@ -57,8 +56,7 @@ def nearest_examples(sheet: Cheatsheet, problem: Problem, most: int) -> list[Mat
     examples, own = weights[:-1], weights[-1]
     similarity = ((examples @ own.T).toarray()[:, 0] + [match.score for match in near]) / 2
     has_ngram, uncovered = (examples[:, own.indices] > 0).toarray(), own.data**2
-    # A label's examples are chosen for their likeness alone, since it is the whole text that has the label.
-    uncovered *= kind_of(problem).copies_text
+    uncovered *= problem.task == "json"
     left, taken = list(range(len(near))), list[int]()
     while left and len(taken) < most:
         scores = similarity + has_ngram @ uncovered

@@ -5,10 +5,11 @@ fold, and its edits are tried on the other two.
 """
 
 import hashlib
-from collections.abc import Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 
+from lampwright.agent.backbones.loading import Notify
 from lampwright.agent.context import Context
 from lampwright.agent.curator import curator_request, fits_curator
 from lampwright.agent.learning.trials import BudgetSpentError, Trials
@@ -29,6 +30,7 @@ from lampwright.memory.rules import (
 )
 from lampwright.memory.store import NoSuchEntry
 from lampwright.rewards.generation import Cost
+from lampwright.tasks.errors import LampwrightError
 from lampwright.tasks.grading import extract_answer
 from lampwright.tasks.kinds import kind_of
 from lampwright.tasks.problem import Item, Problem
@@ -72,6 +74,15 @@ def revise_rules(context: Context, run: str | None = None, *, is_teaching: bool 
             with closing(context.calls):
                 revised += _Revision(items, sheet, context).run(schedule, run)
     return revised
+
+
+@contextmanager
+def optional_revision(notify: Notify) -> Iterator[None]:
+    """For a revision that follows teaching. What was taught is stored, so a failure here is only a notice."""
+    try:
+        yield
+    except LampwrightError as error:
+        notify(f"What you taught is stored, but the rules were not revised. {error}")
 
 
 def _known_problems(sheet: Cheatsheet, like: Problem, given: Sequence[Item]) -> list[Item]:

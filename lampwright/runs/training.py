@@ -14,7 +14,7 @@ from lampwright.agent.agent import Agent, Solution
 from lampwright.agent.events import Repaired
 from lampwright.agent.learning.graph import learn_from
 from lampwright.agent.learning.repair import correction_of
-from lampwright.agent.learning.rules import Revised
+from lampwright.agent.learning.rules import Revised, optional_revision
 from lampwright.agent.spending import Meter
 from lampwright.agent.state import Lesson
 from lampwright.memory.cheatsheets import Cheatsheet, Finder
@@ -182,11 +182,12 @@ class Training:
     def revise_rules(self, items: Sequence[Item]) -> Revised:
         """Comes after `teach`. Its trials ask the problems as a later run will."""
         agent = self._as_asked
-        if not agent.has_curator:
-            return Revised()
-        self._meter.refuse_more()
-        with agent.metered(self._meter):
-            return agent.revise_rules(dict(enumerate(items)), self.run, is_teaching=True)
+        with optional_revision(self._notify):
+            if agent.has_curator:
+                self._meter.refuse_more()
+                with agent.metered(self._meter):
+                    return agent.revise_rules(dict(enumerate(items)), self.run, is_teaching=True)
+        return Revised()
 
     def _placed(self, item: Item) -> tuple[Problem, Cheatsheet]:
         return Finder(self.memory).find(item.problem, self._agent.sorter.request)

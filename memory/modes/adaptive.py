@@ -25,7 +25,9 @@ from lampwright.tasks.talk import declines, is_small_talk
 
 _MOST_LESSONS = 5
 _MOST_WORKED = 2
-_MOST_BARE, _MOST_BESIDE_FIELDS = 5, 4
+_MOST_BARE, _MOST_BESIDE_FIELDS = 6, 4
+# After the first few, an example that is less than half as similar as the nearest is not worth its tokens.
+_FEWEST_BARE, _WORTH_SHOWING = 3, 0.5
 _TOO_LONG = "Some entries are too long to be recalled. The setting recall_tokens makes more room for them."
 
 
@@ -84,6 +86,7 @@ def _bare_examples(cheatsheet: Cheatsheet, problem: Problem, most: int) -> list[
     if kind_of(problem).needs_working:
         return []
     near = nearest_examples(cheatsheet, problem, most)
+    near[_FEWEST_BARE:] = [m for m in near[_FEWEST_BARE:] if m.score >= _WORTH_SHOWING * near[0].score]
     bare = [match for match in near if bare_answer(match.item, problem)]
     return bare if bare[:1] == near[:1] else []
 

@@ -1,19 +1,16 @@
-"""Lessons on probation, credit that is more than co-occurrence, and pruning."""
+"""Credit that is more than co-occurrence, and pruning."""
+
+from dataclasses import replace
 
 import pytest
 from support.agents import Script, served
 
-from lampwright.agent.backbones.card import ModelCard
-from lampwright.agent.defaults import complete
-from lampwright.agent.settings import Settings
-from lampwright.memory.pruning import failed_trials, is_platitude, on_probation
+from lampwright.memory.pruning import is_platitude
 from lampwright.memory.records import Draft, Evidence, Kind
 from lampwright.memory.store import Memory
 
 LESSON = "Give a distance in metres, even if the question speaks of kilometres."
-WALK, RIDE, SWIM = (
-    f"Mia {verb} 2 km and then 3 km. How far is that?" for verb in ("walks", "rides", "swims")
-)
+WALK, RIDE = (f"Mia {verb} 2 km and then 3 km. How far is that?" for verb in ("walks", "rides"))
 RIGHT, WRONG = r"\boxed{5000}", r"\boxed{5}"
 TAUGHT = {"learn_from_key": True, "repair": False, "solver": "direct"}
 
@@ -31,55 +28,20 @@ def add(memory, *drafts):
         return [change.add(draft) for draft in drafts]
 
 
-def test_a_lesson_that_mends_its_own_failure_is_recalled():
-    with served(Script(heeding, curate=f"PITFALL: {LESSON}"), **TAUGHT) as driver:
-        first = driver.solve(WALK, "5000")
-        assert (first.correct, first.model_calls) == (False, 3)
-        assert [(failed_trials(entry), entry.helped) for entry in lessons(driver)] == [(None, 1)]
-        assert {"event": "replayed", "text": LESSON, "added": True, "correct": True} in first.trace
-        second = driver.solve(RIDE, "5000")
-        assert (second.correct, second.model_calls) == (True, 1)
+def on_probation(lesson):
+    return replace(lesson, data={"probation": 2})
 
 
-def test_a_lesson_waits_unseen_until_it_mends_a_neighbour():
-    script = Script(lambda p: heeding(p) if "swims" in p else WRONG, curate=f"PITFALL: {LESSON}")
-    with served(script, **TAUGHT) as driver:
-        for trials, question in enumerate((WALK, RIDE), 1):
-            assert driver.solve(question, "5000").recalled == []
-            assert [failed_trials(entry) for entry in lessons(driver)] == [trials]
-        assert not driver.solve(SWIM, "5000").correct
-        assert driver.solve(SWIM.replace("Mia", "Tom"), "5000").correct
-        assert len(script.prompts["curate"]) == 1
-
-
-def test_a_lesson_that_states_the_answer_proves_nothing_on_its_own_problem(tmp_path):
-    (tmp_path / "check.py").write_text("def check(question, answer):\n    return answer == '5000'\n")
-    script = Script([WRONG, RIGHT], curate="STRATEGY: Two and three kilometres come to 5000 metres.")
-    with served(script, check=f"{tmp_path}/check.py:check") as driver:
-        assert driver.solve(WALK).correct
-        assert [failed_trials(entry) for entry in lessons(driver)] == [0]
-
-
-@pytest.mark.parametrize(
-    ("width", "settings", "curates"),
-    [
-        (2048, {}, False),
-        (2048, {"curate": True}, True),
-        (2048, {"curator_model": "someone/large"}, True),
-        (2048, {"memory_mode": "cumulative"}, True),
-        (4096, {}, True),
-        (4096, {"replay": False}, False),
-    ],
-)
-def test_a_small_model_writes_lessons_for_probation_only_on_request(width, settings, curates):
-    card = ModelCard(name="someone/model", kind="causal", config={"hidden_size": width})
-    assert complete(Settings.of(settings), card).curate is curates
+def test_a_lesson_that_an_earlier_release_left_on_probation_is_not_recalled():
+    with served(Script(heeding), **TAUGHT) as driver:
+        add(driver.agent.memory, on_probation(Draft(kind=Kind.STRATEGY, text=LESSON, cue=WALK)))
+        assert driver.solve(RIDE, "5000").recalled == []
 
 
 def test_a_key_that_was_not_lent_judges_no_replay():
-    with served(script := Script(heeding, curate=f"PITFALL: {LESSON}"), solver="direct") as driver:
-        assert driver.solve(WALK, "5000").model_calls == 1
-        assert (script.prompts["curate"], driver.entries) == ([], [])
+    with served(Script(heeding), solver="direct") as driver:
+        add(driver.agent.memory, Draft(kind=Kind.STRATEGY, text=LESSON, cue=WALK))
+        assert driver.solve(RIDE, "5000").model_calls == 1
 
 
 PLATITUDES = [
@@ -92,11 +54,8 @@ PLATITUDES = [
 
 
 @pytest.mark.parametrize("text", PLATITUDES)
-def test_a_platitude_reaches_no_prompt_whether_it_is_new_or_old(text):
-    script = Script(lambda p: RIGHT if text in p else WRONG, curate=f"PITFALL: {text}")
-    with served(script, **TAUGHT) as driver:
-        driver.solve(WALK, "5000")
-        assert driver.entries == []
+def test_a_platitude_reaches_no_prompt(text):
+    with served(Script(RIGHT), **TAUGHT) as driver:
         add(driver.agent.memory, Draft(kind=Kind.STRATEGY, text=text, cue=WALK))
         assert driver.solve(RIDE, "5000").recalled == []
 
@@ -138,10 +97,10 @@ def test_pruning_retires_what_does_not_help_and_can_be_undone(cli, tmp_path):
         return Draft(kind=Kind.STRATEGY, text=text, **details)
 
     with Memory.open(tmp_path / "m.db") as memory:
-        doomed = add(memory, strategy(PLATITUDES[0]), on_probation(strategy(LESSON), 2), strategy("Guess 7."))
+        doomed = add(memory, strategy(PLATITUDES[0]), on_probation(strategy(LESSON)), strategy("Guess 7."))
         kept = add(
             memory,
-            on_probation(strategy("Count the fence posts at both ends.")),
+            strategy("Count the fence posts at both ends."),
             strategy(PLATITUDES[1], evidence=Evidence.USER),
             Draft(kind=Kind.NOTE, text=PLATITUDES[2]),
         )
@@ -154,7 +113,7 @@ def test_pruning_retires_what_does_not_help_and_can_be_undone(cli, tmp_path):
 
     assert ids("prune", "--dry-run") == [entry.id for entry in doomed]
     pruned = cli("memory", "prune", "--memory", "m.db")
-    assert "Strategy 2, since it has mended nothing, in 2 trials" in pruned.stdout
+    assert "Strategy 2, since it was never seen to help" in pruned.stdout
     assert ids("list") == [entry.id for entry in kept]
     assert cli("memory", "undo", "--memory", "m.db").code == 0
     assert len(ids("list")) == 6

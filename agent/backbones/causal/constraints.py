@@ -17,8 +17,9 @@ from lampwright.agent.backbones.causal.model import CausalModel
 class Constraint:
     """Follows one reply through its grammar."""
 
-    def __init__(self, matcher: LLMatcher, ends: Collection[int]) -> None:
-        self._matcher, self._ends = matcher, ends
+    def __init__(self, matcher: LLMatcher, ends: Collection[int], vocabulary: int) -> None:
+        """A model's logits may be padded beyond its tokenizer's `vocabulary`."""
+        self._matcher, self._ends, self._vocabulary = matcher, ends, vocabulary
 
     def masked(self, logits: Tensor) -> Tensor:
         """The logits [vocabulary], with -inf for each token that cannot come next."""
@@ -33,7 +34,7 @@ class Constraint:
             return True
         if token in self._ends:
             return self._matcher.is_accepting()
-        return self._matcher.try_consume_tokens([token]) == 1
+        return token < self._vocabulary and self._matcher.try_consume_tokens([token]) == 1
 
 
 class Constrainer:
@@ -52,7 +53,7 @@ class Constrainer:
             return None
         matcher = self._compiled(form).deep_copy()
         is_followed = not matcher.is_error() and matcher.try_consume_tokens(list(given)) == len(given)
-        return Constraint(matcher, self._model.ends) if is_followed else None
+        return Constraint(matcher, self._model.ends, self._tokenizer.vocab_size) if is_followed else None
 
     def _compile(self, form: JsonForm) -> LLMatcher:
         return LLMatcher(self._tokenizer, grammar_of(form), log_level=0)

@@ -4,6 +4,7 @@ A shape is a JSON Schema. Where every string was found in its problem's text, it
 """
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -13,11 +14,13 @@ from lampwright.tasks.kinds.json import json_in
 
 Shape = dict[str, Any]
 COPIED = "x-copied"
+_OPTIONAL, _SPLITS_WORDS = "x-optional", "x-splits-words"
 
 _FEWEST_EXAMPLES = 5
 # Keys are a closed set if at most this share of the objects has a key that no other has.
 _MOST_WITH_A_NEW_KEY = 0.05
 _FEWEST_COPIES = 10
+_MOST_FRAGMENTS = 0.1
 _MOST_FIELDS_LISTED, _VALUES_LISTED, _LONGEST_VALUE_LISTED = 40, 6, 40
 _TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "number", float: "number"}
 _json_in = lru_cache(maxsize=1024)(json_in)
@@ -48,18 +51,52 @@ def field_list(shape: Shape) -> str:
     return "\n".join(["The fields that an answer may have, with some values from earlier answers:", *lines])
 
 
+def without_fragments(reply: str, shape: Shape, source: str) -> str:
+    """The reply, less any optional field that is only a piece of one of the source's words.
+
+    A model that opens a field to write "unknown" in it, and is held to the source, ends up with such a piece.
+    """
+    if (found := json_in(reply)) is None:
+        return reply
+    cleaned = _cleaned(value := json.loads(found), shape, source)
+    return reply if cleaned == value else json.dumps(cleaned, ensure_ascii=False)
+
+
+def _cleaned(value: Any, shape: Shape, source: str) -> Any:
+    if isinstance(value, list):
+        return [_cleaned(item, shape.get("items", {}), source) for item in value]
+    if not isinstance(value, dict):
+        return value
+    fields = ((key, each, shape.get("properties", {}).get(key, {})) for key, each in value.items())
+    return {
+        key: _cleaned(each, own, source)
+        for key, each, own in fields
+        if not (
+            own.get(COPIED) and own[_OPTIONAL] and _SPLITS_WORDS not in own and _is_fragment(each, source)
+        )
+    }
+
+
+def _is_fragment(value: object, text: str) -> bool:
+    if not isinstance(value, str) or value not in text:
+        return False
+    return not re.search(rf"(?<![^\W\d_]){re.escape(value)}(?![^\W\d_])", text)
+
+
 def _shape(seen: Sequence[Seen], *, copies_all: bool, is_optional: bool = False) -> Shape:
     by_type = defaultdict[str, list[Seen]](list)
     for each in seen:
         by_type[_TYPES.get(type(each.value), "null")].append(each)
     scalars = (json.dumps(value) for value, _ in seen if value and not isinstance(value, dict | list))
     short = [text for text in dict.fromkeys(scalars) if len(text) <= _LONGEST_VALUE_LISTED]
-    shape: Shape = {"examples": list(map(json.loads, short[:_VALUES_LISTED])), "x-optional": is_optional}
+    shape: Shape = {"examples": list(map(json.loads, short[:_VALUES_LISTED])), _OPTIONAL: is_optional}
     if not by_type.keys() - {"null"}:
         return shape
     shape["type"] = sorted(by_type)
     if strings := by_type.get("string"):
         shape[COPIED] = copies_all or _are_copied(strings)
+        if sum(_is_fragment(*each) for each in strings) > _MOST_FRAGMENTS * len(strings):
+            shape[_SPLITS_WORDS] = True
     if arrays := by_type.get("array"):
         items = [Seen(item, text) for value, text in arrays for item in value]
         shape["items"] = _shape(items, copies_all=copies_all)
@@ -112,4 +149,4 @@ def _fields(shape: Shape, path: str) -> Iterator[tuple[str, Shape, bool]]:
         inner = (field for key, own in named for field in _fields(own, f"{path}.{key}" if path else key))
     else:
         inner = iter([(path, shape, False)])
-    return ((name, own, is_optional or shape["x-optional"]) for name, own, is_optional in inner)
+    return ((name, own, is_optional or shape[_OPTIONAL]) for name, own, is_optional in inner)

@@ -8,7 +8,8 @@ from typing import Any
 from lampwright.agent.context import Context
 from lampwright.agent.events import Proposed, Verified
 from lampwright.agent.nodes.code import followed_up
-from lampwright.agent.state import Attempt, Stage, State, attempts_at, with_attempts
+from lampwright.agent.state import Attempt, Prompt, Stage, State, attempts_at, with_attempts
+from lampwright.memory.json_shape import without_fragments
 from lampwright.memory.logistic import sigmoid
 from lampwright.rewards.generation import Generation
 
@@ -66,7 +67,7 @@ def _with_candidates(attempt: Attempt, generations: list[Generation], context: C
         independent = 2 * inherited <= len(generation.tokens) and not is_copy
         prompt = other if other and request.messages == other.messages else attempt.prompt
         attempt = replace(attempt, spent=attempt.spent + (request.after is None)).adding(
-            generation.text,
+            _reply_in(generation, prompt),
             finished=generation.ending == "end",
             generation=generation,
             format=prompt.format,
@@ -74,8 +75,15 @@ def _with_candidates(attempt: Attempt, generations: list[Generation], context: C
         )
         if not (candidate := attempt.latest[-1]).is_partial:
             details = (generation.ending, generation.cost.forward_passes, independent)
-            attempt = context.log(attempt, Proposed(candidate.number, "model", generation.text, *details))
+            attempt = context.log(attempt, Proposed(candidate.number, "model", candidate.reply, *details))
     return attempt
+
+
+def _reply_in(generation: Generation, prompt: Prompt) -> str:
+    form, shape = prompt.json_form, prompt.recall.shape
+    if not (form and form.shape and shape and generation.ending == "end"):
+        return generation.text
+    return without_fragments(generation.text, shape, form.source)
 
 
 def _with_verdicts(attempt: Attempt, context: Context) -> Attempt:

@@ -8,7 +8,7 @@ from support.models import load, make_causal
 
 from lampwright import Solver
 from lampwright.agent.backbones.base import JsonForm, Message, Request
-from lampwright.memory.json_shape import COPIED, field_list, shape_of
+from lampwright.memory.json_shape import COPIED, field_list, shape_of, without_fragments
 from lampwright.tasks.schemas import schema_fault
 
 SCHEMA = json.dumps(
@@ -107,3 +107,12 @@ def test_a_shape_claims_only_what_enough_examples_show():
 def test_fields_are_listed_only_if_one_example_may_lack_some():
     assert '- who: "Ada", "Bo"' in field_list(shape(ORDERS))
     assert field_list(shape([(text, {"who": value["who"]}) for text, value in ORDERS])) == ""
+
+
+def test_an_optional_field_that_is_a_piece_of_a_word_is_dropped():
+    orders = [(text, value | ({"drink": "tea"} if "paid" in value else {})) for text, value in ORDERS]
+    plain = shape(
+        [(text, {key: each for key, each in value.items() if key != "paid"}) for text, value in orders]
+    )
+    assert without_fragments('{"who": "Zo", "drink": "un"}', plain, "Zoe wants a bun") == '{"who": "Zo"}'
+    assert without_fragments(whole := '{"drink":"a bun"}', plain, "Zoe wants a bun") == whole

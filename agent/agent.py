@@ -29,7 +29,7 @@ from lampwright.agent.nodes.recall import overflow_of
 from lampwright.agent.result import Result
 from lampwright.agent.runtime import Runtime
 from lampwright.agent.settings import Settings
-from lampwright.agent.spending import Meter
+from lampwright.agent.spending import CuratorsMeter, Meter
 from lampwright.agent.state import Attempt, Lesson, State, with_attempts
 from lampwright.agent.wiring import run_graph
 from lampwright.memory.cheatsheets import Cheatsheet, SheetRequest
@@ -215,13 +215,14 @@ class Agent:
     def metered(self, meter: Meter, journal: ReplyJournal | None = None) -> Iterator[None]:
         """Inside, a server's requests count against the meter's limits, and its replies are kept."""
         models = self.runtime.models
-        servers: Any = [each for each in (models.backbone, models.curator) if hasattr(each, "account")]
-        for server in servers:
-            server.account(meter, journal)
+        meters = [(models.curator, CuratorsMeter(meter)), (models.backbone, meter)]  # They may be one model.
+        servers: Any = [(model, own) for model, own in meters if hasattr(model, "account")]
+        for server, own in servers:
+            server.account(own, journal)
         try:
             yield
         finally:
-            for server in servers:
+            for server, _ in servers:
                 server.account(None, None)
 
     def revise_rules(

@@ -18,7 +18,7 @@ from lampwright.agent.solvers.settings import SearchSettings
 from lampwright.agent.state import Attempt, Lesson
 from lampwright.memory.cheatsheets import Cheatsheet
 from lampwright.memory.store import Memory
-from lampwright.rewards.generation import Generation
+from lampwright.rewards.generation import Cost, Generation
 from lampwright.rewards.grader import ExactReward, Grader, Purpose
 from lampwright.tasks.problem import Checker, Problem
 
@@ -85,6 +85,10 @@ class Context:
     def runs_code(self) -> bool:
         settings = self.search_settings
         return settings.run_code and settings.code_turns > 0 and self.runtime.sandbox.available
+
+    def curators(self, cost: Cost) -> Cost:
+        """A cost of the curator's, which is told apart if that is another model."""
+        return cost.as_curators() if self.runtime.cards.other_curator else cost
 
     def attempt(self, position: int, **details: Any) -> Attempt:
         """A new attempt at one of the problems."""

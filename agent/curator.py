@@ -29,7 +29,7 @@ def ask_curator(briefings: Sequence[tuple[Problem, Briefing]], context: Context)
     work = [(problem, [curator_request(briefing, context)]) for problem, briefing in briefings]
     replies = [reply.result() for [reply] in context.generate(context.runtime.models.curator, work)]
     return [
-        Curation(briefing.edits(reply.text if reply.ending == "end" else ""), reply.cost)
+        Curation(briefing.edits(reply.text if reply.ending == "end" else ""), context.curators(reply.cost))
         for (_, briefing), reply in zip(briefings, replies, strict=True)
     ]
 

@@ -69,6 +69,8 @@ def _refusal(settings: Settings, card: ModelCard) -> str | None:
         return "api_key and extra_body are for a server, so they need --base-url."
     if settings.curator_base_url and not settings.curator_model:
         return "--curator-base-url needs --curator-model."
+    if settings.escalate and not settings.curator_model:
+        return "--escalate needs --curator-model, the stronger model that doubtful problems go to."
     if settings.learn_from_key and not settings.learns:
         return "--learn-from-key needs a memory that learns: not a frozen one, nor the mode off or empty."
     if settings.tracing and settings.uses_key:

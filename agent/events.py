@@ -48,7 +48,7 @@ class Decoding(Event):
 class Proposed(Event):
     candidate: int
     source: str
-    """Where the reply came from: model, example, skill, analogy or vote."""
+    """Where the reply came from: model, example, skill, analogy, vote or curator."""
     text: str
     ending: str
     forward_passes: int = 0
@@ -113,6 +113,17 @@ class Stepped(Event):
     scores: tuple[float, ...]
     parents: tuple[int, ...] | None
     """Which of them each survivor copies. None if there was no resampling."""
+
+
+@dataclass(frozen=True)
+class Escalated(Event):
+    """The stronger model was asked, at this cost."""
+
+    model: str
+    answer: str | None
+    prompt_tokens: int
+    completion_tokens: int
+    money: float | None
 
 
 @dataclass(frozen=True)

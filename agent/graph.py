@@ -6,6 +6,7 @@ from langgraph.graph import END, START
 
 from lampwright.agent.context import Context
 from lampwright.agent.learning.graph import learning_graph
+from lampwright.agent.nodes.escalate import doubtful, escalate
 from lampwright.agent.nodes.outcomes import lessons_from
 from lampwright.agent.nodes.recall import recall
 from lampwright.agent.nodes.record import record
@@ -17,10 +18,18 @@ from lampwright.agent.wiring import Graph, GraphBuilder, run_subgraph
 
 @cache
 def solving_graph() -> Graph:
-    nodes = {"recall": recall, "reuse": reuse, "search": search, "learn": learn, "record": record}
+    nodes = {
+        "recall": recall,
+        "reuse": reuse,
+        "search": search,
+        "escalate": escalate,
+        "learn": learn,
+        "record": record,
+    }
     graph = GraphBuilder("lampwright", nodes)
     graph.chain(START, "recall", "reuse", "search")
-    graph.branch("search", _after_search, ["recall", "learn", "record"])
+    graph.branch("search", _after_search, ["recall", "escalate", "learn", "record"])
+    graph.branch("escalate", _once_answered, ["learn", "record"])
     graph.chain("learn", "record", END)
     return graph.compile(search=search_graph(), learn=learning_graph())
 
@@ -39,4 +48,8 @@ def learn(state: State, context: Context) -> State:
 def _after_search(state: State, context: Context) -> str:
     if attempts_at(state, Stage.RECALL):  # A server cut the prompt short, so it needs a shorter one.
         return "recall"
+    return "escalate" if doubtful(state, context) else _once_answered(state, context)
+
+
+def _once_answered(_: State, context: Context) -> str:
     return "learn" if context.memory_settings.learns else "record"

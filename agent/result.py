@@ -1,13 +1,14 @@
 """The record of one problem."""
 
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from lampwright.rewards.generation import Cost
 
-Status = Literal["checked", "confident", "remembered", "skill", "settled", "budget", "error"]
+Status = Literal["checked", "confident", "remembered", "skill", "escalated", "settled", "budget", "error"]
 """Why the search ended."""
 
 
@@ -29,6 +30,7 @@ class Result(BaseModel):
     confidence: float | None = None
     needs_review: bool = True
     origin: str | None = None
+    agreement_with: str | None = None
     target: str | None
     correct: bool | None
     first_correct: bool | None
@@ -43,6 +45,8 @@ class Result(BaseModel):
     forward_passes: int
     prompt_tokens: int
     completion_tokens: int
+    curator_prompt_tokens: int = 0
+    curator_completion_tokens: int = 0
     money: float | None = None
     seconds: float
     recalled: list[int]
@@ -56,7 +60,7 @@ class Result(BaseModel):
 
     @property
     def cost(self) -> Cost:
-        return Cost(self.model_calls, self.forward_passes, self.prompt_tokens, self.completion_tokens)
+        return Cost(*(getattr(self, field.name) for field in fields(Cost)))
 
 
 def dotted(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from lampwright.agent.result import dotted
 from lampwright.agent.reward_models import find_reward_model
 from lampwright.agent.settings import Settings
 from lampwright.agent.solvers.settings import SearchSettings
+from lampwright.tasks.errors import InputError
 from lampwright.tasks.sandbox import Sandbox
 
 if TYPE_CHECKING:
@@ -77,6 +78,8 @@ class Runtime:
         if settings.curator_model:
             url = settings.curator_base_url or settings.base_url
             curator = find_model(settings.curator_model, url, settings.device, self.notify)
+        if settings.escalate and (curator == policy or not curator.follows_instructions):
+            raise InputError(f"--escalate needs a stronger model than {policy.name} as --curator-model.")
         return Cards(policy, curator, find_reward_model(settings, policy, self.notify))
 
     @cached_property

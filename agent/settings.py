@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, SecretStr, ValidationInfo, field_validator
 
 from lampwright.agent.backbones.settings import ModelSettings
 from lampwright.agent.digests import of_secret
@@ -58,7 +58,7 @@ class MemorySettings(Section):
     learn_from_key: bool = False
     """After each answer, learn from its key."""
     repair: bool = True
-    """After a miss, look for reasoning that reaches the given answer."""
+    """After a miss, look for reasoning that reaches the key. If given, even beside similar examples."""
     trust_memory: bool = True
     """Let the vote, an analogy, a stored key or a program with a checked example's method answer alone."""
     curate: bool = True
@@ -117,7 +117,11 @@ class Settings(SpendingSettings, MemorySettings, RewardSettings, SearchOptions, 
     """A Ray cluster for `run`, and its number of model replicas."""
     curator_model: str | None = None
     curator_base_url: str | None = None
-    """Another model to curate and repair with."""
+    """A stronger model, which writes rules and repairs misses."""
+    curator_api_key: SecretStr | None = None
+    """The key for `curator_base_url`. It may also be in LAMPWRIGHT_CURATOR_API_KEY."""
+    escalate: bool = False
+    """Have `curator_model` answer the problems whose confidence stays below `target_accuracy`."""
     solver: str | None = None
     """Unless given, `lamp`, or `best-of-n` on a server."""
     temperature: float | None = Field(None, gt=0)
@@ -159,7 +163,7 @@ class Settings(SpendingSettings, MemorySettings, RewardSettings, SearchOptions, 
 
     def record(self) -> dict[str, Any]:
         """As a result stores them. What goes into a request's body may be a secret, so only its digest is."""
-        return self.model_dump(mode="json", exclude={"api_key"}) | {
+        return self.model_dump(mode="json", exclude={"api_key", "curator_api_key"}) | {
             "memory": str(self.memory.expanduser().resolve()),
             "extra_body": {name: of_secret(value) for name, value in self.extra_body.items()},
         }

@@ -22,7 +22,7 @@ from lampwright.memory.store import EraseReport, Memory
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.grading import extract_answer
 from lampwright.tasks.problem import Problem
-from lampwright.teaching import keep_answer, teach
+from lampwright.teaching import Judgement, keep_answer, teach_one
 
 _ORIGIN = "user"
 
@@ -52,7 +52,7 @@ class Recollection:
             if agent.memory.answer(uid) is None:
                 answered = Answer(problem=problem, reply=reply, answer=extract_answer(problem, reply))
                 keep_answer(agent, uid, answered, agent.sorter.request)
-            return teach(agent, uid, right, answer, comment, may_call_model=False)
+            return teach_one(agent, Judgement(uid, right, answer, comment), may_call_model=False)
 
 
 class MemoryAPI:

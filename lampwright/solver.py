@@ -7,9 +7,9 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from langchain_core.runnables import RunnableConfig
 
@@ -23,11 +23,14 @@ from lampwright.agent.settings import Settings
 from lampwright.memory_api import MemoryAPI
 from lampwright.public_graph import Asked, PublicGraph, public_graph
 from lampwright.runs.batch import run_batch
+from lampwright.runs.results_file import is_sheet
 from lampwright.runs.training import Learned, Tally, Training
+from lampwright.sheets.corrections import CorrectedSheet
+from lampwright.sheets.output import run_to_sheet
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.problem import Item, Turn
 from lampwright.tasks.sources import open_rows, open_source
-from lampwright.teaching import teach
+from lampwright.teaching import Judgement, teach, teach_all
 from lampwright.waves import Question, Waves
 
 Problems = str | os.PathLike[str] | Iterable[str] | Iterable[Mapping[str, Any]]
@@ -95,7 +98,8 @@ class Solver:
     ) -> Iterator[Result]:
         """Solves a file, a built-in task, or any iterable of questions or rows, as results are asked for.
 
-        With `out`, each result is also written there, and an unfinished file is continued.
+        With `out`, each result is also written there, and an unfinished file is continued. A .csv or .xlsx
+        file gets the source's own rows, with the answers beside them.
         """
         items = self._items(source, limit, task, question_column, answer_column)
         is_live = source == "-" if isinstance(source, str | os.PathLike) else not isinstance(source, Sequence)
@@ -135,11 +139,19 @@ class Solver:
     ) -> Feedback:
         """Teaches the memory from your verdict on a result, which may be named by its `uid`.
 
-        `answer` is the true one. A `comment` becomes a note that problems like this one recall.
+        `answer` is the true one. A `comment` becomes a rule for the task.
         """
         if not isinstance(result, Result | str):
             raise InputError(f"Feedback is on a result or its uid, not on {type(result).__name__}.")
-        return teach(self.agent, result, right, answer, comment, listener=listener)
+        return teach(self.agent, Judgement(result, right, answer, comment), listener=listener)
+
+    def feedback_from(
+        self, sheet: str | os.PathLike[str], *, results: str | os.PathLike[str] | None = None
+    ) -> list[Feedback]:
+        """Teaches the corrections in a sheet that `run` wrote. They are one change, and so one undo."""
+        corrected = CorrectedSheet(Path(sheet), Path(results) if results else None, self.agent.notify)
+        with self.agent.lock:
+            return teach_all(self.agent, corrected.judgements(self.agent.memory), Path(sheet).name)
 
     @cached_property
     def graph(self) -> PublicGraph:
@@ -193,7 +205,8 @@ class Solver:
         retry_errors: bool = False,
     ) -> Iterator[Result]:
         """As `run`, for problems that have been read already."""
-        return run_batch(self.agent, items, out, is_live=is_live, retry_errors=retry_errors)
+        run = partial(run_batch, self.agent, is_live=is_live, retry_errors=retry_errors)
+        return run_to_sheet(items, out, run, self.agent) if out and is_sheet(out) else run(items, out)
 
     def training(self, source: str) -> AbstractContextManager[Training]:
         """As `learn`, for a caller that follows it wave by wave."""
@@ -232,6 +245,9 @@ class Solver:
             raise InputError(
                 f"Give a file's name, or a list of questions or rows, not {type(source).__name__}."
             )
+
+        if isinstance(source, Sequence) and source and isinstance(source[0], Mapping) and limit != 0:
+            return open_rows(cast(Sequence[Mapping[str, Any]], source), options, _log.info)
 
         def read(given: Iterable[Any]) -> Iterator[Item]:
             rest = iter(given)

@@ -1,13 +1,18 @@
 """Counts and 95% intervals. An error or an ungraded answer is never counted as a wrong one."""
 
 import math
+import sys
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
+from itertools import pairwise
 from typing import Any, Self
 
 from lampwright.agent.result import Result
 from lampwright.memory.records import Evidence
 from lampwright.tasks.intervals import Z, wilson
+
+THIRDS = ("First third", "Second third", "Last third")
 
 
 def is_served(result: Result) -> bool:
@@ -72,6 +77,27 @@ class MeanScore:
 
 
 @dataclass
+class Escalations:
+    """What the stronger model was paid to answer problems. Its rules and repairs are not counted."""
+
+    problems: int = 0
+    tokens: int = 0
+    money: float | None = None
+
+    def add(self, result: Result) -> None:
+        for event in (each for each in result.trace if each.get("event") == "escalated"):
+            self.problems += 1
+            self.tokens += event["prompt_tokens"] + event["completion_tokens"]
+            self.money = self.money if event["money"] is None else (self.money or 0) + event["money"]
+
+    def for_all(self, problems: int) -> Self:
+        """An estimate, which takes the other problems to cost what these did."""
+        scale = problems / max(self.problems, 1)
+        money = None if self.money is None else self.money * scale
+        return type(self)(problems, round(self.tokens * scale), money)
+
+
+@dataclass
 class Summary:
     total: int = 0
     graded: int = 0
@@ -95,6 +121,10 @@ class Summary:
     met_before: int = 0
     taught_from: list[str] = field(default_factory=list)
     score: MeanScore = field(default_factory=MeanScore)
+    escalations: Escalations = field(default_factory=Escalations)
+    agreement_with: str | None = None
+    origins: list[str] = field(default_factory=list)
+    """Of each answer in turn."""
 
     @classmethod
     def of(cls, results: Iterable[Result]) -> Self:
@@ -108,6 +138,9 @@ class Summary:
         self.graded += result.correct is not None
         self.correct += result.correct is True
         self.score.add(result.correct, result.score)
+        self.escalations.add(result)
+        self.agreement_with = result.agreement_with or self.agreement_with
+        self.origins += [sys.intern(result.origin)] if result.origin else []
         self.errors += result.status == "error"
         self.needs_review += result.needs_review and result.origin is not None
         self.standing_graded += not result.needs_review and result.correct is not None
@@ -136,6 +169,12 @@ class Summary:
         return f"{self.correct:,}/{self.graded:,} = {self.correct / self.graded:.1%} ({interval})"
 
     @property
+    def origins_over_time(self) -> list[dict[str, int]]:
+        """Who answered in each third of the stream, the most frequent first."""
+        ends = [len(self.origins) * part // 3 for part in range(4)]
+        return [dict(Counter(self.origins[a:b]).most_common()) for a, b in pairwise(ends) if a < b]
+
+    @property
     def caveats(self) -> list[str]:
         caveats = []
         if self.used_key:
@@ -147,6 +186,10 @@ class Summary:
                 f"{self.partly_checked:,} of these answers pass their problems' examples, which a wrong one "
                 "can too, so they are not graded. Those that fail count as wrong."
             )
+        if model := self.agreement_with:
+            caveats.append(
+                f"Where nothing exact has judged an answer, its confidence is agreement with {model}."
+            )
         if self.met_before:
             caveats.append(f"The memory had already met {self.met_before:,} of these problems.")
         if self.taught_from:
@@ -156,6 +199,10 @@ class Summary:
     def record(self) -> dict[str, Any]:
         return asdict(self) | {
             "score": self.score.value,
+            "origins": self.origins_over_time,
+            "if_all_escalated": asdict(self.escalations.for_all(self.total))
+            if self.escalations.problems
+            else None,
             "accuracy": self.correct / self.graded if self.graded else None,
             "interval": wilson(self.correct, self.graded) if self.graded else None,
         }

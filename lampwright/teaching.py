@@ -1,42 +1,137 @@
 """Gives the user's feedback to an agent's memory, with a model only where reasoning has to be found."""
 
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from lampwright.agent.agent import Agent
+from lampwright.agent.backbones.loading import Notify
 from lampwright.agent.cheatsheets import sheet_request
 from lampwright.agent.context import Context
 from lampwright.agent.events import Listener
-from lampwright.agent.learning.feedback import Feedback, give_feedback, read_feedback
+from lampwright.agent.learning.feedback import (
+    Feedback,
+    Pending,
+    commit_feedback,
+    prepare_feedback,
+    read_feedback,
+)
 from lampwright.agent.learning.rules import optional_revision, revise_rules
 from lampwright.agent.result import Result
 from lampwright.agent.settings import Settings
 from lampwright.agent.spending import Meter
-from lampwright.memory.answers import Answer
+from lampwright.memory.answers import Answer, Given
 from lampwright.memory.cheatsheets import Cheatsheet, Finder, SheetRequest, cheatsheet_of_scope
+from lampwright.memory.reuse.source import Origin
 from lampwright.memory.rules import Schedule
 from lampwright.rewards.grader import Grader
+from lampwright.tasks.errors import InputError
 from lampwright.tasks.given import make_item
-from lampwright.tasks.problem import Item, TaskSpec, Turn
+from lampwright.tasks.problem import Item, Problem, TaskSpec, Turn
+from lampwright.tasks.text import counted
 
 _NO_SERVER = (
     "Only the answer is stored. Give --model and --base-url, and working that reaches it is looked for."
 )
+_FAULTS_SHOWN = 10
 _DECIDING = (*vars(TaskSpec()), "cheatsheet", "template", "check", "base_url", "host", "curator_base_url")
 
 
-def teach(
-    agent: Agent,
-    result: Result | str,
-    right: bool | None,
-    answer: object,
-    comment: str | None,
-    *,
-    listener: Listener | None = None,
-    may_call_model: bool = True,
+class Judgement(NamedTuple):
+    """What the user says of one result, which may be named by its uid."""
+
+    result: Result | str
+    right: bool | None = None
+    answer: object = None
+    comment: str | None = None
+    where: str = ""
+    """The place in a file where they say it."""
+
+
+def teach(agent: Agent, judgement: Judgement, *, listener: Listener | None = None) -> Feedback:
+    """Stores the feedback, and then revises the rules if enough corrections have gathered."""
+    feedback = teach_one(agent, judgement, listener=listener)
+    revise_rules_after(agent, [feedback.uid])
+    return feedback
+
+
+def teach_one(
+    agent: Agent, judgement: Judgement, *, listener: Listener | None = None, may_call_model: bool = True
 ) -> Feedback:
     agent.asked.refuse_unless_learning()
-    with agent.lock, ExitStack() as stack:
+    with agent.lock:
+        uid, given = _read(agent, judgement)
+        pending = _prepared(agent, uid, given, listener, may_call_model=may_call_model)
+        return commit_feedback([pending], agent.memory, f"feedback on result {uid}")[0]
+
+
+def teach_all(agent: Agent, judgements: Sequence[Judgement], source: str) -> list[Feedback]:
+    """Teaches all of them as one change, or none if any makes no sense. A result's last one counts."""
+    agent.asked.refuse_unless_learning()
+    read, faults = dict[str, Given](), list[str]()
+    with agent.lock:
+        with agent.memory.transaction():
+            for judgement in judgements:
+                try:
+                    read.update([_read(agent, judgement)])
+                except InputError as error:
+                    faults.append(f"{judgement.where}: {error}")
+            if faults:
+                heading = f"Nothing was learned, since {counted(len(faults), 'row')} cannot be taken."
+                raise InputError("\n".join([heading, *faults[:_FAULTS_SHOWN]]))
+        pending = [_prepared(agent, uid, given, None, may_call_model=True) for uid, given in read.items()]
+        done = commit_feedback(pending, agent.memory, f"feedback from {source}")
+    revise_rules_after(agent, read)
+    return done
+
+
+def revise_rules_after(agent: Agent, uids: Iterable[str]) -> None:
+    """Revises the rules of these answers' cheatsheets, where that is due and a curator is at hand."""
+    with agent.lock, optional_revision(agent.notify):
+        answers = (Answer.load(agent.memory, uid) for uid in uids)
+        for answered in {each.scope: each for each in answers}.values():
+            sheet = _cheatsheet_of(answered, agent)
+            if Schedule.of(sheet).is_due and agent.has_curator:
+                graders = {0: Grader(Item(answered.problem))}
+                with agent.metered(Meter(agent.settings)):
+                    revise_rules(replace(agent.context({}), graders=graders, sheets={0: sheet}))
+
+
+def settings_for(results: Iterable[Result], values: dict[str, Any], notify: Notify) -> Settings:
+    """For feedback on these results. Unless a memory is named, it goes to the one that they used."""
+    settings = Settings.of(values)
+    recorded = next((each.run.get("settings", {}).get("memory") for each in results), None)
+    is_other = isinstance(recorded, str) and Path(recorded) != settings.memory.resolve()
+    if values.get("memory") or not (is_other and Path(str(recorded)).is_file()):
+        return settings
+    notify(f"Using the run's memory, {recorded}.")
+    return settings.but(memory=recorded)
+
+
+def problem_behind(result: Result, agent: Agent) -> tuple[Problem, Cheatsheet]:
+    """The problem and its cheatsheet, as feedback would find them. Nothing is stored."""
+    if agent.memory.answer(uid := _uid_of(result)):
+        answered = Answer.load(agent.memory, uid)
+        return answered.problem, _cheatsheet_of(answered, agent)
+    answered, request = _rebuilt(result, agent.asked)
+    return Finder(agent.memory).find(answered.problem, request)
+
+
+def _read(agent: Agent, judgement: Judgement) -> tuple[str, Given]:
+    result, right, answer, comment, _ = judgement
+    uid = result if isinstance(result, str) else _uid_of(result)
+    # A result that another memory stored, or none did, is kept now. An error can only be given its answer.
+    if isinstance(result, Result) and agent.memory.answer(uid) is None and (answer or not result.error):
+        keep_answer(agent, uid, *_rebuilt(result, agent.asked))
+    return uid, read_feedback(Answer.load(agent.memory, uid), right, answer, comment, agent.asked.checker)
+
+
+def _prepared(
+    agent: Agent, uid: str, given: Given, listener: Listener | None, *, may_call_model: bool
+) -> Pending:
+    with ExitStack() as stack:
 
         def with_model(answered: Answer) -> Context | None:
             if not may_call_model or (repairer := _repairer(agent, answered, stack)) is None:
@@ -47,23 +142,8 @@ def teach(
             stack.callback(context.calls.close)
             return context
 
-        uid = result if isinstance(result, str) else _adopted(agent, result)
-        answered = Answer.load(agent.memory, uid)
-        given = read_feedback(answered, right, answer, comment, agent.asked.checker)
-        context = replace(agent.context({}), sheets={0: _cheatsheet_of(answered, agent)})
-        feedback = give_feedback(uid, given, context, with_model)
-        if may_call_model and given.right is False:
-            _revise_rules(agent, answered)
-        return feedback
-
-
-def _revise_rules(agent: Agent, answered: Answer) -> None:
-    sheet = _cheatsheet_of(answered, agent)
-    with optional_revision(agent.notify):
-        if Schedule.of(sheet).is_due and agent.has_curator:
-            graders = {0: Grader(Item(answered.problem))}
-            with agent.metered(Meter(agent.settings)):
-                revise_rules(replace(agent.context({}), graders=graders, sheets={0: sheet}))
+        sheet = _cheatsheet_of(Answer.load(agent.memory, uid), agent)
+        return prepare_feedback(uid, given, replace(agent.context({}), sheets={0: sheet}), with_model)
 
 
 def keep_answer(agent: Agent, uid: str, answered: Answer, request: SheetRequest) -> None:
@@ -90,20 +170,23 @@ def _repairer(agent: Agent, answered: Answer, stack: ExitStack) -> Agent | None:
     return stack.enter_context(closing(agent.with_settings(agent.asked, answered.model)))
 
 
-def _adopted(agent: Agent, result: Result) -> str:
-    """The result's uid. If another memory stored it, or none did, this one learns of it now."""
-    uid = result.uid or f"{result.run.get('id')}-{result.position}"
-    if agent.memory.answer(uid) is None and result.status != "error":
-        settings = _settings_behind(result, agent.asked)
-        problem = make_item(result.position, result.question, None, result.task, settings.spec).problem
-        # A result does not have its conversation. This stands for it, and matches no other.
-        history = (Turn("user", f"(the conversation of {uid})"),) if "turns" in result.definition else ()
-        problem = replace(
-            problem, preamble=problem.question[: result.definition.get("preamble", 0)], history=history
-        )
-        answered = Answer(problem=problem, reply=result.reply, answer=result.answer)
-        keep_answer(agent, uid, answered, sheet_request(settings))
-    return uid
+def _uid_of(result: Result) -> str:
+    return result.uid or f"{result.run.get('id')}-{result.position}"
+
+
+def _rebuilt(result: Result, asked: Settings) -> tuple[Answer, SheetRequest]:
+    """What the memory would have kept of the result, and what decides its cheatsheet."""
+    settings = _settings_behind(result, asked)
+    problem = make_item(result.position, result.question, None, result.task, settings.spec).problem
+    # A result does not have its conversation. This stands for it, and matches no other.
+    history = (
+        (Turn("user", f"(the conversation of {_uid_of(result)})"),) if "turns" in result.definition else ()
+    )
+    preamble = problem.question[: result.definition.get("preamble", 0)]
+    problem = replace(problem, preamble=preamble, history=history)
+    stronger = result.agreement_with if result.origin == Origin.CURATOR else None
+    answered = Answer(problem=problem, reply=result.reply, answer=result.answer, stronger_model=stronger)
+    return answered, sheet_request(settings)
 
 
 def _settings_behind(result: Result, asked: Settings) -> Settings:

@@ -35,6 +35,7 @@ class Answer(BaseModel):
     scope: int = SHARED
     """The one that it was solved in, and where feedback on it is learned."""
     model: str = ""
+    stronger_model: str | None = None
     is_served: bool = False
     success: bool | None = None
     evidence: Evidence = Evidence.NONE
@@ -54,6 +55,8 @@ class Answer(BaseModel):
     """The change in which the memory learned from it unaided."""
     feedback: list[tuple[Given, int | None]] = []
     """Earliest first, each with the change that it made, if any."""
+    spans: dict[int, tuple[int, int]] = {}
+    """By change: the part of it that is about this answer, since a whole sheet's feedback is one change."""
 
     @classmethod
     def of(cls, outcome: Outcome, **details: object) -> Self:
@@ -61,7 +64,8 @@ class Answer(BaseModel):
         row = json.loads(json.dumps(dict(outcome.problem.row), default=str))
         fields = {name: getattr(outcome, name) for name in same} | {
             "problem": replace(outcome.problem, row=row),
-            "is_graded": outcome.has_verdict,
+            "stronger_model": outcome.stronger_model,
+            "is_graded": outcome.has_verdict and outcome.evidence is not Evidence.CURATOR,
             "used": [entry.id for entry in outcome.used],
             "source": outcome.source and outcome.source.id,
             "skill_answers": [(skill.id, answer) for skill, answer in outcome.skill_answers],
@@ -92,6 +96,7 @@ class Answer(BaseModel):
             right,
             Evidence.USER,
             model=self.model,
+            stronger_model=self.stronger_model,
             used=tuple(filter(None, map(memory.find, self.used))),
             judged=tuple(self.judged),
             claim=self.claim,

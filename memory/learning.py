@@ -80,16 +80,22 @@ def learn(
     problem, is_users_word = outcome.problem, outcome.has_verdict and outcome.evidence is Evidence.USER
     if not is_users_word and _is_overruled(outcome, supervision, UsersWord.on(problem, sheet)):
         return MemoryUpdate(problem, is_overruled=True)
+    if outcome.evidence is Evidence.CURATOR and _is_outranked(outcome, sheet):
+        return MemoryUpdate(problem)
     edits = mode.learn(supervision.correction or _as_news(outcome, sheet), run, supervision.checker)
     if is_users_word and outcome.success is False:
         edits = _with_rejection(edits or _bare_answer(problem, supervision.answer), outcome)
     seen = tuple(observations_of(outcome, supervision))
     update = MemoryUpdate(problem, tuple(edits), is_users_word=is_users_word, observations=seen)
-    if outcome.success is None or not outcome.evidence.is_exact:
+    if outcome.success is None or not (outcome.evidence.is_exact or outcome.stronger_model):
         return update
 
-    stored = [entry.reply for entry in sheet.about(Kind.EXAMPLE, problem)]
-    wrong = [reply for reply in stored if supervision.is_right(reply) is False]
+    stored = sheet.about(Kind.EXAMPLE, problem)
+    if outcome.evidence.is_exact:
+        wrong = [entry.reply for entry in stored if supervision.is_right(entry.reply) is False]
+    else:  # The stronger model's word overrules only what has no exact verdict.
+        weaker = (entry.reply for entry in stored if not entry.evidence.is_exact)
+        wrong = [reply for reply in weaker if not _say_the_same(problem, reply, outcome.reply)]
     if not outcome.success and outcome.reply.strip():
         wrong.append(outcome.reply)
     skills = _judged_skills(outcome, supervision)
@@ -109,6 +115,12 @@ def _is_overruled(outcome: Outcome, supervision: Supervision, word: UsersWord) -
         or (word.answer is not None and supervision.is_right(present(word.answer)) is False)
         or any(supervision.is_right(present(answer)) for answer in word.rejected)
     )
+
+
+def _is_outranked(outcome: Outcome, sheet: Cheatsheet) -> bool:
+    """Whether the problem already has an exact answer, under the present definition."""
+    stored = sheet.about(Kind.EXAMPLE, outcome.problem)
+    return any(entry.evidence.is_exact and sheet.is_confirmed(entry) for entry in stored)
 
 
 def _as_news(outcome: Outcome, sheet: Cheatsheet) -> Outcome:

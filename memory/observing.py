@@ -5,13 +5,17 @@ from collections.abc import Iterator
 from lampwright.memory.outcome import Outcome, Supervision
 from lampwright.memory.records import Observation
 from lampwright.memory.rules import MISS
-from lampwright.memory.track_record import step_taken
+from lampwright.memory.track_record import escalation, escalation_judged, step_taken
 from lampwright.tasks.grading import same_answer
 
 
 def observations_of(outcome: Outcome, supervision: Supervision) -> Iterator[Observation]:
     if outcome.has_verdict and (outcome.first_failed or outcome.success is False):
         yield MISS
+    if (stronger := outcome.stronger_model) and outcome.success is not None:
+        yield escalation(stronger)
+        if outcome.evidence.is_exact:
+            yield escalation_judged(stronger, was_right=outcome.success)
     for reply in outcome.judged if outcome.has_verdict else ():
         if (is_right := supervision.judge(reply.answer, outcome)) is not None:
             yield Observation(outcome.model, reply.features, is_right)

@@ -30,6 +30,8 @@ class Outcome:
     has_verdict: bool = True
     """False if nothing has judged the answer just now, as when its evidence is a stored entry's."""
     model: str = ""
+    stronger_model: str | None = None
+    """The one that gave the answer, if the problem was escalated."""
     used: tuple[Entry, ...] = ()
     """These share the credit or the blame, because the reply followed them."""
     first_failed: bool | None = None

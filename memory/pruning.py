@@ -70,7 +70,7 @@ def _reason_to_prune(entry: Entry) -> str | None:
     if is_unproven(entry):
         return "it was never seen to help"
     # A verified example has a higher threshold, since it is still the answer to its own problem.
-    is_known = entry.kind is Kind.EXAMPLE and entry.evidence.is_exact
+    is_known = entry.kind is Kind.EXAMPLE and entry.evidence.is_verdict
     if is_harmful(entry) or (not is_known and entry.harmed > entry.helped):
         return f"it has harmed {entry.harmed} and helped {entry.helped}"
     return None

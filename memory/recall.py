@@ -47,8 +47,8 @@ class Recall:
 
     @property
     def verified(self) -> list[Entry]:
-        """The exact examples among those, nearest first."""
-        return [e for e in self.confirmed if e.kind is Kind.EXAMPLE and e.evidence.is_exact]
+        """The verified examples among those, nearest first."""
+        return [e for e in self.confirmed if e.kind is Kind.EXAMPLE and e.evidence.is_verdict]
 
     @property
     def entries(self) -> tuple[Entry, ...]:

@@ -63,6 +63,7 @@ class Evidence(StrEnum):
     VOTE = "vote"
     AGREEMENT = "agreement"
     SKILL = "confirmed-skill"
+    CURATOR = "stronger-model"
     CHECKER = "checker"
     KEY = "answer-key"
     USER = "user"
@@ -70,6 +71,11 @@ class Evidence(StrEnum):
     @property
     def is_exact(self) -> bool:
         return self in (Evidence.CHECKER, Evidence.KEY, Evidence.USER)
+
+    @property
+    def is_verdict(self) -> bool:
+        """Whether someone other than the solving model and the memory has judged the answer."""
+        return self.is_exact or self is Evidence.CURATOR
 
     @property
     def strength(self) -> int:

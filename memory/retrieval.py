@@ -47,7 +47,7 @@ def nearest(sheet: Cheatsheet, problem: Problem, kinds: Sequence[Kind], floor: f
 def nearest_examples(sheet: Cheatsheet, problem: Problem, most: int) -> list[Match[Entry]]:
     """By meaning and characters, however far: even a distant example shows the task's form.
 
-    Exact ones come before the model's own, and a near copy of one that is taken is passed over. A JSON answer
+    Verified ones come first, and a near copy of one that is taken is passed over. A JSON answer
     has a part for each part of its text, so there each next example should also have what the others lack.
     """
     if not (near := _useful(sheet, problem, [Kind.EXAMPLE], [problem.own_text], _RERANKED)):
@@ -60,7 +60,7 @@ def nearest_examples(sheet: Cheatsheet, problem: Problem, most: int) -> list[Mat
     left, taken = list(range(len(near))), list[int]()
     while left and len(taken) < most:
         scores = similarity + has_ngram @ uncovered
-        taken.append(best := max(left, key=lambda at: (near[at].item.evidence.is_exact, scores[at])))
+        taken.append(best := max(left, key=lambda at: (near[at].item.evidence.is_verdict, scores[at])))
         uncovered *= ~has_ngram[best]
         is_copy = (examples @ examples[best].T).toarray()[:, 0] >= _NEAR_COPY
         reply = near[best].item.reply

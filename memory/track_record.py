@@ -16,6 +16,9 @@ CHECKS = 10
 _LATEST_CHECKS = 1000
 _LATEST_STEPS = 300
 _ALONE = "answers given alone"
+_ESCALATIONS, _ESCALATIONS_JUDGED = "escalations", "escalations judged"
+# Before any verdict on it, a stronger model counts as having been right so many times.
+_BENEFIT_OF_THE_DOUBT = 20
 
 
 @dataclass(frozen=True)
@@ -47,12 +50,24 @@ class TrackRecord:
     """By subject, newest first: whether each verdict or audit agreed with an answer given alone."""
     steps: Mapping[str, Sequence[bool]] = field(default_factory=dict)
     """By name: whether a step of the search helped, each time that it was taken."""
+    stronger_model: str | None = None
+    """The last one whose word the cheatsheet has learned."""
+    escalations: Mapping[str, Sequence[bool]] = field(default_factory=dict)
+    """By stronger model: whether its answer was right, each time that one had an exact verdict."""
 
     @classmethod
     def of(cls, sheet: Cheatsheet, model: str) -> Self:
         checks = _by_name(sheet.observations(_ALONE, _LATEST_CHECKS))
         steps = _by_name(sheet.observations(_steps_of(model), _LATEST_STEPS))
-        return cls({subject: seen[:CHECKS] for subject, seen in checks.items()}, steps)
+        latest = {subject: seen[:CHECKS] for subject, seen in checks.items()}
+        if (stronger := next(iter(_by_name(sheet.observations(_ESCALATIONS, 1))), None)) is None:
+            return cls(latest, steps)
+        return cls(latest, steps, stronger, _by_name(sheet.observations(_ESCALATIONS_JUDGED, _LATEST_STEPS)))
+
+    def trust_in(self, stronger_model: str) -> float:
+        """The confidence of its answers. It falls from 1 as exact verdicts find them wrong."""
+        seen = self.escalations.get(stronger_model, ())
+        return (sum(seen) + _BENEFIT_OF_THE_DOUBT) / (len(seen) + _BENEFIT_OF_THE_DOUBT)
 
     def has_lost_standing(self, claim: Claim) -> bool:
         return self.checks.get(claim.subject, []).count(False) >= CONTRADICTIONS
@@ -63,6 +78,14 @@ class TrackRecord:
 
 def step_taken(model: str, name: str, *, helped: bool) -> Observation:
     return Observation(_steps_of(model), {name: 1}, helped)
+
+
+def escalation(stronger_model: str) -> Observation:
+    return Observation(_ESCALATIONS, {stronger_model: 1}, True)
+
+
+def escalation_judged(stronger_model: str, *, was_right: bool) -> Observation:
+    return Observation(_ESCALATIONS_JUDGED, {stronger_model: 1}, was_right)
 
 
 def _steps_of(model: str) -> str:

@@ -106,7 +106,7 @@ class Candidate:
     @property
     def precedent(self) -> Entry | None:
         """A verified example whose program differs from this one only in its numbers."""
-        return next((e for e in self.followed if e.evidence.is_exact and self.code.is_answer), None)
+        return next((e for e in self.followed if e.evidence.is_verdict and self.code.is_answer), None)
 
     @property
     def is_partial(self) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -20,6 +20,9 @@ class Cost:
     """Passes of the network that a row took part in. A server counts one for each token it writes."""
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    curator_prompt_tokens: int = 0
+    curator_completion_tokens: int = 0
+    """The part of the tokens that went to a separate curator, which has prices of its own."""
 
     @property
     def tokens(self) -> int:
@@ -31,7 +34,18 @@ class Cost:
             self.forward_passes + other.forward_passes,
             self.prompt_tokens + other.prompt_tokens,
             self.completion_tokens + other.completion_tokens,
+            self.curator_prompt_tokens + other.curator_prompt_tokens,
+            self.curator_completion_tokens + other.curator_completion_tokens,
         )
+
+    def as_curators(self) -> Cost:
+        """The same cost, as all that of a separate curator."""
+        return replace(
+            self, curator_prompt_tokens=self.prompt_tokens, curator_completion_tokens=self.completion_tokens
+        )
+
+    def curators_part(self) -> Cost:
+        return Cost(0, 0, self.curator_prompt_tokens, self.curator_completion_tokens).as_curators()
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,9 @@ from functools import lru_cache
 
 from lampwright.tasks.answers.marked import marked_answer
 
+NO_LABEL = "[]"
+"""The answer where several labels may apply, and none does."""
+
 _MARKS = "\"'`*“”‘’"
 _BULLET = r"(?:[-*•]|\d{1,3}[.)]) +"
 _BETWEEN = rf"(?:[ \t]*[,;|]?[ \t]*\n\s*(?:{_BULLET})?|[,;]? +(?:and|&) +| *[,;|] *)"

@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from fractions import Fraction
 from functools import lru_cache
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 from lampwright.tasks.errors import InputError, ProblemError
@@ -14,6 +16,19 @@ if TYPE_CHECKING:
     from jsonschema.protocols import Validator
 
 
+def read_schema(text: str) -> Any:
+    """The schema, with OpenAPI's `nullable` written as JSON Schema says it."""
+
+    def standard(part: dict[str, Any]) -> dict[str, Any]:
+        if part.get("nullable") is not True:
+            return part
+        kept = {key: part.pop(key) for key in ("$schema", "$defs", "definitions") if key in part}
+        del part["nullable"]
+        return kept | {"anyOf": [part, {"type": "null"}]}
+
+    return json.loads(text, object_hook=standard)
+
+
 @lru_cache
 def validator_for(text: str) -> "Validator":
     from jsonschema import Draft202012Validator, FormatChecker, SchemaError, validators
@@ -22,7 +37,7 @@ def validator_for(text: str) -> "Validator":
     formats = FormatChecker(())
     formats.checks("regex", re.error)(lambda pattern: not isinstance(pattern, str) or _search(pattern))
     try:
-        schema = json.loads(text)
+        schema = read_schema(text)
         if not isinstance(schema, dict):
             raise InputError("A JSON schema is an object, in braces.")
         dialect = validators.validator_for(schema, default=Draft202012Validator)
@@ -33,6 +48,7 @@ def validator_for(text: str) -> "Validator":
         raise InputError(f"The JSON schema is not valid at {error.json_path}: {error.message}.") from None
     schema.pop("$schema", None)  # A `$ref` to the root would otherwise bring back the stock keywords.
     keywords = {
+        "multipleOf": _multiple_of,
         "pattern": _pattern,
         "patternProperties": _pattern_properties,
         "additionalProperties": _additional_properties,
@@ -69,6 +85,16 @@ def _search(pattern: str) -> Callable[[str], object]:
     except RegressError:
         return re.compile(pattern).search
     return lambda text: regex.find(well_formed(text))
+
+
+def _multiple_of(validator: Any, step: float, value: Any, schema: Any) -> Iterator["ValidationError"]:
+    """Takes the numbers as they are written. In binary, 19.99 is no multiple of 0.01."""
+    from jsonschema import ValidationError
+
+    if validator.is_type(value, "number") and (
+        abs(value) == inf or Fraction(str(value)) % Fraction(str(step))
+    ):
+        yield ValidationError(f"{value!r} is not a multiple of {step}")
 
 
 def _pattern(validator: Any, pattern: str, value: Any, schema: Any) -> Iterator["ValidationError"]:

@@ -38,7 +38,7 @@ class Section(BaseModel):
             if fault["type"] == "extra_forbidden":
                 raise InputError(f"There is no setting named {name}.") from None
             reason = fault["msg"].removeprefix("Value error, ")
-            given = "that" if name == "api_key" else repr(fault["input"])
+            given = "that" if name.endswith("api_key") else repr(fault["input"])
             raise InputError(f"The setting {name} cannot be {given}: {reason}.") from None
 
     def part(self, component: type[Part]) -> Part:

@@ -15,6 +15,7 @@ from lampwright.tasks.published import PUBLISHED, Published
 from lampwright.tasks.readers.columns import looking_for_questions
 from lampwright.tasks.readers.files import locate
 from lampwright.tasks.readers.items import STDIN, ItemReader
+from lampwright.tasks.readers.rows import Row
 from lampwright.tasks.templates import apply_template
 
 __all__ = ["BUILT_IN", "Source", "SourceOptions", "open_rows", "open_source"]
@@ -29,11 +30,15 @@ class Source:
     name: str
     total: int | None
     """None for standard input, whose end is not known."""
-    _read: Callable[[], Iterator[Item]] = field(repr=False)
+    _read: Callable[[], Iterator[tuple[Item, Row | None]]] = field(repr=False)
     notes: tuple[str, ...] = ()
     """What the reader skipped or assumed. Show these to the user."""
 
     def __iter__(self) -> Iterator[Item]:
+        return (item for item, _ in self._read())
+
+    def with_rows(self) -> Iterator[tuple[Item, Row | None]]:
+        """Each with the row that it was read from, unless it was generated."""
         return self._read()
 
 
@@ -62,7 +67,7 @@ def open_source(
         return _read(name, str(built_in.download()), replace(options, task=built_in.task), notify, built_in)
     drawn = itertools.islice(built_in.draw(options.seed), options.limit)
     items = [_generated(name, question, target, built_in.task, options) for question, target in drawn]
-    return Source(name, len(items), lambda: iter(items))
+    return Source(name, len(items), lambda: ((item, None) for item in items))
 
 
 def open_rows(
@@ -86,7 +91,7 @@ def _read(
 ) -> Source:
     reading = replace(looking_for_questions(options), reports_unused=published is None)
     reader = ItemReader(location, options, reading, published.select if published else iter)
-    return Source(name, reader.total, lambda: (item for item, _ in reader), reading.publish(notify))
+    return Source(name, reader.total, lambda: iter(reader), reading.publish(notify))
 
 
 def _from_gym(source: str, options: SourceOptions, notify: Callable[[str], None] | None) -> Source:
@@ -105,7 +110,7 @@ def _from_gym(source: str, options: SourceOptions, notify: Callable[[str], None]
     if notify:
         for note in notes:
             notify(note)
-    return Source(source, len(items), lambda: iter(items), notes)
+    return Source(source, len(items), lambda: ((item, None) for item in items), notes)
 
 
 def _generated(

@@ -39,6 +39,8 @@ class Choices:
     options: tuple[str, ...]
     several: bool = False
     """Whether the reply may be more than one option, joined by CHOICE_SEPARATOR. Options may repeat."""
+    alone: str | None = None
+    """One more option, which is never joined to others."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "options", tuple(self.options))  # JSON gives a list, which has no hash.

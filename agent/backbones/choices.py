@@ -112,7 +112,8 @@ class HeldReply:
             return
         self.tokens.append(token)
         self._paths = {n.children[token]: text for n, text in self._paths.items() if token in n.children}
-        if self._later and (text := self._whole_text()):
+        alone = self.request.choices and self.request.choices.alone
+        if self._later and (text := self._whole_text()) and text != alone:
             self._paths[self._later] = text
 
     def generation(self, passes: int, prompt_tokens: int) -> Generation:
@@ -157,7 +158,7 @@ class Holder:
 
     def _build_tries(self, choices: Choices) -> tuple[_Node, _Node | None]:
         """One for the first option, and one for each later option with the separator before it."""
-        first = _trie({option: self._spell(option) for option in choices.options})
+        first = _trie({option: self._spell(option) for option in (*choices.options, choices.alone) if option})
         if not choices.several:
             return first, None
         # Some tokenizers mark the start of a text, so a later option is tokenised after a word.

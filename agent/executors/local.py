@@ -1,5 +1,6 @@
 """The executor for models that are loaded in this process, or that a server runs."""
 
+import os
 from collections.abc import Sequence
 
 from lampwright.agent.backbones.base import Backbone, Request
@@ -65,6 +66,8 @@ class LocalExecutor:
             at_base_url = cards.curator.base_url == cards.policy.base_url
             if not at_base_url:  # These were given for the solver's server alone.
                 loading = loading.but(api_key=None, extra_body=None)
+            if key := settings.curator_api_key or os.environ.get("LAMPWRIGHT_CURATOR_API_KEY"):
+                loading = loading.but(api_key=key)
             reserved = self._bytes_for(cards.reward, None)
             curator = load_backbone(
                 cards.curator, loading, self._notify, at_base_url=at_base_url, reserved=reserved

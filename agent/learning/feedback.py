@@ -1,9 +1,10 @@
 """The user's verdict on an answer, at any later time. It overrules what that answer taught."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from lampwright.agent.context import Context
 from lampwright.agent.formats import prompts_for
@@ -17,9 +18,12 @@ from lampwright.memory.learning import MemoryUpdate
 from lampwright.memory.notes import comment_on
 from lampwright.memory.outcome import Supervision
 from lampwright.memory.records import Kind
-from lampwright.memory.store import Memory
+from lampwright.memory.store import Change, Memory
+from lampwright.memory.store.history import Span
 from lampwright.memory.store.schema import Action
+from lampwright.memory.templates import values_in
 from lampwright.rewards.grader import Grader
+from lampwright.rewards.rules import calculations
 from lampwright.tasks.errors import InputError, ProblemError
 from lampwright.tasks.grading import checker_for, extract_answer, same_answer
 from lampwright.tasks.kinds import kind_of
@@ -55,8 +59,9 @@ def read_feedback(
         return Given(right=None if right is None else bool(right), comment=comment)
     text = (json.dumps(answer, default=str) if isinstance(answer, dict | list) else str(answer)).strip()
     reply, checker = kind_of(problem).present(text), own_checker or checker_for(problem)
-    if not text or extract_answer(problem, reply) is None:
+    if not text or (found := extract_answer(problem, reply)) is None:
         raise InputError(f"{text[:80]!r} cannot be the answer to this {problem.task} problem.")
+    text = found if problem.task == "label" else text  # Another spelling would be another label to the vote.
     if checker and not (verdict := checker(problem, reply)).correct:
         raise InputError(f"The checker rejects that answer. {verdict.reason}")
     is_same = answered.answer is not None and same_answer(problem, answered.answer, text)
@@ -67,23 +72,48 @@ def read_feedback(
     return Given(right=is_same, answer=None if is_same else text, comment=comment)
 
 
-def give_feedback(
-    uid: str, given: Given, context: Context, with_model: Callable[[Answer], Context | None]
-) -> Feedback:
-    """The context has the answer's cheatsheet at position 0.
+class Pending(NamedTuple):
+    """One piece of feedback, ready to be stored."""
 
-    `with_model` is called only if the user's answer needs reasoning, and may have no model to give.
+    uid: str
+    given: Given
+    sheet: Cheatsheet
+    update: MemoryUpdate | None
+    """None if the memory has had it already."""
+
+
+def prepare_feedback(
+    uid: str, given: Given, context: Context, with_model: Callable[[Answer], Context | None]
+) -> Pending:
+    """The model and the sandbox do their part here, before the memory is locked.
+
+    The context has the answer's cheatsheet at position 0. `with_model` is called only if the user's answer
+    needs reasoning, and may have no model to give.
     """
     sheet = context.sheets[0]
-    memory = sheet.memory
-    answered = Answer.load(memory, uid)
-    # The model and the sandbox do their part before the memory is locked.
-    update = None if _repeated(answered, given, memory) else _learned(answered, given, context, with_model)
+    answered = Answer.load(sheet.memory, uid)
+    is_repeated = _repeated(answered, given, sheet.memory) is not None
+    return Pending(uid, given, sheet, None if is_repeated else _learned(answered, given, context, with_model))
+
+
+def commit_feedback(pending: Sequence[Pending], memory: Memory, origin: str) -> list[Feedback]:
+    """All of it is one change, so that an undo brings back the verdicts before it."""
     with memory.transaction():
-        answered = Answer.load(memory, uid)
-        if (earlier := _repeated(answered, given, memory)) or update is None:
-            return Feedback(uid, [], [], earlier[1] if earlier else None, repeated=True)
-        return _committed(uid, answered, given, update, sheet)
+        with memory.change(origin) as change:
+            done = [_applied(each, change) for each in pending]
+        change_id = change.id if memory.stands(change.id) else None
+        for each, (feedback, span) in zip(pending, done, strict=True):
+            if not feedback.repeated:
+                answered = Answer.load(memory, each.uid)
+                answered.feedback.append((each.given, change_id))
+                answered.spans = answered.spans | ({change_id: span} if change_id else {})
+                answered.save(memory, each.uid)
+    return [each if each.repeated else replace(each, change=change_id) for each, _ in done]
+
+
+def has_verdict(uid: str, memory: Memory) -> bool:
+    """Whether the user has judged this answer, and not undone that."""
+    return memory.answer(uid) is not None and bool(_verdicts(Answer.load(memory, uid), memory))
 
 
 def _learned(
@@ -95,7 +125,7 @@ def _learned(
     checker = context.runtime.asked.checker or checker_for(problem)
     lesson = Lesson(0, outcome, Supervision(_grading(answered, given, checker), checker, given.answer))
     graders, repairs = {0: Grader(Item(problem, given.answer))}, False
-    may_repair = given.answer and kind_of(problem).has_arithmetic and settings.repair
+    may_repair = given.answer and _could_be_calculated(answered, given.answer) and settings.repair
     if may_repair and settings.mode.keeps_examples and (loaded := with_model(answered)):
         context = replace(loaded, graders=graders, sheets=context.sheets)
         with suppress(ProblemError):  # It is too long for this model, so only the answer is stored.
@@ -109,6 +139,17 @@ def _learned(
         update = replace(update, credits=())
     was_right = earlier[-1][0].right if earlier else answered.success if answered.is_graded else None
     return replace(update, observations=()) if given.right in (None, was_right) else update
+
+
+def _could_be_calculated(answered: Answer, answer: str) -> bool:
+    """A fact, such as a name or a date, has no reasoning to look for, and a search would make some up."""
+    problem = answered.problem
+    if not kind_of(problem).has_arithmetic:
+        return False
+    if answered.program or calculations(answered.reply):
+        return True
+    numbers = values_in(f"{problem.preamble} {problem.users_text}")
+    return len(numbers) > 1 and (problem.task != "math" or bool(values_in(answer)))
 
 
 def _grading(answered: Answer, given: Given, checker: Checker | None) -> Callable[[str], bool | None]:
@@ -136,35 +177,30 @@ def _repair_prompt(answered: Answer, given: Given, context: Context) -> Prompt:
     return replace(prompt, recall=replace(prompt.recall, sheet=sheet))
 
 
-def _committed(uid: str, answered: Answer, given: Given, update: MemoryUpdate, sheet: Cheatsheet) -> Feedback:
-    """All of it is one change, so that an undo brings back the verdict before it."""
+def _applied(pending: Pending, change: Change) -> tuple[Feedback, Span]:
+    """What came of the feedback, and its part of the change."""
+    uid, given, sheet, update = pending
     memory, register = sheet.memory, sheet.memory.scopes.register
+    answered, start = Answer.load(memory, uid), memory.latest_revision()
+    if (earlier := _repeated(answered, given, memory)) or update is None:
+        return Feedback(uid, [], [], earlier[1] if earlier else None, repeated=True), (start, start)
     scope, verdicts = register(sheet.scope), _verdicts(answered, memory)
-    with memory.change(f"feedback on result {uid}") as change:
-        if given.right is not None and verdicts and (replaced := verdicts[-1][1]):
-            change.take_back(replaced)
-        if given.right is False:
-            answered.retract(memory, change)
-        written, _ = update.apply(sheet, change, scope)
-        learned = [
-            *written,
-            *(memory.duplicate_of(edit.draft, [scope]) for edit in update.edits if edit.draft),
-        ]
-        if given.comment:  # It is teaching, and not a problem, so any server may be shown it.
-            comment, taught = (
-                comment_on(answered.problem, given.comment),
-                register(replace(sheet.scope, servers=None)),
-            )
-            learned.append(change.add(comment, taught) or memory.duplicate_of(comment, [taught]))
-    change_id = change.id if memory.stands(change.id) else None
-    answered.feedback.append((given, change_id))
-    answered.save(memory, uid)
-    ids = list(dict.fromkeys(entry.id for entry in learned if entry))
-    return Feedback(uid, ids, sorted(_touched(memory, change_id, Action.RETIRE)), change_id)
+    if given.right is not None and verdicts and (replaced := verdicts[-1][1]):
+        change.take_back(replaced, answered.spans.get(replaced))
+    if given.right is False:
+        answered.retract(memory, change)
+    written, _ = update.apply(sheet, change, scope)
+    learned = [*written, *(memory.duplicate_of(edit.draft, [scope]) for edit in update.edits if edit.draft)]
+    if given.comment:  # It is teaching, and not a problem, so any server may be shown it.
+        comment = comment_on(answered.problem, given.comment)
+        taught = register(replace(sheet.scope, servers=None))
+        learned.append(change.add(comment, taught) or memory.duplicate_of(comment, [taught]))
+    ids, span = list(dict.fromkeys(entry.id for entry in learned if entry)), (start, memory.latest_revision())
+    return Feedback(uid, ids, sorted(_touched(memory, change.id, span, Action.RETIRE)), change.id), span
 
 
-def _touched(memory: Memory, change_id: int | None, *actions: Action) -> list[int]:
-    revisions = memory.revisions(change_id=change_id) if change_id else ()
+def _touched(memory: Memory, change_id: int | None, span: Span | None, *actions: Action) -> list[int]:
+    revisions = memory.revisions(change_id=change_id, span=span) if change_id else ()
     return [each.entry_id for each in revisions if each.entry_id and each.action in actions]
 
 
@@ -181,6 +217,7 @@ def _repeated(answered: Answer, given: Given, memory: Memory) -> tuple[Given, in
     """The same feedback, if nothing has replaced it and what it taught is still there."""
     earlier = _in_force(answered, memory) if given.right is None else _verdicts(answered, memory)[-1:]
     for same, change_id in reversed(earlier):
-        if same == given and all(map(memory.find, _touched(memory, change_id, Action.ADD, Action.REVISE))):
+        taught = _touched(memory, change_id, answered.spans.get(change_id or 0), Action.ADD, Action.REVISE)
+        if same == given and all(map(memory.find, taught)):
             return same, change_id
     return None

@@ -36,6 +36,7 @@ class Remedy:
         if not (misses := missed(state, context)) or (setup := self.setup(context)) is None:
             return {}
         context = replace(context, setup=setup)
+        misses = [lesson for lesson in misses if setup.uses_curator or _is_worth_a_search(lesson, context)]
         attempts = [attempt for lesson in misses if (attempt := self.attempt(lesson, context))]
         return with_lessons(
             _repaired(lesson, found, self.name, context) if found and self._accepts(lesson, found) else lesson
@@ -65,6 +66,12 @@ def given_up(lesson: Lesson, context: Context) -> Lesson:
 def _needs_repair(lesson: Lesson, context: Context) -> bool:
     is_open = lesson.outcome.success is False and lesson.supervision.correction is None
     return is_open and context.memory_settings.repairs
+
+
+def _is_worth_a_search(lesson: Lesson, context: Context) -> bool:
+    """Beside verified examples of similar problems, one more has not been seen to help with new ones."""
+    is_asked_for = lesson.outcome.evidence is Evidence.USER or "repair" in context.runtime.given
+    return is_asked_for or not lesson.prompt.recall.verified
 
 
 def _diagnosed(lesson: Lesson, context: Context) -> Lesson:

@@ -55,6 +55,6 @@ def _least_tested_entry(lesson: Lesson) -> Entry | None:
         for entry in lesson.prompt.recall.entries
         if entry not in outcome.used
         and entry.kind is not Kind.NOTE
-        and not (entry.kind is Kind.EXAMPLE and entry.evidence.is_exact)
+        and not (entry.kind is Kind.EXAMPLE and entry.evidence.is_verdict)
     ]
     return min(unvouched, key=lambda entry: entry.helped + entry.harmed, default=None)

@@ -32,4 +32,5 @@ def search_again(
 ) -> list[tuple[Lesson, Candidate | None]]:
     """Returns each attempt's lesson, charged for the search, with the candidate that was chosen."""
     searched = context.executor.search(attempts, context) if attempts else []
-    return [(lessons[attempt.position].charging(attempt.cost), attempt.chosen) for attempt in searched]
+    costs = [context.curators(a.cost) if context.setup.uses_curator else a.cost for a in searched]
+    return [(lessons[a.position].charging(cost), a.chosen) for a, cost in zip(searched, costs, strict=True)]

@@ -87,7 +87,7 @@ def optional_revision(notify: Notify) -> Iterator[None]:
 
 def _known_problems(sheet: Cheatsheet, like: Problem, given: Sequence[Item]) -> list[Item]:
     """The user's corrections come first, and then the others in an order that no file's own order affects."""
-    stored = [entry for entry in sheet.exact_examples() if CONVERSATION not in entry.data]
+    stored = [e for e in sheet.verified_examples() if e.evidence.is_exact and CONVERSATION not in e.data]
     users = [entry for entry in stored if entry.evidence is Evidence.USER]
     # A program is graded by tests, which are not stored with it.
     items = [_as_item(entry, like) for entry in stored] if kind_of(like).check_is_proof else []
@@ -111,7 +111,7 @@ class _Revision:
         self._tried = range(min(len(items), context.memory_settings.rule_budget // _REPLIES_PER_PROBLEM))
         self._trials = Trials(items[: len(self._tried)], sheet, context)
         problem = items[0].problem
-        labels = problem.spec.labels and f"The labels: {', '.join(problem.spec.labels)}"
+        labels = f"The labels: {', '.join(problem.spec.labels)}" if problem.spec.labels else None
         self._task = "\n".join(filter(None, [problem.shared_text, labels, problem.spec.json_schema]))
         self._private = PrivateDetails((f"{i.problem.own_text}\n{i.target or ''}" for i in items), self._task)
         self._rules, self._rejected = list(sheet.rules()), rejected_rules(sheet)
@@ -180,7 +180,7 @@ class _Revision:
         work = [(self._items[0].problem, [curator_request(briefing, self._context)])]
         [[asked]] = replace(self._context, listener=None).generate(self._context.runtime.models.curator, work)
         reply = asked.result()
-        self._cost += reply.cost
+        self._cost += self._context.curators(reply.cost)
         if reply.ending != "end":
             self._context.runtime.notify(f"The curator gave no edits. {reply.error or 'It was cut off.'}")
             self._is_whole = False

@@ -13,6 +13,7 @@ from lampwright.agent.solvers.cross_check import CrossCheck
 from lampwright.agent.state import Attempt, Stage, State, attempts_at, with_attempts
 from lampwright.rewards.candidates import best
 from lampwright.tasks.kinds import kind_of
+from lampwright.tasks.labels import NO_LABEL
 
 
 def generate(state: State, context: Context) -> State:
@@ -45,11 +46,12 @@ def _started(attempt: Attempt, context: Context) -> Attempt:
     # A problem's randomness depends on nothing but the seed, its text and its place in the stream.
     digest = hashlib.sha256(ascii((settings.seed, attempt.position, problem.question)).encode()).digest()
     labels = kind_of(problem).closed_set(problem)
+    several, ordered = problem.spec.multi_label, problem.spec.ordered
     greedy = replace(
         attempt.prompt_of().request(settings.max_tokens),
         temperature=settings.temperature if attempt.is_retry else 0.0,
         seed=int.from_bytes(digest[:6]),
-        choices=Choices(labels, problem.spec.multi_label) if labels else None,
+        choices=Choices(labels, several, NO_LABEL if several and not ordered else None) if labels else None,
     )
     remaining = settings.model_copy(update={"budget": settings.budget - attempt.spent})
     solver = context.executor.start_solver(problem, greedy, remaining, context)

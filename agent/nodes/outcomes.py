@@ -39,6 +39,8 @@ def _outcome(attempt: Attempt, chosen: Candidate, context: Context) -> Outcome:
     verdict = is_right(chosen) if exact else None
     if exact and verdict is not None:
         success, evidence = verdict, Evidence.KEY if grader.settles_by_key(chosen) else exact.evidence
+    stronger = context.runtime.cards.curator.name if chosen.origin is Origin.CURATOR else None
+    success = True if stronger and verdict is None else success
     first = next((candidate for candidate in candidates if candidate.generation), None)
     first_right = None if first is None or attempt.is_retry else is_right(first)
     skills = [(c.entry, c.answer) for c in candidates if c.entry and c.origin is Origin.SKILL]
@@ -49,8 +51,9 @@ def _outcome(attempt: Attempt, chosen: Candidate, context: Context) -> Outcome:
         chosen.answer,
         success,
         evidence,
-        has_verdict=verdict is not None,
+        has_verdict=verdict is not None or stronger is not None,
         model=context.card.name,
+        stronger_model=stronger,
         used=chosen.followed,
         first_failed=None if first_right is None else not first_right,
         judged=_judged(attempt, first),

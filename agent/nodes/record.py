@@ -17,6 +17,7 @@ from lampwright.agent.state import Attempt, Lesson, Stage, State, attempts_at, w
 from lampwright.memory.answers import Answer
 from lampwright.memory.examples import is_about
 from lampwright.memory.records import Entry, Evidence
+from lampwright.memory.reuse.source import Origin
 from lampwright.memory.store import Memory
 from lampwright.rewards.grader import Purpose
 from lampwright.tasks.errors import ProblemError
@@ -127,6 +128,7 @@ def _result(graded: _Graded, uid: str, learned: Sequence[Entry], context: Contex
         confidence=confidence,
         needs_review=confidence is None or confidence < context.search_settings.target_accuracy,
         origin=chosen.origin.value if chosen else None,
+        agreement_with=_agreement_with(attempt, context),
         reward=chosen.reward if chosen else None,
         evidence=chosen.evidence if chosen else Evidence.NONE,
         reason=chosen.reason if chosen else "",
@@ -147,6 +149,14 @@ def _result(graded: _Graded, uid: str, learned: Sequence[Entry], context: Contex
         trace=[event.trace() for event in attempt.events],
         run=dict(context.provenance),
     )
+
+
+def _agreement_with(attempt: Attempt, context: Context) -> str | None:
+    """The stronger model, if the confidence rests on its word."""
+    if (chosen := attempt.chosen) is None or chosen.evidence.is_exact or chosen.confidence is None:
+        return None
+    is_its_own = chosen.origin is Origin.CURATOR
+    return context.runtime.cards.curator.name if is_its_own else attempt.record.stronger_model
 
 
 def _rounded(confidence: float | None) -> float | None:

@@ -17,6 +17,7 @@ from lampwright.cli import (
     memory,
     repl,
     report,
+    review,
     run,
     serve,
     solve,
@@ -32,6 +33,7 @@ app.command()(solve.solve)
 app.command()(run.run)
 app.command()(learn.learn)
 app.command()(feedback.feedback)
+app.command()(review.review)
 app.command()(compare.compare)
 app.command()(report.report)
 app.command()(grade.grade)

@@ -9,17 +9,18 @@ from lampwright.cli.options import Json
 from lampwright.cli.solver_options import with_settings
 from lampwright.config import Values
 from lampwright.tasks.errors import InputError
+from lampwright.tasks.text import counted
 from lampwright.terminal import notice, out, plain, print_json
 
 
 @with_settings
 def feedback(
-    uid: Annotated[str, typer.Argument(metavar="UID", help="The result's uid.")],
+    uid: Annotated[
+        str, typer.Argument(metavar="UID|FILE", help="A result's uid, or a sheet that you have corrected.")
+    ],
     right: Annotated[bool | None, typer.Option("--right/--wrong", help="Your verdict on its answer.")] = None,
     answer: Annotated[str | None, typer.Option("--answer", help="The true answer.")] = None,
-    comment: Annotated[
-        str | None, typer.Option("--comment", help="A note for problems like this one.")
-    ] = None,
+    comment: Annotated[str | None, typer.Option("--comment", help="A rule for the task.")] = None,
     results: Annotated[
         Path | None, typer.Option("--results", help="The results file, if its memory was frozen or off.")
     ] = None,
@@ -27,17 +28,23 @@ def feedback(
     *,
     values: Values,
 ) -> None:
-    """Teach the memory from your verdict on an earlier result."""
-    from lampwright.agent.settings import Settings
+    """Teach the memory from your verdict on an earlier result, or from a corrected sheet."""
+    if Path(uid).suffix:  # No uid has one.
+        if (right, answer, comment) != (None, None, None):
+            raise InputError(
+                "A sheet has its own verdicts, so leave out --right, --wrong, --answer and --comment."
+            )
+        return _from_sheet(Path(uid).expanduser(), results, values, as_json=as_json)
     from lampwright.runs.results_file import read_results
     from lampwright.solver import Solver
+    from lampwright.teaching import settings_for
     from lampwright.views.memory import feedback_view
 
-    settings = Settings.of(values)
     uid = uid.removeprefix("chatcmpl-")
     found = next((each for each in read_results(results) if each.uid == uid), None) if results else None
     if results and found is None:
         raise InputError(f"{results} has no result {uid[:80]!r}.")
+    settings = settings_for([found] if found else [], values, notice)
     if not (found or settings.memory.expanduser().exists()):
         raise InputError(f"There is no memory at {settings.memory}. Name the result's own with --memory.")
 
@@ -48,3 +55,24 @@ def feedback(
             print_json(vars(done))
         else:
             out.print(plain(feedback_view(done, solver.agent.memory) + undo), soft_wrap=True)
+    return None
+
+
+def _from_sheet(path: Path, results: Path | None, values: Values, *, as_json: bool) -> None:
+    from lampwright.sheets.corrections import CorrectedSheet
+    from lampwright.solver import Solver
+    from lampwright.teaching import settings_for, teach_all
+
+    sheet = CorrectedSheet(path, results, notice)
+    with Solver.of(settings_for(sheet.results.values(), values, notice), notice) as solver:
+        solver.agent.asked.refuse_unless_learning()
+        done = teach_all(solver.agent, sheet.judgements(solver.agent.memory), path.name)
+    if as_json:
+        for each in done:
+            print_json(vars(each))
+        return
+    new = [each for each in done if not each.repeated]
+    said = [f"Learned from {counted(len(new), 'row')}." if done else "No row has a correction."]
+    said += [f"The memory had {len(done) - len(new):,} already."] * (len(new) < len(done))
+    said += [f"`lampwright memory undo {each.change}` takes it back." for each in new[:1] if each.change]
+    out.print(plain(" ".join(said)), soft_wrap=True)

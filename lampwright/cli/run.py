@@ -17,7 +17,7 @@ def run(
     source: SourceName,
     results: Annotated[
         Path | None,
-        typer.Option("--out", help="Write results here as they come. An unfinished file is continued."),
+        typer.Option("--out", help="A .jsonl, or your rows as .csv or .xlsx. An unfinished run continues."),
     ] = None,
     retry_errors: Annotated[
         bool, typer.Option("--retry-errors", help="Solve the problems again that are errors in that file.")

@@ -12,7 +12,7 @@ from pathlib import Path
 from rich.text import Text
 
 from lampwright.agent.backbones.catalogue import COUNTDOWN_TINY
-from lampwright.config import assign
+from lampwright.config import Values, assign
 from lampwright.memory.notes import add_note, note
 from lampwright.repl.session import Session
 from lampwright.tasks.errors import InputError, LampwrightError
@@ -104,7 +104,7 @@ def _right(session: Session, _: str) -> None:
 
 @command("/wrong", "[REASON]")
 def _wrong(session: Session, reason: str) -> None:
-    """Reject the last answer. A reason becomes a note."""
+    """Reject the last answer. A reason becomes a rule."""
     _teach(session, False, None, reason.removeprefix("because "))
 
 
@@ -216,7 +216,17 @@ def _run(session: Session, text: str) -> None:
         raise InputError("The REPL is reading standard input itself. Name a file.")
     options = session.agent.settings.source_options(int(match[2]) if match[2] else None)
     problems = open_source(str(_path(match[1])), options, notice)
-    _say(session, summary_view(follow(session.loaded_solver.run_items(problems), problems.total)))
+    results = map(session.note_if_doubtful, session.loaded_solver.run_items(problems))
+    _say(session, summary_view(follow(results, problems.total)))
+
+
+@command("/review", "[FILE]")
+def _review(session: Session, name: str) -> None:
+    """Go through the doubtful answers so far, or those of a results file."""
+    from lampwright.repl.reviewing import review
+    from lampwright.runs.results_file import read_results
+
+    review(read_results(_path(name)) if name else session.doubtful, session.loaded_solver.agent)
 
 
 def _switch(setting: str, session: Session, value: str) -> None:
@@ -238,11 +248,22 @@ def _set(session: Session, assignment: str) -> None:
     was, now = session.values.get("base_url"), values.get("base_url")
     if was and was != now:  # These were given for that server alone.
         values |= dict.fromkeys(("api_key", "extra_body"))
+    if _curators_server(session.values) not in (None, _curators_server(values)):
+        values["curator_api_key"] = None
     is_local = (model := values.get("model")) == COUNTDOWN_TINY or Path(str(model)).expanduser().is_dir()
     if was and not now and not is_local:
         values["model"] = None
     session.change(values)
-    _say(session, "api_key is set." if "api_key" in assignment.replace("-", "_") else assignment)
+    _say(
+        session,
+        f"{assignment.partition('=')[0].strip()} is set."
+        if "api_key" in assignment.replace("-", "_")
+        else assignment,
+    )
+
+
+def _curators_server(values: Values) -> object:
+    return values.get("curator_base_url") or values.get("base_url")
 
 
 @command("/help")

@@ -74,5 +74,5 @@ class _Commands(Completer):
             yield from (
                 Completion(choice, -len(argument)) for choice in _CHOICES[name] if choice.startswith(argument)
             )
-        elif name in COMMANDS and COMMANDS[name].argument.startswith("FILE"):
+        elif name in COMMANDS and COMMANDS[name].argument.lstrip("[").startswith("FILE"):
             yield from PathCompleter(expanduser=True).get_completions(Document(argument), complete_event)

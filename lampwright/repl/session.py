@@ -16,6 +16,7 @@ from lampwright.terminal import err, notice
 
 if TYPE_CHECKING:
     from lampwright.agent.agent import Agent, Solution
+    from lampwright.agent.result import Result
     from lampwright.solver import Solver
 
 T = TypeVar("T")
@@ -25,6 +26,7 @@ class Session:
     def __init__(self, values: dict[str, Any], *, as_json: bool = False) -> None:
         self.values, self.as_json = values, as_json
         self.conversation: tuple[Turn, ...] = ()
+        self.doubtful: list[Result] = []
         self._last: Solution | None = None
         self._opened = _in_background(lambda: _opened(values, None))
         self._loaded = _in_background(self._load)
@@ -79,9 +81,14 @@ class Session:
 
     def remember(self, solution: Solution) -> None:
         problem, self._last = solution.attempt.problem, solution
+        self.note_if_doubtful(solution.result)
         if not solution.result.error:
             exchange = (Turn("user", problem.question), Turn("assistant", solution.result.reply))
             self.conversation = (*problem.history, *exchange)
+
+    def note_if_doubtful(self, result: Result) -> Result:
+        self.doubtful += [result] * result.needs_review
+        return result
 
     def _shortened(self, item: Item) -> Item:
         """Drops exchanges until the rest fit. The opening has what the others build on, so it goes last."""

@@ -3,7 +3,7 @@
 from lampwright.reports.entries import EntryEffect
 from lampwright.reports.reliability import reliability_tables
 from lampwright.reports.report import ArmReport, Report
-from lampwright.statistics import PairedDifference, Summary
+from lampwright.statistics import THIRDS, PairedDifference, Summary
 from lampwright.tasks.intervals import wilson
 from lampwright.terminal import excerpt
 from lampwright.views.table import Table
@@ -91,7 +91,41 @@ def transitions(report: Report) -> Table:
 
 
 def reliability(arm: ArmReport) -> list[Table]:
-    return reliability_tables(arm.name, arm.reliability)
+    over_time = [table for table in (origins_over_time(arm), escalation(arm)) if table.rows]
+    return [*reliability_tables(arm.name, arm.reliability), *over_time]
+
+
+def origins_over_time(arm: ArmReport) -> Table:
+    """It has no rows unless more than one origin answered."""
+    parts = arm.stream.summary.origins_over_time
+    origins = sorted({origin for counts in parts for origin in counts})
+    rows = [
+        [str(at), name, *(f"{counts.get(origin, 0):,}" for origin in origins)]
+        for at, (name, counts) in enumerate(zip(THIRDS, parts, strict=False), 1)
+    ]
+    columns = ["Part of the stream", *map(str.title, origins)]
+    return Table(f"Who answered over time: {arm.name}", columns, rows if origins[1:] else [])
+
+
+def escalation(arm: ArmReport) -> Table:
+    summary = arm.stream.summary
+    costs = {"This run": summary.escalations, "All problems": summary.escalations.for_all(summary.total)}
+    rows = [
+        [
+            str(at),
+            name,
+            f"{each.problems:,}",
+            f"{each.tokens:,}",
+            "" if each.money is None else f"{each.money:,.4f}",
+        ]
+        for at, (name, each) in enumerate(costs.items(), 1)
+    ]
+    return Table(
+        f"Sent to the stronger model: {arm.name}",
+        ["Sending", "Problems", "Tokens", "Money"],
+        rows if summary.escalations.problems else [],
+        "The second row is an estimate, from the mean cost of the problems that were sent.",
+    )
 
 
 def entries(arm: ArmReport, count: int) -> Table:

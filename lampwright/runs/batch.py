@@ -113,8 +113,9 @@ class _Run:
             return
         self._begin()
         agent, stream = self.agent, itertools.chain([first], stream)
+        settings = agent.settings
         is_independent = agent.is_served and not (
-            agent.settings.learns or agent.settings.ray or self._is_live
+            settings.learns or settings.ray or settings.escalate or self._is_live
         )
         out = self._out if agent.is_served else None
         journal = ReplyJournal(out.with_name(f".{out.name}.replies")) if out else None

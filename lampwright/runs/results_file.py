@@ -16,18 +16,34 @@ from pydantic import ValidationError
 
 from lampwright.agent.digests import of_secret
 from lampwright.agent.result import Result, dotted
+from lampwright.memory.store.files import opening_of
 from lampwright.tasks.errors import InputError, LampwrightError
 
 SPEED_SETTINGS = ("concurrency", "compile", "speculate", "device", "ray", "workers", "tracing")
 """These leave results as they are, so a run may be continued with other values."""
+
+RESULTS_SUFFIX = ".results.jsonl"
 
 _OPENING = b'{"format":'
 _LONGEST_LINE = 32 * 2**20
 _FORMAT = Result.model_fields["format"].default
 
 
+def is_sheet(path: Path) -> bool:
+    return path.suffix.lower() in (".csv", ".xlsx")
+
+
+def results_beside(sheet: Path) -> Path:
+    """Where a run that writes this sheet keeps its whole results."""
+    return sheet.with_name(sheet.name + RESULTS_SUFFIX)
+
+
 def read_results(path: Path) -> Iterator[Result]:
-    """Every whole result. A last line that a kill cut short is passed over."""
+    """Every whole result, of a results file or a sheet. A last line that a kill cut short is passed over."""
+    if is_sheet(path) and results_beside(path).exists():
+        path = results_beside(path)
+    elif is_sheet(path) and (opening := opening_of(path)) and _OPENING not in opening:
+        raise InputError(f"The results behind {path} are in {results_beside(path)}, which is missing.")
     try:
         file = path.open("rb")
     except OSError as error:

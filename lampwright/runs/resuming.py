@@ -24,6 +24,7 @@ _FREE_TO_CHANGE = {
     *SpendingSettings.model_fields,
     "check_timeout",
     "api_key",
+    "curator_api_key",
 }
 
 

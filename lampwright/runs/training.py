@@ -133,7 +133,7 @@ class Training:
                 "learn needs a memory that is not frozen, in a mode that stores examples: adaptive."
             )
         self._settings = settings.with_defaults(_DEFAULTS).but(
-            learn_from_key=True, reward="auto" if settings.check else "oracle"
+            learn_from_key=True, escalate=False, reward="auto" if settings.check else "oracle"
         )
         self.source = str(file.resolve()) if (file := locate(source)) else source
         self._agent, self._notify = agent.with_settings(self._settings, is_training=True), agent.notify

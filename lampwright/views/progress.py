@@ -9,9 +9,9 @@ from rich.text import Text
 
 from lampwright import terminal
 from lampwright.agent.result import Result
-from lampwright.statistics import Summary
+from lampwright.statistics import THIRDS, Escalations, Summary
 from lampwright.terminal import err, notice, out, plain
-from lampwright.views.result import cost_text, result_view, row
+from lampwright.views.result import cost_text, money_text, result_view, row
 
 _SECONDS_BETWEEN_LOG_LINES = 10
 
@@ -82,9 +82,23 @@ def summary_view(summary: Summary) -> Text:
         row("Memory", f"{summary.learned:,} entries learned, {summary.memory_size:,} in all"),
         row("Cost", cost_text(summary)),
     ]
+    if summary.escalations.problems:
+        lines += _escalation_rows(summary)
     if summary.score.has_partial_credit:
         lines.insert(1, row("Score", f"{summary.score} on average"))
     return Text("\n").join([*lines, *(plain(caveat, "yellow") for caveat in summary.caveats)])
+
+
+def _escalation_rows(summary: Summary) -> Iterator[Text]:
+    spent, for_all = summary.escalations, summary.escalations.for_all(summary.total)
+    yield row("Escalated", f"{spent.problems:,} of {summary.total:,}, for {_price(spent)}")
+    yield row("", f"All of them would take about {_price(for_all)}")
+    for label, part, counts in zip(("Answered", "", ""), THIRDS, summary.origins_over_time, strict=False):
+        yield row(label, f"{part}: {', '.join(f'{origin} {count:,}' for origin, count in counts.items())}")
+
+
+def _price(spent: Escalations) -> str:
+    return f"{spent.tokens:,} tokens" + ("" if spent.money is None else f" and {money_text(spent.money)}")
 
 
 def _review_text(summary: Summary) -> str:

@@ -18,6 +18,7 @@ _EVIDENCE = {
     "user": "by you",
     "answer-key": "by the answer key",
     "checker": "by the exact checker",
+    "stronger-model": "not exactly, but it is the stronger model's word",
     "confirmed-skill": "by a skill that was confirmed on other problems",
     "agreement": "not exactly, but independent candidates agree",
     "vote": "not exactly, but the nearest checked examples vote for it",
@@ -34,6 +35,7 @@ _ORIGINS = {
     "analogy": "from a similar example's program",
     "vote": "from the examples' vote",
     "model": "from the model",
+    "curator": "from the stronger model",
 }
 _ENDINGS = {"budget": "the search ran to its end", "settled": "no further step was likely to help"}
 REMEDIES = {
@@ -76,12 +78,17 @@ def cost_text(cost: Summary) -> str:
             counted(cost.model_calls, "request"),
             f"{cost.prompt_tokens:,} tokens in and {cost.completion_tokens:,} out",
         ]
-    money = [] if cost.money is None else [f"{cost.money:,.{2 if cost.money >= 1 else 4}f} in money"]
+    money = [] if cost.money is None else [money_text(cost.money)]
     return ", ".join([*parts, *money, f"{cost.seconds:,.1f} s"])
+
+
+def money_text(money: float) -> str:
+    return f"{money:,.{2 if money >= 1 else 4}f} in money"
 
 
 def confidence_text(result: Result) -> str:
     chance = "unknown" if result.confidence is None else f"{math.floor(100 * result.confidence + 1e-9)}%"
+    chance += f" agreement with {result.agreement_with}" if result.agreement_with else ""
     origin = _ORIGINS.get(result.origin or "")
     return ", ".join(filter(None, [chance, origin, "needs review" * result.needs_review]))
 
@@ -155,6 +162,8 @@ def describe(event: Mapping[str, Any]) -> Iterator[Text]:
             scores = " ".join(f"{score:.2f}" for score in event["scores"])
             parents = event["parents"] and " ".join(str(parent + 1) for parent in event["parents"])
             yield row("Step", f"scores {scores}" + (f"; going on from {parents}" if parents else ""))
+        case "escalated":
+            yield row("Escalated", f"to {event['model']}")
         case "repaired":
             yield row("Repair", REMEDIES.get(event["remedy"], "nothing reached the right answer"))
         case "replayed":

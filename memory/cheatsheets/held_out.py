@@ -43,8 +43,8 @@ class HeldOut(Cheatsheet):
     def comments(self) -> Sequence[Entry]:
         return list(filter(self._is_other, self.whole.comments()))
 
-    def exact_examples(self) -> Sequence[Entry]:
-        return list(filter(self._is_other, self.whole.exact_examples()))
+    def verified_examples(self) -> Sequence[Entry]:
+        return list(filter(self._is_other, self.whole.verified_examples()))
 
     def _is_other(self, entry: Entry) -> bool:
         return not is_about(entry, self.problem)

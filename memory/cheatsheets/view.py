@@ -23,7 +23,7 @@ from lampwright.tasks.problem import Problem
 from lampwright.tasks.text import folded
 
 _MOST_COMMENTS, _COMMENTS_READ = 8, 200
-_MOST_EXACT_EXAMPLES = 500
+_MOST_VERIFIED_EXAMPLES = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ class Cheatsheet:
     @cached_property
     def taught_labels(self) -> frozenset[str]:
         """In a label task, those that the confirmed examples have, alone or among several."""
-        replies = self.memory.exact_replies(self.shown & self.confirmed)
+        replies = self.memory.verified_replies(self.shown & self.confirmed)
         return frozenset(replies).union(*(reply.split(", ") for reply in replies))
 
     def entries(self, kinds: Iterable[Kind] | None = None) -> Iterator[Entry]:
@@ -93,9 +93,9 @@ class Cheatsheet:
         counts = (each.data.get(EXAMPLES_NEEDED) for each in self.rules())
         return min((count for count in counts if isinstance(count, int) and count > 0), default=None)
 
-    def exact_examples(self) -> Sequence[Entry]:
+    def verified_examples(self) -> Sequence[Entry]:
         """The latest of the present definition, oldest first."""
-        return self._exact_examples
+        return self._verified_examples
 
     def search_episodes(self, text: str, limit: int) -> list[Match[Episode]]:
         return self.memory.search_episodes(text, limit, self.shown)
@@ -170,8 +170,8 @@ class Cheatsheet:
         return list(distinct.values())[-_MOST_COMMENTS:]
 
     @cached_property
-    def _exact_examples(self) -> list[Entry]:
-        return self.memory.latest_exact_examples(self.shown & self.confirmed, _MOST_EXACT_EXAMPLES)
+    def _verified_examples(self) -> list[Entry]:
+        return self.memory.latest_verified_examples(self.shown & self.confirmed, _MOST_VERIFIED_EXAMPLES)
 
     @cached_property
     def _scopes(self) -> dict[int, Scope]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from lampwright.memory.exchange import cheatsheet, jsonl, markdown, playbook, solutions
+from lampwright.memory.exchange import cheatsheet, jsonl, markdown, playbook, skillbook, solutions
 from lampwright.memory.exchange.placeholders import is_placeholder
 from lampwright.memory.exchange.source import BadFile, Found, Lines, read_lines
 from lampwright.memory.store import Memory
@@ -36,7 +36,9 @@ def open_import(path: Path) -> Iterator[tuple[str, Iterator[Found]]]:
             if file.read(15) == b"SQLite format 3":
                 raise BadFile("it is an SQLite database, but not a Lampwright memory.")
         with closing(read_lines(path)) as lines:
-            name, read = _text_format(lines)
+            is_skillbook = skillbook.is_skillbook(lines)
+        with closing(read_lines(path)) as lines:
+            name, read = ("ACE skillbook", skillbook.read) if is_skillbook else _text_format(lines)
         with closing(read_lines(path)) as lines:
             yield name, read(lines)
     except BadFile as error:

@@ -7,7 +7,7 @@ from lampwright.memory.exchange.source import Found, Lines, Passage, lesson
 from lampwright.memory.records import Kind
 
 BULLET = re.compile(
-    r"\s*(?:[-*]\s+)?\[[A-Za-z_]+[-_]\d+\]\s*"
+    r"\s*(?:[-*]\s+)?\[[A-Za-z_][\w-]{0,80}?[-_]\d+\]\s*"
     r"(?:helpful=(?P<helped>\d{1,9})\s+harmful=(?P<harmed>\d{1,9})\s*)?(?:::)?(?P<text>.*)"
 )
 

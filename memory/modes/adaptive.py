@@ -74,8 +74,8 @@ class Adaptive(Mode):
         if source and source.kind is Kind.SKILL and evidence is not Evidence.USER:
             return []  # The skill already answers this problem.
         is_talk = kind_of(problem).needs_working and is_small_talk(problem.own_text)
-        # Without an exact verdict, the memory would learn from its own vote, a greeting or a refusal.
-        if not evidence.is_exact and (source or is_talk or declines(outcome.answer)):
+        # Without a verdict, the memory would learn from its own vote, a greeting or a refusal.
+        if not evidence.is_verdict and (source or is_talk or declines(outcome.answer)):
             return []
         worked = example(problem, outcome.reply, evidence, as_program=outcome.is_program)
         return [Edit(draft) for draft in (worked, skill_of(outcome, run, checker)) if draft]
@@ -94,7 +94,7 @@ def _bare_examples(cheatsheet: Cheatsheet, problem: Problem, most: int) -> list[
 def _json_shape(cheatsheet: Cheatsheet, problem: Problem) -> Shape | None:
     if problem.task != "json":
         return None
-    examples = tuple((entry.cue, entry.reply) for entry in cheatsheet.exact_examples())
+    examples = tuple((entry.cue, entry.reply) for entry in cheatsheet.verified_examples())
     return shape_of(examples)
 
 

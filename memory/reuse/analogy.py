@@ -18,7 +18,7 @@ class Analogy:
         if not (run and checker and query.is_trusted):
             return
         similar = similar_examples(query.sheet, problem, query.floor)
-        verified = [entry for entry in similar if entry.evidence.is_exact]
+        verified = [entry for entry in similar if entry.evidence.is_verdict]
         for tried, (example, program) in enumerate(analogues(verified, problem.own_text), 1):
             reply = program_reply(problem, program, run(program) or "")
             verdict = checker(problem, reply) if reply else None

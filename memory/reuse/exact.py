@@ -12,6 +12,7 @@ _READS_THE_CLOCK = re.compile(r"\b(?:today|now|utcnow|time|time_ns|localtime|gmt
 _REASONS = {
     Evidence.USER: "you confirmed it",
     Evidence.KEY: "it was learned from this problem's answer key",
+    Evidence.CURATOR: "the stronger model gave this answer before",
 }
 
 
@@ -25,6 +26,9 @@ class StoredAnswer:
             return
         if entry.evidence is Evidence.USER or (entry.evidence is Evidence.KEY and query.is_trusted):
             yield Proposal(Origin.EXAMPLE, reply, entry, 1.0, entry.evidence, _REASONS[entry.evidence])
+        elif entry.evidence is Evidence.CURATOR and query.is_trusted and query.record.stronger_model:
+            confidence = query.record.trust_in(query.record.stronger_model)
+            yield Proposal(Origin.EXAMPLE, reply, entry, confidence, entry.evidence, _REASONS[entry.evidence])
         else:
             yield Proposal(Origin.EXAMPLE, reply, entry, reason="it is the answer that was stored before")
 

@@ -57,7 +57,7 @@ def skill_of(outcome: Outcome, run: RunProgram, checker: Checker | None) -> Draf
 
     if (draft := learn_skill(problem.own_text, outcome.program, run, passes)) is None:
         return None
-    confirmed_on = [_digest(problem.own_text)] if outcome.evidence.is_exact else []
+    confirmed_on = [_digest(problem.own_text)] if outcome.evidence.is_verdict else []
     data = {**draft.data, **conversation_of(problem), CONFIRMED_ON: confirmed_on}
     return replace(draft, evidence=outcome.evidence, data=data)
 

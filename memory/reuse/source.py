@@ -25,6 +25,8 @@ class Origin(StrEnum):
     SKILL = "skill"
     ANALOGY = "analogy"
     VOTE = "vote"
+    CURATOR = "curator"
+    """The stronger model, to which a doubtful problem was escalated."""
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ _WEIGHT_OF_MEANING = 0.7
 # as "other", says that there will be some.
 _STRANGERS_IF_OPEN, _STRANGERS_IF_CLOSED = 0.2, 0.05
 _COMPARED = 5
+_LIKELIEST = 3
 _MOST_PARTS = 8
 _CLEAR_SCORE = 0.5
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[。！？])|\n+")
@@ -81,6 +82,19 @@ def vote(query: Query) -> Proposal | None:
     return replace(proposal, confidence=confidence, evidence=Evidence.VOTE, reason=reason)
 
 
+def likeliest_labels(query: Query) -> list[str]:
+    """For a person to choose from. A label with no examples, such as "other", comes early too."""
+    problem, embedder = query.problem, query.sheet.memory.embedder
+    names = kind_of(problem).closed_set(problem)
+    near = (match.item.reply for match in query.sheet.confirmed_examples(problem.own_text, _NEIGHBOURHOOD))
+    by_examples = dict.fromkeys(label for label in near if label in names)
+    likeness = _vectors_of_names(embedder, names) @ embedder.embed([problem.own_text])[0]
+    by_name = [names[at] for at in np.argsort(-likeness, kind="stable")]
+    untaught = [name for name in by_name if name not in query.sheet.taught_labels]
+    first = list(by_examples)[:_LIKELIEST]
+    return list(dict.fromkeys([*first, *untaught[:1], *by_examples, *by_name]))
+
+
 def _doubt(query: Query, label: str, alike: Sequence[str], of_parts: set[str]) -> str | None:
     """Why trials on the examples say nothing of this text. A small word can turn it, and leave it as near."""
     text = query.problem.own_text
@@ -115,7 +129,7 @@ def _sentences(text: str) -> list[str]:
 def _may_vote(example: Entry, problem: Problem) -> bool:
     return (
         is_from_conversation_of(example, problem)
-        and example.evidence.is_exact
+        and example.evidence.is_verdict
         and kind_of(problem).extract(problem, example.reply) is not None
     )
 

@@ -10,7 +10,7 @@ from lampwright.memory.names import UNSORTED
 from lampwright.memory.records import SHARED, Draft, Entry, Episode, Kind, Observation
 from lampwright.memory.store.database import Database
 from lampwright.memory.store.duplicates import duplicate_in, find_duplicates
-from lampwright.memory.store.history import revisions_of
+from lampwright.memory.store.history import Span, revisions_of
 from lampwright.memory.store.journal import Journal
 from lampwright.memory.store.limits import check_draft, check_episode
 from lampwright.memory.store.lineage import IMPORT_ORIGIN, episode_behind, learned_with
@@ -91,10 +91,10 @@ class Change:
             if (row := entry_row(self._db, entry_id)) and row.active:
                 self._journal.credit(entry_id, helped=int(helped), harmed=int(not helped))
 
-    def take_back(self, change_id: int) -> None:
+    def take_back(self, change_id: int, span: Span | None = None) -> None:
         """Takes back the credit that an earlier change gave, and the entries that it added, but no note."""
         with self._operation():
-            for done in list(revisions_of(self._db, None, change_id)):
+            for done in list(revisions_of(self._db, None, change_id, span)):
                 row, after = entry_row(self._db, done.entry_id or 0), done.after or {}
                 if row and done.action is Action.CREDIT and min(after.values()) >= 0:
                     self._journal.credit(row.id, -after["helped"], -after["harmed"])

@@ -12,6 +12,9 @@ from lampwright.memory.store.rows import AnyRow, scan
 from lampwright.memory.store.schema import LARGEST_ID, Action, changes, revisions, runs
 from lampwright.tasks.errors import InputError
 
+Span = tuple[int, int]
+"""A part of a change: its revisions after the first of these ids, up to the second."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class ChangeSummary:
@@ -66,12 +69,16 @@ def output_behind(db: Database, entry_id: int) -> str | None:
     return db.execute(added).scalar() or None
 
 
-def revisions_of(db: Database, entry_id: int | None, change_id: int | None) -> Iterator[Revision]:
+def revisions_of(
+    db: Database, entry_id: int | None, change_id: int | None, span: Span | None = None
+) -> Iterator[Revision]:
     query = select(revisions, changes.c.at, changes.c.origin).join_from(revisions, changes)
     if entry_id is not None:
         query = query.where(revisions.c.entry_id == max(0, min(entry_id, LARGEST_ID)))
     if change_id is not None:
         query = query.where(revisions.c.change_id == change_row(db, change_id).id)
+    if span is not None:
+        query = query.where(revisions.c.id > span[0], revisions.c.id <= span[1])
     for row in scan(db, query, revisions.c.id):
         yield Revision(
             change_id=row.change_id,

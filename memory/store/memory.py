@@ -26,7 +26,7 @@ from lampwright.memory.store.database import Database
 from lampwright.memory.store.duplicates import duplicate_in
 from lampwright.memory.store.embedder import Embedder, SentenceEmbedder, Vectors
 from lampwright.memory.store.files import replacing
-from lampwright.memory.store.history import ChangeSummary, Revision
+from lampwright.memory.store.history import ChangeSummary, Revision, Span
 from lampwright.memory.store.journal import Journal
 from lampwright.memory.store.rows import (
     IS_ACTIVE_ENTRY,
@@ -85,17 +85,17 @@ _LATEST = (
     .order_by(entries.c.id.desc())
     .limit(bindparam("most"))
 )
-_IS_EXACT = entries.c.evidence.in_([each.value for each in Evidence if each.is_exact])
-_LATEST_EXACT_EXAMPLES = _LATEST.where(entries.c.kind == Kind.EXAMPLE.value, _IS_EXACT)
+_IS_VERIFIED = entries.c.evidence.in_([each.value for each in Evidence if each.is_verdict])
+_LATEST_VERIFIED_EXAMPLES = _LATEST.where(entries.c.kind == Kind.EXAMPLE.value, _IS_VERIFIED)
 _LATEST_COMMENTS = _LATEST.where(
     entries.c.kind == Kind.NOTE.value,
     entries.c.evidence == Evidence.USER.value,
     entries.c.data[ABOUT].as_boolean(),
 )
-_EXACT_REPLIES = (
+_VERIFIED_REPLIES = (
     select(func.substr(entries.c.text, func.length(entries.c.cue) + 1))
     .where(entries.c.scope.in_(_SCOPES), entries.c.active == 1, entries.c.kind == Kind.EXAMPLE.value)
-    .where(_IS_EXACT)
+    .where(_IS_VERIFIED)
     .distinct()
 )
 _LATEST_VERDICTS = (
@@ -173,18 +173,18 @@ class Memory:
         """Returns the user's latest comments on answers, oldest first."""
         return self._latest(_LATEST_COMMENTS, scopes, most)
 
-    def latest_exact_examples(self, scopes: Collection[int], most: int) -> list[Entry]:
-        """Returns the latest examples that have exact evidence, oldest first."""
-        return self._latest(_LATEST_EXACT_EXAMPLES, scopes, most)
+    def latest_verified_examples(self, scopes: Collection[int], most: int) -> list[Entry]:
+        """Returns the latest examples that a verdict has confirmed, oldest first."""
+        return self._latest(_LATEST_VERIFIED_EXAMPLES, scopes, most)
 
     def _latest(self, query: AnySelect, scopes: Collection[int], most: int) -> list[Entry]:
         rows = self._db.execute(query, {"scopes": list(scopes), "most": most}).all()
         return [to_entry(self._db, row) for row in reversed(rows)]
 
-    def exact_replies(self, scopes: Collection[int]) -> set[str]:
-        """Returns the distinct replies of the examples that have exact evidence."""
+    def verified_replies(self, scopes: Collection[int]) -> set[str]:
+        """Returns the distinct replies of the examples that a verdict has confirmed."""
         return {
-            reply.strip() for reply in self._db.execute(_EXACT_REPLIES, {"scopes": list(scopes)}).scalars()
+            reply.strip() for reply in self._db.execute(_VERIFIED_REPLIES, {"scopes": list(scopes)}).scalars()
         }
 
     def last_confirmed(self, entry_id: int) -> int:
@@ -278,9 +278,14 @@ class Memory:
     def undone_changes(self) -> set[int]:
         return set(self._db.execute(select(changes.c.id).where(changes.c.undone_by.is_not(None))).scalars())
 
-    def revisions(self, *, entry_id: int | None = None, change_id: int | None = None) -> Iterator[Revision]:
+    def revisions(
+        self, *, entry_id: int | None = None, change_id: int | None = None, span: Span | None = None
+    ) -> Iterator[Revision]:
         """Yields what happened to one entry, or in one change, oldest first."""
-        return history.revisions_of(self._db, entry_id, change_id)
+        return history.revisions_of(self._db, entry_id, change_id, span)
+
+    def latest_revision(self) -> int:
+        return latest_revision(self._db)
 
     def output_behind(self, entry_id: int) -> str | None:
         """Returns the file by which the run that added the entry is known, if it has one."""

@@ -10,7 +10,7 @@ from lampwright.tasks.answers.dates import same_code
 from lampwright.tasks.answers.notation import latex, plain, undressed
 from lampwright.tasks.answers.quantities import Precision, in_local_notation, read_quantity, same_numeral
 from lampwright.tasks.answers.units import Unit, conflict, read_unit
-from lampwright.tasks.answers.vocabulary import MATH_WORD, UNSPACED
+from lampwright.tasks.answers.vocabulary import ASKS_FOR_AN_EQUATION, MATH_WORD, UNSPACED
 from lampwright.tasks.arithmetic import TooLargeError, evaluate
 
 MAX_ANSWER_CHARACTERS = 2_000
@@ -109,6 +109,8 @@ class _Comparer:
             if "=" in expected:
                 return same_or_not(False, "equation")
             given = sides[-1]
+        if "=" in expected and "=" not in given and ASKS_FOR_AN_EQUATION.search(self.question):
+            return same_or_not(False, "equation")
         names = [_NAMED.match(side) for side in (given, expected)]
         if (
             "=" not in given

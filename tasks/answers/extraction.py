@@ -13,6 +13,12 @@ from lampwright.tasks.answers.vocabulary import NOT
 from lampwright.tasks.arithmetic import TooLargeError
 
 _CLOSING_JSON = re.compile(r"^(\{\s*[\"'].*\})\s*(?:```)?\s*\Z", re.DOTALL | re.MULTILINE)
+_CLOSING_MATRIX = re.compile(
+    r"(\\begin\{([bpB]?matrix)\}(?:(?!\\begin).)*\\end\{\2\})(?:[\s$.]|\\[)\]])*\Z", re.DOTALL
+)
+_ALIGNED_LINES = re.compile(
+    r"\\begin\{((?:align|aligned|equation|eqnarray|gather|split)\*?)\}(.{1,2000}?)\\end\{\1\}", re.DOTALL
+)
 _OPENS_WITH_A_CHOICE = re.compile(
     r"\([A-Z]\)|[A-Z](?:[.)]|$)|(?:Option )?[A-Z] is (?:the )?(?:correct|right|best)"
 )
@@ -48,6 +54,9 @@ def _stated_value(statement: str, question: str) -> str:
 def _implied_value(reply: str, question: str) -> str | None:
     if (closing := _CLOSING_JSON.search(reply[-MAX_ANSWER_CHARACTERS:])) and read_structure(closing[1]):
         return closing[1]
+    if (matrix := _CLOSING_MATRIX.search(reply[-MAX_ANSWER_CHARACTERS:])) is not None:
+        return matrix[1]
+    reply = _ALIGNED_LINES.sub(_last_line, reply)
     if prose.asks_yes_or_no(question) and (verdict := prose.yes_or_no(reply)):
         return verdict
     sentences = prose.closing_sentences(reply)
@@ -62,6 +71,12 @@ def _implied_value(reply: str, question: str) -> str | None:
         return word
     # A reply of a word or two is itself the answer.
     return undressed(reply) if sentences and len(reply.split()) <= 3 else prose.closing_words(reply)
+
+
+def _last_line(aligned: re.Match[str]) -> str:
+    """Several lines of working in a LaTeX environment conclude with their last."""
+    lines = filter(str.strip, aligned[2].replace("&", "").split("\\\\"))
+    return " ".join(next(reversed(list(lines)), "").split())
 
 
 def _is_quantity(text: str) -> bool:

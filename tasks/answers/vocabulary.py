@@ -1,5 +1,7 @@
 """The few words that finding an answer depends on, in the commonest languages, as regular expressions."""
 
+import re
+
 UNSPACED = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\u0e00-\u0e7f"
 """Scripts in which a word may touch a number: Japanese, Chinese, Korean and Thai."""
 LETTER = rf"[^\W\d_{UNSPACED}]"
@@ -35,3 +37,7 @@ FUNCTION_WORD = (
 )
 """English words that a sentence is full of, and a list of words is not."""
 MATH_WORD = r"(?:sqrt|(?:arc)?(?:sin|cos|tan|cot|sec|csc)h?|log|ln|exp|abs|inf(?:inity)?|pi)"
+ASKS_FOR_AN_EQUATION = re.compile(
+    r"\b(?:find|give|write|state|determine|what is) (?:the|an?) (?:\w+ ){0,2}equation (?:of|for)\b",
+    re.IGNORECASE,
+)

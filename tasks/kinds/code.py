@@ -13,7 +13,7 @@ from lampwright.tasks.kinds.base import VerbatimKind
 from lampwright.tasks.kinds.text import in_answer_tags
 from lampwright.tasks.problem import Problem, Verdict
 from lampwright.tasks.programs.examples import shown_examples
-from lampwright.tasks.programs.source import is_test, parsed, unfinished_function
+from lampwright.tasks.programs.source import is_test, parsed, unfinished_function, with_helpers
 
 if TYPE_CHECKING:
     from lampwright.tasks.programs.testing import Tester
@@ -61,7 +61,8 @@ class Code(VerbatimKind):
         if is_lone and finished and (not blocks or before.lstrip("\n")[:1].isspace()):
             return before.strip("\n").rstrip() or None
         if blocks:
-            return max(reversed(blocks), key=lambda block: _likeness(block, problem.question)).code
+            main = max(reversed(blocks), key=lambda block: _likeness(block, problem.question))
+            return with_helpers(main.code, (block.code for block in blocks if block is not main))
         if (tagged := in_answer_tags(text)) is None and not finished:
             return None
         code = re.sub(r"\A\s*\n", "", text if tagged is None else tagged).rstrip()

@@ -1,5 +1,6 @@
 """A problem whose answer is one label of a closed set, or several."""
 
+import re
 from operator import eq
 from types import MappingProxyType
 
@@ -8,10 +9,13 @@ from lampwright.tasks.answers.thinking import own_turn
 from lampwright.tasks.errors import InputError, ProblemError
 from lampwright.tasks.kinds.base import VerbatimKind
 from lampwright.tasks.kinds.text import listed_as_accepted
-from lampwright.tasks.labels import label_set
+from lampwright.tasks.labels import NO_LABEL, label_set
 from lampwright.tasks.problem import Problem, Verdict
 
 _LONGEST_REPLY = 20_000
+_NONE = re.compile(
+    r"\W*(?:\[\s*\]|none(?: apply| applies)?|no labels?(?: apply| applies)?)\W*", re.IGNORECASE
+)
 
 
 class Label(VerbatimKind):
@@ -33,6 +37,7 @@ class Label(VerbatimKind):
         if spec.multi_label:
             wanted = "one label for each item, in order" if spec.ordered else "every label that applies"
             rules = f"Reply with {wanted}, separated by commas, and nothing else."
+            rules += "" if spec.ordered else f" If none applies, reply {NO_LABEL}."
         if any(label_set(labels).all_in(text) for text in (spec.instructions, problem.question)):
             return rules
         separator = "\n" if any("," in label for label in labels) else ", "
@@ -42,6 +47,8 @@ class Label(VerbatimKind):
         several = problem.spec.multi_label
         text = own_turn(reply).strip()[-_LONGEST_REPLY:]
         labels = label_set(self.closed_set(problem)).stated(text, several=several, finished=finished)
+        if several and not labels and finished and _NONE.fullmatch(text):
+            return NO_LABEL
         if labels and several:
             return ", ".join(labels)
         return labels[0] if labels and len(set(labels)) == 1 else None
@@ -51,7 +58,7 @@ class Label(VerbatimKind):
 
     def labels_in(self, problem: Problem, text: str) -> list[str] | None:
         """The labels of an extracted answer or a key. None if it holds anything else."""
-        return label_set(self.closed_set(problem)).listed(text)
+        return [NO_LABEL] if text == NO_LABEL else label_set(self.closed_set(problem)).listed(text)
 
     def compare(self, problem: Problem, answer: str, target: str) -> Comparison:
         given, expected = (self.labels_in(problem, text) or [text] for text in (answer, target))

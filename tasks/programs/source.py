@@ -58,6 +58,19 @@ def whole_program(question: str, answer: str) -> str:
     return next(filter(parsed, programs), alone)
 
 
+def with_helpers(code: str, others: Iterable[str]) -> str:
+    """The code, after those of a reply's other blocks that only define what it uses and lacks."""
+    blocks = [block for block in others if only_defines(block)]
+    while tree := parsed(code):
+        used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} - bound_names(tree.body)
+        needed = (each for each in reversed(blocks) if used & bound_names(ast.parse(each).body))
+        if (helper := next(needed, None)) is None:
+            break
+        blocks.remove(helper)
+        code = f"{helper}\n\n{code}"
+    return code
+
+
 def is_test(key: str) -> bool:
     """Whether an answer key is a test program, and not a reference solution to compare with."""
     if (tree := parsed(key)) is None:

@@ -75,8 +75,10 @@ def has_column(row: Row, name: str) -> bool:
 
 
 def is_results_file(columns: Iterable[str]) -> bool:
-    """Whether these are the columns of one of our own results files."""
-    return bool(columns_named(columns, "modelcalls"))
+    """Whether these are the columns of one of our own results files, in which `answer` is not the key."""
+    keys = set(map(column_key, columns))
+    is_sheet = {"needsreview", "correction"} <= keys and column_key(f"{names.OUR_PREFIX}answer") not in keys
+    return "modelcalls" in keys or is_sheet
 
 
 def layout_of(row: Row, options: SourceOptions) -> Layout:
@@ -137,6 +139,8 @@ def _answer_columns(
         groups.append(solutions)
     if columns_named(questions, "q"):
         groups.append(columns_named(others, "a"))
+    if columns_named(questions, "prompt"):  # As in a file for fine-tuning.
+        groups.append(columns_named(others, "completion"))
     if task == "label" or about_a_text:
         # A class's name is a better key than its number, which `label` then holds.
         groups.insert(len(names.PLAIN_ANSWERS), columns_named(others, names.CLASSES[0]))

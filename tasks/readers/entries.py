@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from lampwright.tasks.answers.choices import options_in, with_options
 from lampwright.tasks.kinds import KINDS
+from lampwright.tasks.labels import NO_LABEL
 from lampwright.tasks.options import SourceOptions
 from lampwright.tasks.readers import names
 from lampwright.tasks.readers.cells import as_data, as_text, text_in, verbatim
@@ -76,6 +77,8 @@ def read_entry(
         question = _with_options(question, choices, layout)
     elif task in (None, "multiple-choice"):
         question, choices = _options_within(question, key)
+    if key.parts == (NO_LABEL,) and task == "label" and not options.spec.multi_label:
+        key = key._replace(parts=())  # Such a row has not been labelled yet.
     # Data frames and people write an empty cell so. As a label or a text, it may well be the answer.
     if not choices and task not in AS_WRITTEN and key.text.lower() in ("nan", "n/a"):
         key = key._replace(parts=())

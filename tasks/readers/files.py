@@ -31,6 +31,7 @@ _OTHER_FORMATS = {
     b"{\\rtf": "rich text. Save it as plain text",
     b"version https://git-lfs": "a Git LFS pointer. Fetch the real file with `git lfs pull`",
 }
+_MARKED_LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
 _FENCE = re.compile(r"```\w*\s*")
 # Stricter than a first bracket, because `[0, 1] is an interval` and `{1, 2} is a set` begin problems.
 _JSON = re.compile(r'\s*(?:\{\s*(?:["\'}]|\Z)|\[\s*(?:[{"\]]|\Z))')
@@ -81,13 +82,20 @@ def text_rows(
     if is_markdown_table(filled, reading):
         return markdown_rows(whole_lines(pieces, name), name, reading)
     separator = find_separator(filled, reading) or _separator_without_header(filled, extension, reading)
-    if separator:
+    if separator and not all(map(_MARKED_LABEL.search, filled)):
         return delimited_rows(whole_lines(pieces, name), name, separator, reading)
     if named_json and filled and filled[0].startswith(('"', "{", "[")):
         return json_rows(pieces, name, reading, live=live)
     lines = enumerate(whole_lines(pieces, name), 1)
     problems = ((number, line) for number, line in lines if line.strip() and not is_rule(line))
-    return (Row(f"{name}, line {number}", {"question": line}) for number, line in problems)
+    return (Row(f"{name}, line {number}", _fields_of(line)) for number, line in problems)
+
+
+def _fields_of(line: str) -> dict[str, object]:
+    """A line is a question, unless it is a text with its labels as fastText marks them."""
+    if labels := _MARKED_LABEL.findall(line):
+        return {"text": _MARKED_LABEL.sub("", line), "label": labels}
+    return {"question": line}
 
 
 def _unfenced(lines: Iterator[str]) -> Iterator[str]:

@@ -26,7 +26,7 @@ from lampwright.tasks.readers.files import locate, path_rows, text_rows
 from lampwright.tasks.readers.json_rows import given_rows
 from lampwright.tasks.readers.keys import AS_WRITTEN, filled_groups
 from lampwright.tasks.readers.labels import Labels
-from lampwright.tasks.readers.nested import opened_out
+from lampwright.tasks.readers.nested import opened_out, with_paths
 from lampwright.tasks.readers.option_keys import OptionKeys
 from lampwright.tasks.readers.rows import Reading, Row, bad_row
 from lampwright.tasks.readers.survey import Survey
@@ -174,7 +174,9 @@ class ItemReader:
         else:
             rows = path_rows(self._path, self.name, self._reading)
         answers = self._options.answer_column
-        for row in self._prepare(opened_out(row, self._reading) for row in rows):
+        question = self._options.question_column
+        rows = (opened_out(with_paths(row, question, answers), self._reading) for row in rows)
+        for row in self._prepare(rows):
             if answers and answers != NO_COLUMN and not has_column(row, answers):
                 listed = ", ".join(filter(str.isprintable, row.fields))
                 raise bad_row(row.where, f"There is no column {answers!r} among {listed}.")

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from lampwright.tasks.answers.marked import marked_answer
 from lampwright.tasks.answers.notation import undressed
+from lampwright.tasks.labels import NO_LABEL
 from lampwright.tasks.readers import names
 from lampwright.tasks.readers.cells import (
     as_text,
     is_filled,
     is_nested,
     json_text,
-    list_in,
+    literal,
     value_in,
     verbatim,
 )
@@ -22,6 +23,7 @@ from lampwright.tasks.readers.rows import Row, bad_row
 AS_WRITTEN = frozenset(["text", "code", "json", "label"])
 """The kinds whose keys are never rewritten as numbers, letters or a solution's last line."""
 
+_WRAPPERS = ("choices labels", "value", "result")
 _WORKED_ANSWER = re.compile(r"#### *([^\n]+)\Z")
 
 
@@ -72,8 +74,8 @@ def _parts(row: Row, column: str, task: str | None) -> tuple[str, ...]:
     value = value_in(row, column)
     if task == "json" and isinstance(value, list | dict):
         return (json_text(value),)
-    if task == "label" and (labels := list_in(row, column)) is not None:
-        return tuple(filter(None, labels))
+    if task == "label" and (labels := _labels_in(value)) is not None:
+        return labels
     if is_nested(value):
         if task in ("text", "code"):
             return (json_text(value),)
@@ -84,6 +86,21 @@ def _parts(row: Row, column: str, task: str | None) -> tuple[str, ...]:
     if not text:
         return ()
     return (text if task in AS_WRITTEN else _final(text),)
+
+
+def _labels_in(value: object) -> tuple[str, ...] | None:
+    """Those of a list, even inside the wrappers that labelling tools put around it. None for no list."""
+    value = literal(value) if isinstance(value, str) else value
+    if value == []:
+        return (NO_LABEL,)
+    while isinstance(value, dict | list) and is_nested(value):
+        if isinstance(value, dict) and (inner := names.columns_named(value, *_WRAPPERS)):
+            value = value[inner[0]]
+        elif isinstance(value, list) and len(value) == 1:
+            value = value[0]
+        else:
+            return None
+    return tuple(filter(None, map(as_text, value))) if isinstance(value, list) else None
 
 
 def _final(answer: str) -> str:

@@ -3,6 +3,7 @@
 import re
 
 from lampwright.tasks.errors import InputError
+from lampwright.tasks.labels import NO_LABEL
 from lampwright.tasks.options import AnswerIs, SourceOptions
 from lampwright.tasks.readers.entries import Entry
 from lampwright.tasks.readers.option_keys import index_named
@@ -11,7 +12,7 @@ from lampwright.tasks.text import counted
 
 MAX_LABELS = 1_000
 
-_NAME_OF_A_CLASS = re.compile(r"[^\W\d_]{2}[^\n\\=]{0,150}")
+_NAME_OF_A_CLASS = re.compile(r"[^\W\d_]{2}[^\n\\=]{0,150}|\d\d?")
 
 
 class Labels:
@@ -47,8 +48,8 @@ class Labels:
     @property
     def implied(self) -> bool:
         """Whether rows of no stated kind are texts with their classes, which repeat as answers do not."""
-        repeated = 2 <= len(self._found) <= min(self._answers - 1, MAX_LABELS)
-        return self._looks_like_classes and repeated
+        most = self._answers // 2 if any(map(str.isdigit, self._found)) else self._answers - 1
+        return self._looks_like_classes and 2 <= len(self._found) <= min(most, MAX_LABELS)
 
     def closed_set(self) -> tuple[str, ...]:
         """In alphabetical order, since the file's order would give away its first answer."""
@@ -85,7 +86,7 @@ class Labels:
             )
 
     def _labels_of(self, entry: Entry) -> list[str]:
-        parts = [self._named(part) for part in entry.key.parts]
+        parts = [self._named(part) for part in entry.key.parts if part != NO_LABEL]
         if self._options.spec.multi_label and len(parts) == 1 and column_key(parts[0]) not in self._given:
             return [label for part in parts[0].split(",") if (label := part.strip())]
         return parts

@@ -26,13 +26,15 @@ ANSWERS = (
     "answerindex answeridx label correct result output",
     "solution solutions lsolutions",
 )
+OUR_PREFIX = "lampwright_"
+"""A run puts this before the name of a column that it adds, if the user has one of that name."""
 ASSISTANT = "assistant message"
 """The column that a chat's closing message is put under."""
 # These say something about the answer too often to stand in for an empty one.
 VERDICTS = "correct result"
 # A question under one of `TEXTS` with an answer under one of `CLASSES` is a text to classify.
 TEXTS = "text sentence utterance message review"
-CLASSES = ("labeltext labelname", "label labels", "category categories intent class sentiment")
+CLASSES = ("labeltext labelname", "label labels", "category categories intent class sentiment annotations")
 BODIES = "body context passage instruction"
 OPTIONS = "options choices answerchoices answeroptions endings multiplechoicetargets"
 OPTION_SCORES = "targetscores optionscores choicescores mc1targets"
@@ -54,7 +56,7 @@ _QUALIFIER = (
 )
 _KEY_NAME = re.compile(rf"(?:{_QUALIFIER})*(?:{_KEY_WORD})(?:{_KEY_WORD}|{_QUALIFIER})*")
 _REVEALING = re.compile(
-    r"answer|solution|target|label|truth|correct|expected|reference|rationale|explanation|reasoning|distractor"
+    r"answer|solution|target|label|truth|correct|expected|reference|annotation|rationale|explanation|reasoning|distractor"
     r"|\b(?:ans|gt|gold|ideal|cot|thoughts?|thinking|proofs?|steps|equations?|tests?|testcases|outputs?|results?"
     r"|sql|assistant|reply|responses?|completions?|generations?|predictions?|messages|conversations?)\b"
 )

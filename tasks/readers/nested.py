@@ -1,22 +1,44 @@
 """Records that keep a problem's parts inside one field are opened out into ordinary columns."""
 
+from collections.abc import Mapping
+from functools import reduce
 from typing import Any
 
 from lampwright.tasks.readers import names
-from lampwright.tasks.readers.cells import as_text
+from lampwright.tasks.readers.cells import as_text, literal
 from lampwright.tasks.readers.rows import Reading, Row, column_key
 
 _ROLES = {"human": "user", "gpt": "assistant", "model": "assistant", "developer": "system"}
 _PARTS = ("stem", "text", "question")
 
 
+def with_paths(row: Row, question: str | None, answer: str | None) -> Row:
+    """Makes a column of each name that is a path into the record, such as `data.text` or `choices.0`."""
+    paths = [name for name in (question, answer) if name and name not in row.fields and "." in name]
+    if not (roots := {path: root for path in paths if (root := path.partition(".")[0]) in row.fields}):
+        return row
+    # What holds the key must not stay behind as an ordinary column.
+    fields = {name: value for name, value in row.fields.items() if name != roots.get(answer or "")}
+    found = {path: reduce(_part_of, path.split("."), row.fields) for path in roots}
+    return row._replace(fields=fields | found, as_read=row.fields)
+
+
+def _part_of(value: Any, step: str) -> Any:
+    """A name passes through a list of one. None if the path leads nowhere."""
+    value = literal(value) if isinstance(value, str) else value
+    if isinstance(value, list) and step.isdecimal():
+        return value[int(step)] if int(step) < len(value) else None
+    if isinstance(value, list):
+        return _part_of(value[0], step) if len(value) == 1 else None
+    return value.get(step) if isinstance(value, Mapping) else None
+
+
 def opened_out(row: Row, reading: Reading) -> Row:
     """A column that the record already has is never replaced."""
-    nested = [(name, value) for name, value in row.fields.items() if isinstance(value, list | dict)]
-    if not nested:
+    if not any(isinstance(value, list | dict) for value in row.fields.values()):
         return row
-    fields = dict(row.fields)
-    for name, value in nested:
+    fields = _with_inner_record(dict(row.fields), reading)
+    for name, value in list(fields.items()):
         if is_chat(value):
             found = _chat(name, value, reading)
         elif isinstance(value, dict):
@@ -25,7 +47,18 @@ def opened_out(row: Row, reading: Reading) -> Row:
             continue
         present = set(map(column_key, fields)) - {column_key(name)}
         fields |= {column: part for column, part in found.items() if column_key(column) not in present}
-    return row._replace(fields=fields)
+    return row._replace(fields=fields, as_read=row.as_read or row.fields)
+
+
+def _with_inner_record(fields: dict[str, object], reading: Reading) -> dict[str, object]:
+    """If the question is one level down, as in an export's `data` or a request's `body`, it is brought up."""
+    if any(reading.is_key(name) and not isinstance(value, dict) for name, value in fields.items()):
+        return fields
+    for name, value in fields.items():
+        has_stem = isinstance(value, dict) and reading.is_key(name) and names.columns_named(value, *_PARTS)
+        if isinstance(value, dict) and any(map(reading.is_key, value)) and not has_stem:
+            return value | {other: each for other, each in fields.items() if other != name}
+    return fields
 
 
 def is_chat(value: object) -> bool:

@@ -20,6 +20,8 @@ class Row(NamedTuple):
     fields: Mapping[str, object]
     separator: str | None = None
     """What parted the cells of a text table. It is a hint at the writer's decimal mark."""
+    as_read: Mapping[str, object] | None = None
+    """The fields as the file has them, if nested ones have been opened out since."""
 
 
 class Number(str):
@@ -39,6 +41,8 @@ class Unreadable:
     """A cell whose value was lost. It is an error only in a column that is used."""
 
     reason: str
+    value: object = None
+    """What the cell holds now, for writing it back."""
 
 
 @dataclass

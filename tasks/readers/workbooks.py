@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from lampwright.tasks.errors import InputError
-from lampwright.tasks.readers.rows import Reading, Row, Unreadable
+from lampwright.tasks.readers.rows import Number, Reading, Row, Unreadable
 from lampwright.tasks.readers.tables import HEADER_SEARCH_ROWS, Cells, header_index, table_rows
 
 
@@ -70,7 +70,8 @@ def _shown(cell: Any, written: Any) -> object:
         case datetime.date():
             return Unreadable(
                 f"is the date {cell.value:%Y-%m-%d}, which is what a spreadsheet makes of 1/2. "
-                "Format the column as text and type it again"
+                "Format the column as text and type it again",
+                cell.value,
             )
         case datetime.time():
             return f"{cell.value:%H:%M:%S}".removesuffix(":00").removeprefix("0")
@@ -81,5 +82,5 @@ def _shown(cell: Any, written: Any) -> object:
         case int() if re.fullmatch("00+", cell.number_format):
             return str(cell.value).zfill(len(cell.number_format))
         case float():
-            return f"{cell.value:.15g}"  # as Excel does, which hides the error in 0.1 + 0.2
+            return Number(f"{cell.value:.15g}")  # as Excel does, which hides the error in 0.1 + 0.2
     return cell.value

@@ -42,22 +42,26 @@ class Constrainer:
 
     def __init__(self, model: CausalModel) -> None:
         self._model = model
-        self._compiled = lru_cache(maxsize=8)(self._compile)
+        self._compiled = lru_cache(maxsize=8)(_matcher_for)
 
     def start(self, form: JsonForm, given: Sequence[int]) -> Constraint | None:
         """None if the form cannot be compiled, or if the given tokens have left it already, as an edit may.
 
         Such a reply is written freely. The schema is checked once any reply is whole.
         """
-        if not isinstance(self._model.chat.tokenizer, PreTrainedTokenizerFast):
+        if (tokenizer := self._tokenizer) is None:
             return None
-        matcher = self._compiled(form).deep_copy()
+        matcher = self._compiled(tokenizer, form).deep_copy()
         is_followed = not matcher.is_error() and matcher.try_consume_tokens(list(given)) == len(given)
-        return Constraint(matcher, self._model.ends, self._tokenizer.vocab_size) if is_followed else None
-
-    def _compile(self, form: JsonForm) -> LLMatcher:
-        return LLMatcher(self._tokenizer, grammar_of(form), log_level=0)
+        return Constraint(matcher, self._model.ends, tokenizer.vocab_size) if is_followed else None
 
     @cached_property
-    def _tokenizer(self) -> LLTokenizer:
-        return from_tokenizer(self._model.chat.tokenizer, eos_token=sorted(self._model.ends))
+    def _tokenizer(self) -> LLTokenizer | None:
+        """llguidance reads only the tokenizers that are backed by the `tokenizers` library."""
+        if not isinstance(tokenizer := self._model.chat.tokenizer, PreTrainedTokenizerFast):
+            return None
+        return from_tokenizer(tokenizer, eos_token=sorted(self._model.ends))
+
+
+def _matcher_for(tokenizer: LLTokenizer, form: JsonForm) -> LLMatcher:
+    return LLMatcher(tokenizer, grammar_of(form), log_level=0)

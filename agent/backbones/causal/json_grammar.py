@@ -10,6 +10,7 @@ from typing import Any
 
 from lampwright.agent.backbones.base import JsonForm
 from lampwright.memory.json_shape import COPIED, Shape
+from lampwright.tasks.schemas import read_schema
 from lampwright.tasks.text import well_formed
 
 _CONSTRAINING = {
@@ -38,7 +39,7 @@ _OPTIONS = {"x-guidance": {"lenient": True, "whitespace_pattern": r"[ \t\n]{1,40
 def grammar_of(form: JsonForm) -> str:
     """A JSON value, alone or in a fenced block. The user's schema decides, and the examples' shape adds."""
     shape = json.loads(form.shape or "{}")
-    builder = _Builder(json.loads(form.schema) if form.schema else shape)
+    builder = _Builder(read_schema(form.schema) if form.schema else shape)
     value = builder.value(builder.root, shape, depth=0)
     rules = [rf'start: {value} | "```json\n" {value} "\n```"', *builder.rules, _PUNCTUATION]
     return "\n".join([*rules, _copied_string(form.source)] if builder.has_copies else rules)

@@ -23,7 +23,7 @@ from lampwright.agent.backbones.openai.connection import RETRY_WAITS, Connection
 from lampwright.agent.backbones.openai.faults import BadPromptError, RefusedError, TooLongError
 from lampwright.agent.backbones.openai.journal import ReplyJournal
 from lampwright.agent.backbones.openai.portal import Portal, gather
-from lampwright.agent.spending import Meter
+from lampwright.agent.spending import CuratorsMeter, Meter
 from lampwright.rewards.generation import Cost, Ending, Generation
 from lampwright.tasks.errors import InputError
 from lampwright.tasks.fences import after_program
@@ -68,7 +68,7 @@ class ServerBackbone(ConcurrentBackbone):
         """It shrinks if the server turns out to cut prompts short."""
         return self._chat.context
 
-    def account(self, meter: Meter | None, journal: ReplyJournal | None) -> None:
+    def account(self, meter: Meter | CuratorsMeter | None, journal: ReplyJournal | None) -> None:
         self._chat.meter, self._chat.journal = meter, journal
 
     def count_tokens(self, messages: Conversation) -> int:

@@ -19,7 +19,7 @@ from lampwright.agent.backbones.openai.faults import (
 )
 from lampwright.agent.backbones.openai.journal import ReplyJournal
 from lampwright.agent.backbones.openai.tokenizers import TOKENIZERS, Tokenizer
-from lampwright.agent.spending import Meter
+from lampwright.agent.spending import CuratorsMeter, Meter
 from lampwright.rewards.generation import Cost
 from lampwright.tasks.errors import InputError
 
@@ -55,7 +55,7 @@ class Chat:
         notify: Callable[[str], None],
         extra_body: Mapping[str, object],
     ) -> None:
-        self.meter: Meter | None = None
+        self.meter: Meter | CuratorsMeter | None = None
         self.journal: ReplyJournal | None = None
         connection.before_request = lambda: self.meter.refuse_more() if self.meter else None
         self._extra_body, self._unlisted = extra_body, ""
@@ -126,7 +126,7 @@ class Chat:
         written = completion.usage.completion_tokens or estimated
         cost = Cost(1, written, completion.usage.prompt_tokens or prompt.likely, written)
         if self.meter:
-            self.meter.replied += cost
+            self.meter.count(cost)
         return completion, cost
 
     async def _complete(self, path: str, body: dict[str, object], listener: Listener) -> Completion:

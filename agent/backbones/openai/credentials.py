@@ -24,7 +24,9 @@ class Credentials:
         if is_openai(url):
             advice = "Set OPENAI_API_KEY, or api_key."
             return cls(_checked(given or os.environ.get("OPENAI_API_KEY")), {}, advice)
-        advice = "Set LAMPWRIGHT_API_KEY, or api_key, to the key for --base-url."
+        advice = (
+            "Set LAMPWRIGHT_API_KEY, or api_key, to the key for --base-url. A curator's is curator_api_key."
+        )
         if os.environ.get("OPENAI_API_KEY") and not given:
             advice += " OPENAI_API_KEY was not sent, since it goes only to OpenAI and to OPENAI_BASE_URL."
         custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")

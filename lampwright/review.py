@@ -1,0 +1,46 @@
+"""Which doubtful answers to put to the user, in what order, and with which labels to choose from."""
+
+from collections.abc import Iterable
+
+from lampwright.agent.agent import Agent
+from lampwright.agent.learning.feedback import has_verdict
+from lampwright.agent.result import Result
+from lampwright.memory.corrections import UsersWord
+from lampwright.memory.reuse.source import Query
+from lampwright.memory.reuse.vote import likeliest_labels
+from lampwright.tasks.text import folded
+from lampwright.teaching import problem_behind
+
+# An answer with no confidence comes after those that are known to be more likely wrong than right.
+_UNKNOWN = 0.5
+
+
+def review_queue(results: Iterable[Result], agent: Agent) -> list[Result]:
+    """The likeliest to be wrong come first. What the user has judged is left out, and so is a repeat."""
+    queue: dict[object, Result] = {}
+    for result in sorted((each for each in results if each.needs_review), key=_chance):
+        if not _is_judged(result, agent):
+            queue.setdefault((result.cheatsheet, folded(result.question)), result)
+    return list(queue.values())
+
+
+def other_labels(result: Result, agent: Agent, most: int) -> list[str]:
+    """The likeliest, by the memory as it is now. Empty unless the answer is one label."""
+    problem, sheet = problem_behind(result, agent)
+    if problem.task != "label" or problem.spec.multi_label:
+        return []
+    proposed = (event.get("answer") for event in result.trace if event.get("event") == "scored")
+    ranked = dict.fromkeys([*proposed, *likeliest_labels(Query(problem, sheet, agent.asked.example_floor))])
+    return [label for label in ranked if label and label != result.answer][:most]
+
+
+def _chance(result: Result) -> float:
+    if result.answer is None:
+        return 0
+    return _UNKNOWN if result.confidence is None else result.confidence
+
+
+def _is_judged(result: Result, agent: Agent) -> bool:
+    if has_verdict(result.uid, agent.memory):
+        return True
+    return UsersWord.on(*problem_behind(result, agent)).answer is not None

@@ -1,0 +1,1 @@
+"""The user's spreadsheet: their rows with our answers, and their corrections read back."""

@@ -1,0 +1,84 @@
+"""Writes a table as CSV or as a workbook, so that no cell becomes a formula and text stays text."""
+
+import csv
+import datetime
+import io
+import math
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from lampwright.tasks.readers.cells import json_text
+from lampwright.tasks.readers.rows import Number, Unreadable
+from lampwright.terminal import harmless
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\n]")
+_NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
+_TEXT_FORMAT = "@"
+_DIGITS_KEPT = 15
+_NARROWEST, _WIDEST, _ROWS_MEASURED = 12, 60, 100
+
+
+def csv_bytes(rows: Iterable[Sequence[object]], separator: str = ",") -> bytes:
+    text = io.StringIO()
+    # Some locales split unquoted text at ";". Without a byte-order mark, Excel does not read UTF-8.
+    writer = csv.writer(text, delimiter=separator, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows([_without_formula(_plain(cell)) for cell in row] for row in rows)
+    return text.getvalue().encode("utf-8-sig")
+
+
+def as_typed(cell: str) -> str:
+    """Takes away the apostrophe that keeps a CSV cell from being a formula."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+
+
+def save_workbook(rows: Sequence[Sequence[object]], path: Path) -> None:
+    """The first row is the header. Empty cells are formatted as text too, for what is typed into them."""
+    from openpyxl import Workbook
+    from openpyxl.styles import Font
+
+    sheet = (book := Workbook()).active
+    for number, row in enumerate(rows, 1):
+        for place, value in enumerate(row, 1):
+            _fill(sheet.cell(number, place), _plain(value))
+    for heading, *cells in sheet.iter_cols(max_row=min(len(rows), _ROWS_MEASURED)):
+        longest = max(len(str(cell.value or "")) for cell in (heading, *cells))
+        sheet.column_dimensions[heading.column_letter].width = min(max(longest + 2, _NARROWEST), _WIDEST)
+        heading.font = Font(bold=True)
+    sheet.freeze_panes, sheet.auto_filter.ref = "A2", sheet.dimensions
+    book.save(path)
+
+
+def _fill(cell: Any, value: object) -> None:
+    cell.value = value
+    if isinstance(value, str):
+        cell.data_type = "s"
+    if isinstance(value, str | None):
+        cell.number_format = _TEXT_FORMAT
+
+
+def _plain(value: object) -> object:
+    """Text, or else a value that a cell can hold without losing any of it."""
+    match value:
+        case Unreadable():
+            return _plain(value.value)
+        case Number() if str(number := value.parsed()) == value:
+            return _plain(number)
+        case None | bool():
+            return value
+        case float() if math.isnan(value):
+            return None
+        case int() | float() if abs(value) < 10**_DIGITS_KEPT and float(f"{value:.{_DIGITS_KEPT}g}") == value:
+            return value
+        case datetime.date() if getattr(value, "tzinfo", None) is None:
+            return value
+        case list() | dict():
+            return harmless(json_text(value))
+    return harmless(str(value))
+
+
+def _without_formula(value: object) -> object:
+    if isinstance(value, str) and _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value):
+        return f"'{value}"
+    return value

@@ -1,5 +1,6 @@
 """Which doubtful answers to put to the user, in what order, and with which labels to choose from."""
 
+import math
 from collections.abc import Iterable
 
 from lampwright.agent.agent import Agent
@@ -11,7 +12,7 @@ from lampwright.memory.reuse.vote import likeliest_labels
 from lampwright.tasks.text import folded
 from lampwright.teaching import problem_behind
 
-# An answer with no confidence comes after those that are known to be more likely wrong than right.
+# An answer with no confidence counts as even odds, and as less the surer the memory is of another.
 _UNKNOWN = 0.5
 
 
@@ -37,7 +38,11 @@ def other_labels(result: Result, agent: Agent, most: int) -> list[str]:
 def _chance(result: Result) -> float:
     if result.answer is None:
         return 0
-    return _UNKNOWN if result.confidence is None else result.confidence
+    if result.confidence is not None:
+        return result.confidence
+    scored = (e for e in result.trace if e.get("event") == "scored" and e.get("candidate") == result.chosen)
+    opposition: float = max((event.get("signals", {}).get("opposition", 0) for event in scored), default=0)
+    return _UNKNOWN * math.exp(-opposition)
 
 
 def _is_judged(result: Result, agent: Agent) -> bool:

@@ -12,6 +12,7 @@ from lampwright.agent.learning.retry import fresh_attempt, search_again
 from lampwright.agent.prompts import correction_prompt
 from lampwright.agent.state import Attempt, Lesson, State, lessons_in, with_lessons
 from lampwright.agent.wiring import Node, isolated
+from lampwright.memory.examples import is_about
 from lampwright.memory.outcome import Outcome
 from lampwright.memory.records import Evidence
 from lampwright.memory.reuse.programs import program_reply
@@ -71,7 +72,7 @@ def _needs_repair(lesson: Lesson, context: Context) -> bool:
 def _is_worth_a_search(lesson: Lesson, context: Context) -> bool:
     """Beside verified examples of similar problems, one more has not been seen to help with new ones."""
     is_asked_for = lesson.outcome.evidence is Evidence.USER or "repair" in context.runtime.given
-    return is_asked_for or not lesson.prompt.recall.verified
+    return is_asked_for or all(is_about(e, lesson.outcome.problem) for e in lesson.prompt.recall.verified)
 
 
 def _diagnosed(lesson: Lesson, context: Context) -> Lesson:

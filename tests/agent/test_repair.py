@@ -108,6 +108,14 @@ def test_a_corrected_key_withdraws_the_old_answer():
         assert [RIGHT in example.reply for example in examples(driver)] == [True]
 
 
+@pytest.mark.parametrize(("settings", "is_searched"), [({}, False), ({"repair": True}, True)])
+def test_a_miss_beside_a_verified_example_costs_more_calls_only_on_request(settings, is_searched):
+    with served(Script(WRONG), prompt="program", **LEARNING | settings) as driver:
+        assert driver.solve(MARGIN, "680").correct
+        result = driver.solve(OTHER, "0.123")
+        assert (result.recalled != [], result.model_calls > 1) == (True, is_searched)
+
+
 @pytest.mark.parametrize("settings", [{"learn_from_key": False}, {"memory_mode": "cumulative"}])
 def test_nothing_is_repaired_unasked_or_in_a_mode_of_the_paper(settings):
     script = Script(r"\boxed{680}")

@@ -186,9 +186,10 @@ def test_each_example_config_grades_a_reply(cli, config):
         "reasoning_gym": ("4", "4"),
         "banking77": ("a", "Intent: a"),
         "clinc_bank": ("other", "other"),
+        "symptoms": ("a", "a"),
         "spoken": ("$20", "$20"),
         "bookings": ('{"city": "Oslo"}', '{"city":"Oslo"}'),
     }[config.stem]
-    labels = ["--labels=a,b"] if config.stem in ("finer", "banking77") else []
+    labels = ["--labels=a,b"] if config.stem in ("finer", "banking77", "symptoms") else []
     row = json.dumps({"question": "Which?", "target": key, "reply": reply})
     assert cli("grade", "-", "--config", config, *labels, "--json", stdin=row).records[0]["correct"]

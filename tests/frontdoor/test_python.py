@@ -42,7 +42,7 @@ def test_feedback_from_a_later_process_counts_once_and_can_be_undone(cli):
         assert solver.solve(QUARTER).answer == "1"
         solver.solve("Which fiscal quarter is June in?")
         assert FISCAL in script.prompts["solve"][-1]
-        solver.solve("Mia has 12 apples and eats 5. How many are left?")
+        solver.solve("Mia has 12 apples and eats 5. How many are left?", instructions="Count the fruit.")
         assert FISCAL not in script.prompts["solve"][-1]
         solver.memory.undo(first["change"])
         assert FISCAL not in texts(solver)

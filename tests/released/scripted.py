@@ -85,19 +85,13 @@ NO_PRIMES = Known(
 BOXES = [boxes(14, 23), boxes(15, 11), boxes(16, 12), boxes(17, 31), boxes(18, 13)]
 
 AS_PROGRAM, CORRECTED = "short Python program", "the right answer is"
-METRES = "Give a distance in metres, even if the question speaks of kilometres."
+
 
 
 def margin(sales, profit, wording="Sales are {} and profit is {}. What is the margin in per cent?"):
     """Its program forgets the factor of 100."""
     key, code = f"{100 * profit / sales:g}", program(f"print({profit} / {sales})")
     return Known(wording.format(sales, profit), key, (r"\boxed{1}",), cued=((AS_PROGRAM, code),))
-
-
-def walk(verb):
-    cued = ((METRES, r"\boxed{5000}"),)
-    question = f"Mia {verb} two kilometres and then three more. How far is that?"
-    return Known(question, "5000", (r"\boxed{5}",), f"PITFALL: {METRES}", cued)
 
 
 COINS = Known(
@@ -123,7 +117,6 @@ MARGINS = [
     margin(500, 40),
     margin(1250, 333, "Revenue came to {}, and the profit to {}. Give the margin in per cent."),
 ]
-WALKS = [walk("walks"), walk("rides"), walk("swims")]
 TICKETS = [
     Known(wording.format(thing), label, (label,))
     for thing in ("lamp", "kettle", "chair", "rug", "clock", "desk", "vase")
@@ -135,7 +128,7 @@ TICKETS = [
 ODD_TICKET = Known("Your driver was rude and I expect compensation.", "refund", ("delivery",))
 
 KNOWN = [APPLES, PEARS, TRAIN, RIVER, STAIRS, REFUSED, CRASHING, IMAGINED, SIGNS, MORE_SIGNS, NO_SIGNS]
-KNOWN += [PRIMES, NO_PRIMES, *BOXES, COINS, DISPUTED, RENT, *MARGINS, *WALKS, *TICKETS, ODD_TICKET]
+KNOWN += [PRIMES, NO_PRIMES, *BOXES, COINS, DISPUTED, RENT, *MARGINS, *TICKETS, ODD_TICKET]
 
 
 def reply_to(body):

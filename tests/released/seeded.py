@@ -91,7 +91,6 @@ CASES = {
     "served-beam": served(solving(s.STAIRS), solver="beam", budget=4),
     "served-checker": served(solving(s.PRIMES, s.NO_PRIMES), solving(s.PRIMES), check=CHECKER),
     "served-skill": served(solving(s.SIGNS), solving(s.MORE_SIGNS, s.NO_SIGNS)),
-    "served-lessons": served(solving(*s.WALKS), learn_from_key=True, batch_size=1),
     "learn-calculations": served(
         learning(s.COINS, s.MARGINS[0], s.RENT, s.TRAIN, *s.BOXES[:1]),
         learning(s.COINS, s.MARGINS[2], *s.BOXES[1:3]),

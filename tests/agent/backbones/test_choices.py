@@ -187,3 +187,9 @@ def test_a_real_model_chooses_as_transformers_does_under_the_same_constraint():
         expected = stock.generate(torch.tensor([prompt]), prefix_allowed_tokens_fn=allowed, max_new_tokens=16)
         [generation] = backbone.generate([Request(ask, 16, choices=Choices(cities))])
         assert generation.text == backbone.model.chat.decode(expected[0, len(prompt) :].tolist())
+
+
+def test_the_option_that_stands_alone_is_never_joined_to_others(backbone):
+    request = Request(ASK, 32, choices=Choices(("a", "b"), several=True, alone="[]"))
+    replies = {reply.text for reply in backbone.generate(samples(request, 40))}
+    assert {text for text in replies if "[]" in text} == {"[]"}

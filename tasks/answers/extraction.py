@@ -76,7 +76,7 @@ def _implied_value(reply: str, question: str) -> str | None:
 def _last_line(aligned: re.Match[str]) -> str:
     """Several lines of working in a LaTeX environment conclude with their last."""
     lines = filter(str.strip, aligned[2].replace("&", "").split("\\\\"))
-    return " ".join(next(reversed(list(lines)), "").split())
+    return " ".join(next(reversed(list(lines)), "").split()).removeprefix("= ")
 
 
 def _is_quantity(text: str) -> bool:

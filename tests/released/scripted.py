@@ -87,7 +87,6 @@ BOXES = [boxes(14, 23), boxes(15, 11), boxes(16, 12), boxes(17, 31), boxes(18, 1
 AS_PROGRAM, CORRECTED = "short Python program", "the right answer is"
 
 
-
 def margin(sales, profit, wording="Sales are {} and profit is {}. What is the margin in per cent?"):
     """Its program forgets the factor of 100."""
     key, code = f"{100 * profit / sales:g}", program(f"print({profit} / {sales})")

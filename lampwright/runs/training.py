@@ -137,7 +137,7 @@ class Training:
         )
         self.source = str(file.resolve()) if (file := locate(source)) else source
         self._agent, self._notify = agent.with_settings(self._settings, is_training=True), agent.notify
-        self._as_asked = agent.with_settings(settings, is_training=True)
+        self._asked = settings
         self._position, self.run, self._meter = 0, new_run(), Meter(settings)
 
     @property
@@ -146,7 +146,6 @@ class Training:
 
     def close(self) -> None:
         self._agent.close()
-        self._as_asked.close()
 
     def teachable(self, items: Iterable[Item]) -> Teachable:
         return teachable(items, lambda item: self._agent.grader(item).has_answer, self._notify)
@@ -181,8 +180,9 @@ class Training:
 
     def revise_rules(self, items: Sequence[Item]) -> Revised:
         """Comes after `teach`. Its trials ask the problems as a later run will."""
-        agent = self._as_asked
-        with optional_revision(self._notify):
+        model = self._agent.runtime.defaults.get("model")
+        agent = self._agent.with_settings(self._asked, model, is_training=True)
+        with closing(agent), optional_revision(self._notify):
             if agent.has_curator:
                 self._meter.refuse_more()
                 with agent.metered(self._meter):

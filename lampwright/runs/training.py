@@ -6,6 +6,7 @@ What is stored already is passed over, so the same call continues after any inte
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal

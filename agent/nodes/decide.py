@@ -39,6 +39,9 @@ def decide(attempt: Attempt, context: Context) -> Attempt:
 def ended(attempt: Attempt, without_evidence: Status) -> Attempt:
     """Ends the search with the solver's choice. The status says what that is believed on."""
     chosen = (attempt.solver.choose if attempt.solver else best)(attempt.candidates)
+    # A reply that was steered into its form is improbable, but still better than an edit that left the form.
+    if attempt.prompt.json_form and chosen.answer is None:
+        chosen = best([each for each in attempt.candidates if each.answer is not None] or [chosen])
     status = without_evidence if chosen.evidence in (Evidence.NONE, Evidence.PARTIAL) else _status_of(chosen)
     return replace(attempt, chosen=chosen, status=status, solver=None, stage=Stage.DONE)
 

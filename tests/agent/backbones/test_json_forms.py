@@ -88,9 +88,10 @@ def test_a_schema_that_cannot_be_compiled_leaves_the_reply_free(backbone):
     assert backbone.generate([held])[0].text == backbone.generate([request])[0].text
 
 
-def test_a_solver_holds_a_local_model_to_the_tasks_schema(folder):
+@pytest.mark.parametrize("name", ["direct", "lamp"])
+def test_a_solver_holds_a_local_model_to_the_tasks_schema(folder, name):
     schema = {"type": "object", "properties": {"size": {"enum": ["S", "M"]}}, "required": ["size"]}
-    with Solver(folder, json_schema=json.dumps(schema), solver="direct", max_tokens=200) as solver:
+    with Solver(folder, json_schema=json.dumps(schema), solver=name, max_tokens=200) as solver:
         assert json.loads(solver.solve("A medium one, please.").answer)["size"] in ("S", "M")
 
 
